@@ -1,0 +1,15 @@
+# Sets CUDA_EVENTS_VERSION from the macros of version.h, the one place that states it.
+
+block(PROPAGATE CUDA_EVENTS_VERSION)
+  set(header "${CMAKE_CURRENT_LIST_DIR}/../libcudacxx/include/cuda_events/version.h")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${header}")
+  file(READ "${header}" text)
+  set(numbers "")
+  foreach(part MAJOR MINOR PATCH)
+    if(NOT text MATCHES "#define CUDA_EVENTS_VERSION_${part} +([0-9]+)")
+      message(FATAL_ERROR "${header} does not define CUDA_EVENTS_VERSION_${part}")
+    endif()
+    list(APPEND numbers ${CMAKE_MATCH_1})
+  endforeach()
+  list(JOIN numbers "." CUDA_EVENTS_VERSION)
+endblock()
