@@ -1,0 +1,200 @@
+// Primary contexts, and guards that change the thread's context or capture mode for one scope.
+
+#pragma once
+
+#include <cuda_events/detail/fail.h>
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+inline constexpr int max_devices = 256;
+
+// Retained for good: releasing at exit would race with the driver's own shutdown.
+inline context primary_contexts[max_devices] = {};
+
+// Makes a context current, unless it already is.
+class context_scope
+{
+public:
+  CUDA_EVENTS_ABI context_scope(context wanted, const char* operation)
+  {
+    context current = nullptr;
+    check(driver::context_current(&current), operation);
+    if (current != wanted)
+    {
+      check(driver::context_push(wanted), operation);
+      pushed_ = true;
+    }
+  }
+
+  context_scope(const context_scope&)            = delete;
+  context_scope& operator=(const context_scope&) = delete;
+
+  ~context_scope()
+  {
+    if (pushed_)
+    {
+      context popped = nullptr;
+      driver::context_pop(&popped);
+    }
+  }
+
+private:
+  bool pushed_ = false;
+};
+
+// While any thread captures in global mode, a query or an allocation on any thread invalidates that capture, unless the
+// calling thread is in relaxed mode.
+class relaxed_capture_scope
+{
+public:
+  CUDA_EVENTS_ABI explicit relaxed_capture_scope(const char* operation)
+  {
+    check(driver::capture_exchange_mode(&mode_), operation);
+  }
+
+  relaxed_capture_scope(const relaxed_capture_scope&)            = delete;
+  relaxed_capture_scope& operator=(const relaxed_capture_scope&) = delete;
+
+  ~relaxed_capture_scope()
+  {
+    driver::capture_exchange_mode(&mode_);
+  }
+
+private:
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+};
+
+// One life of a context. A reset keeps a primary context's address and changes its id, so caches are keyed by the id.
+struct context_life
+{
+  context handle = nullptr;
+  unique_id id   = 0;
+};
+
+// Whether the context has been reset or destroyed since. Its handles must then be forgotten, not destroyed.
+inline bool has_ended(context_life life) noexcept
+{
+  unique_id now            = 0;
+  const cudaError_t status = driver::context_id(life.handle, &now).status;
+  if (status == cudaSuccess)
+  {
+    return now != life.id;
+  }
+  return status == cudaErrorContextIsDestroyed || status == cudaErrorDeviceUninitialized
+      || status == cudaErrorCudartUnloading || status == cudaErrorInitializationError;
+}
+
+CUDA_EVENTS_BEGIN_FUNCTIONS
+
+inline context_life life_of(context handle, const char* operation)
+{
+  context_life life{handle, 0};
+  check(driver::context_id(handle, &life.id), operation);
+  return life;
+}
+
+// False once the context was reset or destroyed.
+inline bool is_usable(context handle, const char* operation)
+{
+  unique_id id         = 0;
+  const result outcome = driver::context_id(handle, &id);
+  if (outcome.status == cudaErrorContextIsDestroyed)
+  {
+    return false;
+  }
+  check(outcome, operation);
+  return true;
+}
+
+inline int device_count(const char* operation)
+{
+  int count = 0;
+  check(driver::device_count(&count), operation);
+  return count < max_devices ? count : max_devices;
+}
+
+// The driver's handle of a device, after a check that names the device.
+inline int device_handle(int device, const char* operation)
+{
+  const int count = device_count(operation);
+  if (device < 0 || device >= count)
+  {
+    char cause[96];
+    static_cast<void>(
+      std::snprintf(cause, sizeof cause, "there is no device %d: the number of visible devices is %d", device, count));
+    refuse(cudaErrorInvalidDevice, operation, cause);
+  }
+  int handle = 0;
+  check(driver::device_get(&handle, device), operation);
+  return handle;
+}
+
+CUDA_EVENTS_COLD inline context retain_primary_context(int device, context known, const char* operation)
+{
+  const int handle = device_handle(device, operation);
+  const relaxed_capture_scope relaxed{operation};
+  context retained = nullptr;
+  check(driver::primary_retain(&retained, handle), operation);
+  if (!__atomic_compare_exchange_n(
+        &primary_contexts[device], &known, retained, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+  {
+    driver::primary_release(handle); // Another thread was first.
+  }
+  return retained;
+}
+
+inline context primary_context(int device, const char* operation)
+{
+  context known =
+    device >= 0 && device < max_devices ? __atomic_load_n(&primary_contexts[device], __ATOMIC_ACQUIRE) : nullptr;
+  if (CUDA_EVENTS_UNLIKELY(known == nullptr || !is_usable(known, operation)))
+  {
+    return retain_primary_context(device, known, operation);
+  }
+  return known;
+}
+
+inline int device_of(context handle, const char* operation)
+{
+  const context_scope scope{handle, operation};
+  int device = 0;
+  check(driver::context_device(&device), operation);
+  return device;
+}
+
+// A reset leaves the primary context current, but stopped. Starts it again.
+CUDA_EVENTS_COLD inline context restart(context stopped, const char* operation)
+{
+  int device = 0;
+  while (device < max_devices && __atomic_load_n(&primary_contexts[device], __ATOMIC_ACQUIRE) != stopped)
+  {
+    ++device;
+  }
+  if (device == max_devices && driver::context_device(&device).status != cudaSuccess)
+  {
+    // The driver will not say whose it was, and trying each device would start contexts that nobody asked for.
+    device = device_count(operation) == 1 ? 0 : -1;
+  }
+  if (device < 0 || primary_context(device, operation) != stopped)
+  {
+    refuse(cudaErrorContextIsDestroyed,
+           operation,
+           "the thread's current context was destroyed or reset; call cudaSetDevice, or name a stream or device");
+  }
+  return stopped;
+}
+
+// The context that owns this thread's default streams: the current one, else device 0's primary context.
+inline context default_context(const char* operation)
+{
+  context current = nullptr;
+  check(driver::context_current(&current), operation);
+  if (current == nullptr)
+  {
+    return primary_context(0, operation);
+  }
+  return is_usable(current, operation) ? current : restart(current, operation);
+}
+
+CUDA_EVENTS_END_FUNCTIONS
+CUDA_EVENTS_END_DETAIL

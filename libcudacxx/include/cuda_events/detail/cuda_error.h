@@ -1,0 +1,36 @@
+// Makes cuda::cuda_error, the base of our exception, a std::runtime_error on every toolkit.
+
+#pragma once
+
+#include <cuda_events/detail/config.h>
+
+#include <stdexcept>
+
+#if !defined(CCCL_VERSION) || CCCL_VERSION < 2005000
+
+_LIBCUDACXX_BEGIN_NAMESPACE_CUDA
+
+class cuda_error : public ::std::runtime_error
+{
+public:
+  cuda_error(::cudaError_t /*status*/, const char* message)
+      : ::std::runtime_error(message)
+  {}
+};
+
+_LIBCUDACXX_END_NAMESPACE_CUDA
+
+#elif CUDA_EVENTS_EXCEPTIONS && defined(_LIBCUDACXX_NO_EXCEPTIONS)
+
+// CUDA 12.6 turns its own exceptions off by default, which would leave cuda_error an empty class without what().
+#  include <cuda/std/__exception/terminate.h>
+#  pragma push_macro("_LIBCUDACXX_NO_EXCEPTIONS")
+#  undef _LIBCUDACXX_NO_EXCEPTIONS
+#  include <cuda/std/__exception/cuda_error.h>
+#  pragma pop_macro("_LIBCUDACXX_NO_EXCEPTIONS")
+
+#else
+
+#  include <cuda/std/__exception/cuda_error.h>
+
+#endif

@@ -1,0 +1,39 @@
+//! @file
+//! The exception that the library throws.
+
+#pragma once
+
+#include <cuda_events/detail/cuda_error.h>
+
+CUDA_EVENTS_BEGIN_NAMESPACE
+
+//! A failed operation. Catch its base, `cuda::cuda_error`, to cover NVIDIA's core as well.
+class event_error : public ::cuda::cuda_error
+{
+public:
+  //! An error with that status and exactly that text.
+  event_error(::cudaError_t status, const char* text)
+      : ::cuda::cuda_error(status, text)
+      , text_(text)
+      , status_(status)
+  {}
+
+  //! The operation, the CUDA error's name and the likely cause.
+  // NOLINTNEXTLINE(modernize-use-override): with exceptions off, the toolkit's base has no what().
+  [[nodiscard]] const char* what() const noexcept
+  {
+    return text_.what();
+  }
+
+  //! The CUDA error.
+  [[nodiscard]] ::cudaError_t status() const noexcept
+  {
+    return status_;
+  }
+
+private:
+  ::std::runtime_error text_; // The base cuts its text short. This string copies without throwing.
+  ::cudaError_t status_;
+};
+
+CUDA_EVENTS_END_NAMESPACE
