@@ -184,16 +184,38 @@ CUDA_EVENTS_COLD inline context restart(context stopped, const char* operation)
   return stopped;
 }
 
-// The context that owns this thread's default streams: the current one, else device 0's primary context.
-inline context default_context(const char* operation)
+inline context current_context(const char* operation)
 {
   context current = nullptr;
   check(driver::context_current(&current), operation);
+  return current;
+}
+
+// The context that owns this thread's default streams: the current one, else device 0's primary context.
+inline context default_context(const char* operation)
+{
+  context current = current_context(operation);
   if (current == nullptr)
   {
     return primary_context(0, operation);
   }
   return is_usable(current, operation) ? current : restart(current, operation);
+}
+
+// The device's primary context if someone has started it, else null. It starts none.
+inline context running_primary_context(int device, const char* operation)
+{
+  unsigned scheduling = 0;
+  int active          = 0;
+  check(driver::primary_state(device_handle(device, operation), &scheduling, &active), operation);
+  return active != 0 ? primary_context(device, operation) : nullptr;
+}
+
+// Whether default_context() would be `candidate`, without starting it.
+inline bool owns_default_streams(context candidate, const char* operation)
+{
+  context current = current_context(operation);
+  return candidate == (current != nullptr ? current : running_primary_context(0, operation));
 }
 
 CUDA_EVENTS_END_FUNCTIONS

@@ -34,8 +34,7 @@ inline cudaStream_t explicit_stream(cudaStream_t stream, const char* operation)
 
 inline bool has_usable_context(const char* operation)
 {
-  context current = nullptr;
-  check(driver::context_current(&current), operation);
+  context current = current_context(operation);
   return current != nullptr && is_usable(current, operation);
 }
 

@@ -1,0 +1,147 @@
+// Pages of pinned memory, cut into counters that both the host and a stream can read and write.
+
+#pragma once
+
+#include <cuda_events/detail/context.h>
+
+#include <cstdint>
+#include <mutex>
+#include <new>
+#include <utility>
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+// A counter only ever moves forward, modulo 2^32, also from one user to the next. So a stream that still waits for an
+// old value passes, whoever has the cell by then.
+struct alignas(32) counter_cell
+{
+  // Just short of wrapping, so that the wrap is an everyday case and not one in four billion.
+  static constexpr std::uint32_t first_value = 0xFFFFFFF8U;
+
+  std::uint32_t value    = first_value;
+  std::uint32_t target   = first_value; // Ahead of `value` while a write is to come.
+  device_address address = 0;
+  counter_cell* next     = nullptr;
+
+  [[nodiscard]] bool settled() const noexcept
+  {
+    return __atomic_load_n(&value, __ATOMIC_ACQUIRE) == target;
+  }
+};
+
+// The cells of one life of a context. Its pages are ours, only registered with the driver, and are never unmapped: no
+// reset, exit or late write can leave the host or a stream with freed memory.
+class counter_pages
+{
+public:
+  static counter_pages& of(context_life life)
+  {
+    static std::mutex lock;
+    static counter_pages* all = nullptr;
+    const std::lock_guard<std::mutex> guard{lock};
+    for (counter_pages* each = all; each != nullptr; each = each->next_)
+    {
+      if (each->life_.id == life.id)
+      {
+        return *each;
+      }
+    }
+    all = new counter_pages{life, all};
+    return *all;
+  }
+
+  [[nodiscard]] context_life life() const noexcept
+  {
+    return life_;
+  }
+
+  // A settled cell.
+  [[nodiscard]] CUDA_EVENTS_ABI counter_cell* take(const char* operation)
+  {
+    counter_cell* cell = take_settled();
+    while (cell == nullptr)
+    {
+      add_page(operation);
+      cell = take_settled();
+    }
+    return cell;
+  }
+
+  // A cell with a write to come is lent again only after that write.
+  void give_back(counter_cell* cell) noexcept
+  {
+    const std::lock_guard<std::mutex> guard{lock_};
+    file(cell);
+  }
+
+private:
+  counter_pages(context_life life, counter_pages* next) noexcept
+      : life_(life)
+      , next_(next)
+  {}
+
+  void file(counter_cell* cell) noexcept
+  {
+    cell->next = std::exchange(cell->settled() ? settled_ : pending_, cell);
+  }
+
+  counter_cell* take_settled() noexcept
+  {
+    const std::lock_guard<std::mutex> guard{lock_};
+    if (settled_ == nullptr)
+    {
+      for (counter_cell* cell = std::exchange(pending_, nullptr); cell != nullptr;)
+      {
+        file(std::exchange(cell, cell->next));
+      }
+    }
+    return settled_ != nullptr ? std::exchange(settled_, settled_->next) : nullptr;
+  }
+
+  CUDA_EVENTS_ABI void add_page(const char* operation)
+  {
+    const context_scope scope{life_.handle, operation};
+    const relaxed_capture_scope relaxed{operation};
+    const auto size  = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+    void* const page = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED)
+    {
+      refuse(cudaErrorMemoryAllocation, operation, "the host has no memory for a page of counters");
+    }
+#ifdef MADV_WIPEONFORK
+    ::madvise(page, size, MADV_WIPEONFORK); // Copy-on-write after a fork would part our page from the GPU's.
+#endif
+    device_address address = 0;
+    result outcome         = driver::host_register(page, size, cudaHostRegisterMapped);
+    if (outcome.status == cudaSuccess)
+    {
+      outcome = driver::host_device_address(&address, page, 0);
+      if (outcome.status != cudaSuccess)
+      {
+        driver::host_unregister(page);
+      }
+    }
+    if (outcome.status != cudaSuccess)
+    {
+      ::munmap(page, size);
+      fail(outcome, operation);
+    }
+    for (std::size_t offset = 0; offset < size; offset += sizeof(counter_cell))
+    {
+      auto* const cell = new (static_cast<char*>(page) + offset) counter_cell{};
+      cell->address    = address + offset;
+      give_back(cell);
+    }
+  }
+
+  const context_life life_;
+  counter_pages* const next_;
+  std::mutex lock_;
+  counter_cell* settled_ = nullptr;
+  counter_cell* pending_ = nullptr;
+};
+
+CUDA_EVENTS_END_DETAIL

@@ -1,0 +1,106 @@
+// A counter in pinned memory, through which a stream signals the host, or the host a stream.
+
+#pragma once
+
+#include <cuda_events/detail/counter_pages.h>
+#include <cuda_events/detail/stream_calls.h>
+
+#include <memory>
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+// A value that a stream can be made to wait for. It stays valid after its counter has gone.
+struct counter_step
+{
+  device_address address;
+  std::uint32_t value;
+
+  CUDA_EVENTS_ABI void hold(cudaStream_t stream, const char* operation) const
+  {
+    constexpr unsigned cyclic_at_least = 0;
+    on_stream(stream, operation, [this](cudaStream_t handle) {
+      return driver::stream_wait_value(handle, address, value, cyclic_at_least);
+    });
+  }
+};
+
+// Owns one cell. It is not thread-safe.
+class pinned_counter
+{
+public:
+  pinned_counter() noexcept = default;
+
+  CUDA_EVENTS_ABI pinned_counter(context_life life, const char* operation)
+      : pinned_counter(counter_pages::of(life), operation)
+  {}
+
+  [[nodiscard]] explicit operator bool() const noexcept
+  {
+    return cell_ != nullptr;
+  }
+
+  [[nodiscard]] context_life life() const noexcept
+  {
+    return cell_.get_deleter().pages->life();
+  }
+
+  // Whether the latest step has been taken.
+  [[nodiscard]] bool settled() const noexcept
+  {
+    return cell_->settled();
+  }
+
+  // Queues a step for the stream to take. If it throws, the latest step is still the one before.
+  CUDA_EVENTS_ABI void queue_step(cudaStream_t stream, const char* operation)
+  {
+    if (CUDA_EVENTS_UNLIKELY(!settled()))
+    {
+      // The write to come may be on a slower stream, and would land on top of the new one. Leave it this cell.
+      pinned_counter fresh{*cell_.get_deleter().pages, operation};
+      fresh.queue_write(stream, operation);
+      *this = std::move(fresh);
+      return;
+    }
+    queue_write(stream, operation);
+  }
+
+  // The step that settle() will take.
+  [[nodiscard]] counter_step promise_step() noexcept
+  {
+    cell_->target += settled() ? 1 : 0;
+    return {cell_->address, cell_->target};
+  }
+
+  // Takes the promised step, if any, from the host. It makes no CUDA call.
+  void settle() noexcept
+  {
+    __atomic_store_n(&cell_->value, cell_->target, __ATOMIC_SEQ_CST);
+  }
+
+private:
+  struct returner
+  {
+    counter_pages* pages;
+
+    void operator()(counter_cell* cell) const noexcept
+    {
+      pages->give_back(cell);
+    }
+  };
+
+  CUDA_EVENTS_ABI pinned_counter(counter_pages& pages, const char* operation)
+      : cell_(pages.take(operation), returner{&pages})
+  {}
+
+  CUDA_EVENTS_ABI void queue_write(cudaStream_t stream, const char* operation)
+  {
+    on_stream(stream, operation, [this](cudaStream_t handle) {
+      return driver::stream_write_value(handle, cell_->address, cell_->target + 1, 0);
+    });
+    ++cell_->target;
+  }
+
+  std::unique_ptr<counter_cell, returner> cell_{nullptr, returner{nullptr}};
+};
+
+CUDA_EVENTS_END_DETAIL

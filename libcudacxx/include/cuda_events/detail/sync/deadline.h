@@ -1,0 +1,143 @@
+// Host waits with a deadline. The driver has none, so they poll: a short spin for latency, then naps to spare the core.
+
+#pragma once
+
+#include <cuda_events/detail/sync/traced.h>
+
+#include <algorithm>
+#include <limits>
+#include <optional>
+#include <thread>
+#include <vector>
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+// Floating point, so that no duration or time point, however large, overflows on its way here.
+using time_span = std::chrono::duration<long double, std::nano>;
+
+inline constexpr time_span spin_time    = std::chrono::microseconds{200};
+inline constexpr time_span shortest_nap = std::chrono::microseconds{25};
+inline constexpr time_span longest_nap  = std::chrono::milliseconds{1};
+inline constexpr time_span forever{std::numeric_limits<long double>::infinity()};
+
+// From a std::chrono or cuda::std::chrono duration.
+template <class Duration>
+constexpr time_span to_span(const Duration& duration) noexcept
+{
+  using period = typename Duration::period;
+  return time_span{static_cast<long double>(duration.count()) * (1e9L * period::num / period::den)};
+}
+
+// A limit gives the time left, from the time waited.
+template <class Duration>
+auto limit_for(const Duration& timeout) noexcept
+{
+  return [total = to_span(timeout)](time_span waited) {
+    return total - waited;
+  };
+}
+
+template <class TimePoint>
+auto limit_until(const TimePoint& deadline) noexcept
+{
+  return [end = to_span(deadline.time_since_epoch())](time_span /*waited*/) {
+    return end - to_span(TimePoint::clock::now().time_since_epoch());
+  };
+}
+
+// Polls `done` until it holds or the time is up, at least once. `check` looks for failed work, which may cost more.
+template <class Limit, class Done, class Check>
+bool poll_within(Limit limit, Done done, Check check)
+{
+  const auto begin = std::chrono::steady_clock::now();
+  while (!done())
+  {
+    const time_span waited = std::chrono::steady_clock::now() - begin;
+    const time_span left   = limit(waited);
+    if (!(left.count() > 0)) // Also if it is not a number.
+    {
+      check();
+      return done();
+    }
+    if (waited > spin_time)
+    {
+      check();
+      // Naps grow with the wait, and add at most a 512th to it.
+      const time_span nap = std::min(left, std::clamp(waited / 512, shortest_nap, longest_nap));
+      std::this_thread::sleep_for(std::chrono::duration_cast<std::chrono::nanoseconds>(nap));
+    }
+  }
+  return true;
+}
+
+CUDA_EVENTS_BEGIN_FUNCTIONS
+
+template <class Event, class Limit>
+bool sync_within(const Event& event, Limit limit)
+{
+  return traced_host_wait(event, [&] {
+    return poll_within(
+      limit,
+      [&] {
+        return static_cast<bool>(state_of(event).is_done());
+      },
+      [&] {
+        check_failure(event);
+      });
+  });
+}
+
+template <class Range>
+std::optional<std::size_t> first_done(const Range& events)
+{
+  std::size_t index = 0;
+  for (const auto& event : events)
+  {
+    if (state_of(event).is_done())
+    {
+      return index;
+    }
+    ++index;
+  }
+  return std::nullopt;
+}
+
+template <class Range, class Limit>
+std::optional<std::size_t> sync_any_within(const Range& events, Limit limit)
+{
+  std::optional<std::size_t> first;
+  if (std::begin(events) == std::end(events))
+  {
+    return first;
+  }
+  trace_sink* const sink = active_sink();
+  std::vector<wait_note> notes;
+  if (CUDA_EVENTS_UNLIKELY(sink != nullptr))
+  {
+    for (const auto& event : events)
+    {
+      notes.push_back(begin_wait(*sink, event));
+    }
+  }
+  poll_within(
+    limit,
+    [&] {
+      first = first_done(events);
+      return first.has_value();
+    },
+    [&] {
+      for (const auto& event : events)
+      {
+        check_failure(event);
+      }
+    });
+  for (std::size_t index = 0; sink != nullptr && index < notes.size(); ++index)
+  {
+    notes[index].completed = first == index;
+    sink->waited(notes[index]);
+  }
+  return first;
+}
+
+CUDA_EVENTS_END_FUNCTIONS
+CUDA_EVENTS_END_DETAIL

@@ -1,0 +1,110 @@
+// The state of a host_event.
+
+#pragma once
+
+#include <cuda_events/detail/pinned_counter.h>
+#include <cuda_events/detail/sync/traced.h>
+
+#include <condition_variable>
+#include <vector>
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+// No driver call is made under the lock: one may block until signal(), which needs that lock.
+class host_state
+{
+public:
+  host_state()                             = default;
+  host_state(const host_state&)            = delete;
+  host_state& operator=(const host_state&) = delete;
+
+  ~host_state()
+  {
+    signal();
+  }
+
+  void signal() noexcept
+  {
+    const std::lock_guard<std::mutex> guard{lock_};
+    done_ = true;
+    ++signals_;
+    for (pinned_counter& counter : counters_)
+    {
+      counter.settle();
+    }
+    changed_.notify_all(); // Under the lock, since a thread that wakes may destroy the event.
+  }
+
+  void reset() noexcept
+  {
+    const std::lock_guard<std::mutex> guard{lock_};
+    done_ = false;
+  }
+
+  [[nodiscard]] bool is_done() const noexcept
+  {
+    const std::lock_guard<std::mutex> guard{lock_};
+    return done_;
+  }
+
+  void sync() const
+  {
+    std::unique_lock<std::mutex> guard{lock_};
+    changed_.wait(guard, [this, seen = signals_] {
+      return done_ || signals_ != seen;
+    });
+  }
+
+  CUDA_EVENTS_ABI void enqueue_wait(::cuda::stream_ref stream) const
+  {
+    constexpr const char* operation = "make a stream wait for a host_event";
+    refuse_capture(stream.get(), operation); // A replay would wait for a value that has long passed.
+    const context_life life = life_of(context_of(stream.get(), operation), operation);
+
+    std::unique_lock<std::mutex> guard{lock_};
+    const std::uint64_t seen = signals_;
+    if (done_)
+    {
+      return;
+    }
+    if (counter_for(life) == nullptr)
+    {
+      guard.unlock();
+      pinned_counter made{life, operation};
+      guard.lock();
+      counters_.push_back(std::move(made));
+    }
+    if (signals_ == seen)
+    {
+      const counter_step step = counter_for(life)->promise_step();
+      guard.unlock();
+      step.hold(stream.get(), operation);
+    }
+  }
+
+  [[nodiscard]] trace_subject subject() const noexcept
+  {
+    return {this, false, true};
+  }
+
+private:
+  pinned_counter* counter_for(context_life life) const noexcept
+  {
+    for (pinned_counter& counter : counters_)
+    {
+      if (counter.life().id == life.id)
+      {
+        return &counter;
+      }
+    }
+    return nullptr;
+  }
+
+  mutable std::mutex lock_;
+  mutable std::condition_variable changed_;
+  mutable std::vector<pinned_counter> counters_; // One for each context with a stream that has waited.
+  std::uint64_t signals_ = 0; // Lets a waiter see a signal that reset() has already undone.
+  bool done_             = false;
+};
+
+CUDA_EVENTS_END_DETAIL

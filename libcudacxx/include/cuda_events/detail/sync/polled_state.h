@@ -1,0 +1,75 @@
+// The state of a polled_event.
+
+#pragma once
+
+#include <cuda_events/detail/pinned_counter.h>
+#include <cuda_events/detail/sync/owned_handle.h>
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+// A counter for the host to poll, followed on the stream by a plain event for what a counter cannot do: report failed
+// work, and give other streams a wait that CUDA's scheduler can see.
+class polled_state
+{
+public:
+  polled_state() noexcept = default;
+
+  CUDA_EVENTS_ABI explicit polled_state(context owner)
+      : counter_(life_of(owner, creating_event), creating_event)
+      , event_(create_owned(owner, flags::none))
+  {}
+
+  CUDA_EVENTS_ABI void record(::cuda::stream_ref stream)
+  {
+    constexpr const char* operation = "record a polled_event";
+    checked(event_.peek().handle, operation);
+    refuse_capture(stream.get(), operation); // A replay would write the same value each time.
+    if (CUDA_EVENTS_UNLIKELY(life_of(context_of(stream.get(), operation), operation).id != counter_.life().id))
+    {
+      refuse(cudaErrorInvalidResourceHandle,
+             operation,
+             "the event and the stream belong to different devices or contexts, or the device was reset");
+    }
+    counter_.queue_step(stream.get(), operation);
+    record_event(event_.hand_out(), stream.get());
+  }
+
+  [[nodiscard]] CUDA_EVENTS_ABI bool is_done() const
+  {
+    if (CUDA_EVENTS_UNLIKELY(!counter_))
+    {
+      refuse_empty_event("query a polled_event");
+    }
+    return counter_.settled();
+  }
+
+  CUDA_EVENTS_ABI void sync() const
+  {
+    while (!is_done())
+    {
+      event_.peek().sync();
+    }
+  }
+
+  CUDA_EVENTS_ABI void check_failure() const
+  {
+    static_cast<void>(event_.peek().is_done());
+  }
+
+  CUDA_EVENTS_ABI void enqueue_wait(::cuda::stream_ref stream) const
+  {
+    refuse_capture(stream.get(), "make a stream wait for a polled_event");
+    event_.peek().enqueue_wait(stream);
+  }
+
+  [[nodiscard]] trace_subject subject() const noexcept
+  {
+    return event_.peek().subject();
+  }
+
+private:
+  pinned_counter counter_;
+  owned_handle event_;
+};
+
+CUDA_EVENTS_END_DETAIL

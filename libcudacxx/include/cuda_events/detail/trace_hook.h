@@ -1,0 +1,66 @@
+// The one place where records and waits meet tracing: a pointer that is null while nobody listens.
+
+#pragma once
+
+#include <cuda_events/detail/config.h>
+
+#include <chrono>
+#include <cstdint>
+#include <string_view>
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+// The event of a record or wait.
+struct trace_subject
+{
+  const void* key     = nullptr; // The handle, or the address of a kind that has none.
+  bool never_recorded = false; // Certain: no call, traced or not, can have recorded it.
+  bool host_signalled = false; // It has no records at all.
+};
+
+struct wait_note
+{
+  trace_subject subject;
+  std::uint64_t record_id = 0; // latest_record() when the wait began.
+  cudaStream_t stream     = nullptr; // The explicit handle of the stream that waits; null for the host.
+  bool completed          = true; // False if the host gave up, or saw another event finish first.
+  std::chrono::steady_clock::time_point begin;
+};
+
+// Each call follows the driver call that it reports, on the same thread.
+class trace_sink
+{
+public:
+  virtual void created(const void* key) noexcept                                               = 0;
+  virtual void recorded(const void* key, cudaStream_t stream, std::string_view label) noexcept = 0;
+  virtual std::uint64_t latest_record(const void* key) noexcept                                = 0;
+  virtual void waited(const wait_note& note) noexcept                                          = 0;
+
+protected:
+  ~trace_sink() = default;
+};
+
+struct trace_root
+{
+  trace_sink* active; // `instance` while there is a listener.
+  trace_sink* instance;
+};
+
+// One for the whole process: the CMake target exports this name from executables, so that plugins bind to it too.
+extern "C" {
+__attribute__((visibility("default"))) inline trace_root cuda_events_trace_v1 = {};
+}
+
+CUDA_EVENTS_BEGIN_FUNCTIONS
+
+inline trace_sink* active_sink() noexcept
+{
+#ifdef CUDA_EVENTS_DISABLE_TRACING
+  return nullptr;
+#else
+  return __atomic_load_n(&cuda_events_trace_v1.active, __ATOMIC_ACQUIRE);
+#endif
+}
+
+CUDA_EVENTS_END_FUNCTIONS
+CUDA_EVENTS_END_DETAIL

@@ -1,0 +1,167 @@
+//! @file
+//! Reused events, for code that records many.
+
+#pragma once
+
+#include <cuda_events/basic_event_ref.h>
+#include <cuda_events/detail/pool/shelves.h>
+
+CUDA_EVENTS_BEGIN_NAMESPACE
+
+//! A recorded event on loan from an `event_pool`, which it may outlive. It goes back when destroyed or assigned, on any
+//! thread and even while pending: waits already queued keep their meaning. Using an empty lease throws.
+template <flags Flags = flags::none>
+class event_lease
+{
+public:
+  //! The flags in the type.
+  static constexpr flags static_flags = Flags;
+
+  //! An empty lease, as if moved from.
+  explicit event_lease(::cuda::no_init_t /*tag*/) noexcept {}
+
+  //! As `sync(*this)`.
+  CUDA_EVENTS_ABI void sync() const
+  {
+    detail::traced_sync(*this);
+  }
+
+  //! As `is_done(*this)`.
+  [[nodiscard]] CUDA_EVENTS_ABI bool is_done() const
+  {
+    return detail::state_of(*this).is_done();
+  }
+
+  //! The handle, which stands for someone else's work once the lease has ended.
+  [[nodiscard]] ::cudaEvent_t get() const noexcept
+  {
+    return loan_.get();
+  }
+
+  //! Whether it holds an event.
+  [[nodiscard]] explicit operator bool() const noexcept
+  {
+    return get() != nullptr;
+  }
+
+  //! The core's view of the event, so that `stream.wait(lease)` takes it.
+  operator ::cuda::event_ref() const& noexcept
+  {
+    return get();
+  }
+
+  //! A view of a spent lease would wait for someone else's work.
+  operator ::cuda::event_ref() const&& = delete;
+
+private:
+  friend class event_pool;
+
+  explicit event_lease(detail::loan&& loan) noexcept
+      : loan_(std::move(loan))
+  {}
+
+  detail::loan loan_;
+};
+
+//! Lends recorded events. It is thread-safe, serves any number of devices and contexts, works after a reset and in or
+//! beside a stream capture, and never queries an event.
+class event_pool
+{
+public:
+  //! The cap on idle events of a pool that is given none.
+  static constexpr std::size_t default_max_idle = 256;
+
+  //! An empty pool with the default cap. It makes no CUDA call, so it may be a global.
+  constexpr event_pool() noexcept
+      : shelves_(default_max_idle)
+  {}
+
+  //! An empty pool that keeps at most `max_idle` idle events for each context and set of flags.
+  constexpr explicit event_pool(std::size_t max_idle) noexcept
+      : shelves_(max_idle)
+  {}
+
+  //! An event with `Flags`, recorded on `stream`. Traces show `label`, which is copied.
+  template <flags Flags = flags::none>
+  [[nodiscard]] CUDA_EVENTS_ABI event_lease<Flags> record(::cuda::stream_ref stream, std::string_view label = {})
+  {
+    static_assert(detail::includes(flags::timing | flags::blocking_sync, Flags),
+                  "a pooled event may only have flags::timing and flags::blocking_sync");
+    constexpr const char* operation = "record a pooled event";
+    const detail::context_life life = detail::life_of(detail::context_of(stream.get(), operation), operation);
+    event_lease<Flags> lease{shelves_.borrow(life, detail::driver_flags(Flags))};
+    detail::traced_record(stream, lease, label);
+    return lease;
+  }
+
+  //! Makes `waiter` wait for all that the `sources` hold now. Each is a stream or a range of streams.
+  template <class... Streams>
+  CUDA_EVENTS_ABI void join(::cuda::stream_ref waiter, const Streams&... sources)
+  {
+    for_each_stream(
+      [&](::cuda::stream_ref source) {
+        detail::traced_wait(waiter, record(source));
+      },
+      sources...);
+  }
+
+  //! Makes the `waiters` wait for all that `source` holds now. Each is a stream or a range of streams.
+  template <class... Streams>
+  CUDA_EVENTS_ABI void fork(::cuda::stream_ref source, const Streams&... waiters)
+  {
+    const event_lease<> lease = record(source);
+    for_each_stream(
+      [&](::cuda::stream_ref waiter) {
+        detail::traced_wait(waiter, lease);
+      },
+      waiters...);
+  }
+
+  //! How many events wait to be lent again, over all contexts and flags.
+  [[nodiscard]] std::size_t idle() const noexcept
+  {
+    return shelves_.idle();
+  }
+
+  //! The cap on idle events for each context and set of flags. An event that comes back beyond it is destroyed.
+  [[nodiscard]] std::size_t max_idle() const
+  {
+    return shelves_.cap();
+  }
+
+  //! Changes the cap, and destroys the idle events beyond it.
+  void set_max_idle(std::size_t max_idle)
+  {
+    shelves_.set_cap(max_idle);
+  }
+
+  //! Destroys every idle event. Leases are untouched.
+  void trim()
+  {
+    shelves_.trim();
+  }
+
+private:
+  template <class Visit, class... Streams>
+  CUDA_EVENTS_ABI static void for_each_stream(Visit visit, const Streams&... streams)
+  {
+    [[maybe_unused]] const auto expand = [&](const auto& one_or_many) {
+      if constexpr (std::is_convertible_v<decltype(one_or_many), ::cuda::stream_ref>)
+      {
+        visit(one_or_many);
+      }
+      else
+      {
+        for (const auto& stream : one_or_many)
+        {
+          visit(stream);
+        }
+      }
+    };
+    (expand(streams), ...);
+  }
+
+  detail::shelves shelves_;
+};
+
+CUDA_EVENTS_END_NAMESPACE
