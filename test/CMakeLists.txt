@@ -1,0 +1,93 @@
+# The Catch2 suites. support/support.h says how to write a test.
+
+set(CUDA_EVENTS_TEST_SUITES "*" CACHE STRING "Glob patterns: which files of test/suites to build, such as pool*;ipc")
+
+if(NOT TARGET simulated_driver)
+  add_subdirectory(sim)
+endif()
+
+# Before 3.8 the exit status for "skipped" could also be a count of failures.
+find_package(Catch2 3.8 QUIET GLOBAL)
+if(Catch2_FOUND)
+  include(${Catch2_DIR}/Catch.cmake)
+  # A conda environment's Catch2 needs the newer C++ runtime that lies beside it.
+  cmake_path(SET runtime NORMALIZE "${Catch2_DIR}/../../libstdc++.so.6")
+  if(EXISTS "${runtime}" AND EXISTS "${Catch2_DIR}/../../../conda-meta")
+    target_link_libraries(Catch2::Catch2 INTERFACE "${runtime}")
+  endif()
+else()
+  include(FetchContent)
+  FetchContent_Declare(Catch2 GIT_REPOSITORY https://github.com/catchorg/Catch2.git GIT_TAG v3.8.1 GIT_SHALLOW ON SYSTEM)
+  FetchContent_MakeAvailable(Catch2)
+  include(${catch2_SOURCE_DIR}/extras/Catch.cmake)
+endif()
+
+# The ENVIRONMENT_MODIFICATION that puts a test on the chosen driver.
+if(CUDA_EVENTS_TEST_DRIVER STREQUAL "simulated" OR (CUDA_EVENTS_TEST_DRIVER STREQUAL "auto" AND NOT CUDA_EVENTS_HAS_GPU))
+  set(CUDA_EVENTS_TEST_ENVIRONMENT "LD_LIBRARY_PATH=path_list_prepend:${PROJECT_BINARY_DIR}/sim")
+elseif(CUDA_EVENTS_TEST_DRIVER MATCHES "^(auto|gpu)$")
+  set(CUDA_EVENTS_TEST_ENVIRONMENT "CUDA_EVENTS_TEST_NEEDS_GPU=set:1")
+else()
+  message(FATAL_ERROR "CUDA_EVENTS_TEST_DRIVER is '${CUDA_EVENTS_TEST_DRIVER}', not auto, simulated or gpu")
+endif()
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(cuda_events_test_support STATIC ${support_sources})
+target_include_directories(cuda_events_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(cuda_events_test_support PUBLIC cuda_events_dev Catch2::Catch2)
+set_target_properties(cuda_events_test_support PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+add_dependencies(cuda_events_test_support simulated_driver)
+
+# Makes the Catch2 program NAME (test_...) of the sources that follow, with the fixture, and a CTest test of each case.
+function(cuda_events_add_suite name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE cuda_events_test_support)
+  catch_discover_tests(
+    ${name}
+    DISCOVERY_MODE PRE_TEST
+    TEST_PREFIX "${name}: "
+    PROPERTIES SKIP_RETURN_CODE 4 ENVIRONMENT_MODIFICATION "${CUDA_EVENTS_TEST_ENVIRONMENT}")
+endfunction()
+
+# Makes CTest report NAME as skipped, for that reason.
+function(cuda_events_skip_test name reason)
+  add_test(NAME "${name}" COMMAND ${CMAKE_COMMAND} -E echo "skipped: ${reason}")
+  set_tests_properties("${name}" PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: ")
+endfunction()
+
+# Each programs/name.cpp is a program helper_name, which suites start.
+file(GLOB programs CONFIGURE_DEPENDS programs/*.cpp)
+foreach(source IN LISTS programs)
+  cmake_path(GET source STEM name)
+  add_executable(helper_${name} ${source})
+  target_link_libraries(helper_${name} PRIVATE cuda_events_dev)
+  list(APPEND helpers helper_${name})
+endforeach()
+
+foreach(pattern IN LISTS CUDA_EVENTS_TEST_SUITES)
+  file(GLOB found CONFIGURE_DEPENDS suites/${pattern}.cpp)
+  list(APPEND host_suites ${found})
+  file(GLOB found CONFIGURE_DEPENDS suites/${pattern}.cu)
+  list(APPEND kernel_suites ${found})
+endforeach()
+
+if(host_suites)
+  cuda_events_add_suite(test_host ${host_suites})
+  target_precompile_headers(test_host PRIVATE support/support.h)
+  if(helpers AND CUDA_EVENTS_TEST_SUITES STREQUAL "*")
+    add_dependencies(test_host ${helpers})
+  endif()
+endif()
+
+if(kernel_suites AND CUDA_EVENTS_KERNELS)
+  cuda_events_add_suite(test_kernels ${kernel_suites})
+elseif(kernel_suites)
+  cuda_events_skip_test(test_kernels "CUDA_EVENTS_KERNELS is off")
+endif()
+
+file(GLOB topics CONFIGURE_DEPENDS */CMakeLists.txt)
+list(FILTER topics EXCLUDE REGEX "/sim/CMakeLists.txt$")
+foreach(topic IN LISTS topics)
+  cmake_path(GET topic PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()

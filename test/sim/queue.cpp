@@ -1,0 +1,166 @@
+// Streams as threads. A stream has a thread while it has work, and for a moment after.
+#include "lock.h"
+
+#include <pthread.h>
+
+#include <chrono>
+#include <thread>
+
+namespace sim
+{
+namespace
+{
+using namespace std::chrono_literals;
+
+//! Waits for the signal, but not for long: another process cannot give it. The condition may throw.
+bool wait_briefly(std::condition_variable& signal, const std::function<bool()>& condition)
+{
+  if (condition())
+  {
+    return true;
+  }
+  std::unique_lock<std::mutex> held{state().lock, std::adopt_lock};
+  signal.wait_for(held, 5ms);
+  held.release();
+  return condition();
+}
+
+void execute(task& work, context& owner)
+{
+  // Once the context has faulted or ended, its work is dropped.
+  const auto dropped = [&] { return owner.fault != CUDA_SUCCESS; };
+  happens_after(&work);
+  for (const auto& earlier : work.after)
+  {
+    block_until([&] { return observe(earlier) || dropped(); });
+  }
+  work.after.clear();
+  const auto poll = [&] { return work.ready() || (std::this_thread::sleep_for(20us), false); };
+  while (work.ready && !dropped() && !outside(poll))
+  {
+  }
+  if (work.run && !dropped())
+  {
+    if (const CUresult status = outside(work.run); status != CUDA_SUCCESS)
+    {
+      owner.fault = status;
+    }
+  }
+  const auto now = std::chrono::steady_clock::now().time_since_epoch();
+  work.done_at   = std::chrono::nanoseconds{now}.count() + state().clock_offset_ns;
+  work.done      = true;
+  work.ready     = nullptr;
+  work.run       = nullptr;
+  happens_before(&work);
+}
+
+void* run_stream(void* argument)
+{
+  const inside guard;
+  this_thread().runs_stream = true;
+  stream& s                 = *static_cast<stream*>(argument);
+  while (wait_briefly(s.has_work, [&] { return !s.queue.empty(); }))
+  {
+    execute(*s.queue.front(), *s.owner);
+    s.queue.pop_front();
+    state().progress.notify_all();
+  }
+  const auto last_reference = std::move(s.worker);
+  return nullptr;
+}
+} // namespace
+
+std::vector<std::shared_ptr<stream>> streams_of(context& c)
+{
+  std::vector<std::shared_ptr<stream>> alive;
+  for (const auto& weak : c.streams)
+  {
+    if (auto s = weak.lock())
+    {
+      alive.push_back(std::move(s));
+    }
+  }
+  c.streams.assign(alive.begin(), alive.end());
+  return alive;
+}
+
+std::vector<std::shared_ptr<task>> implicit_predecessors(stream& s)
+{
+  std::vector<std::shared_ptr<task>> found;
+  if (&s == s.owner->legacy.get())
+  {
+    for (const auto& other : streams_of(*s.owner))
+    {
+      if (other->flags != CU_STREAM_NON_BLOCKING)
+      {
+        found.push_back(other->last);
+      }
+    }
+  }
+  else if (s.flags != CU_STREAM_NON_BLOCKING && s.owner->legacy)
+  {
+    found.push_back(s.owner->legacy->last);
+  }
+  return found;
+}
+
+std::shared_ptr<task> enqueue(stream& s, task work)
+{
+  const auto implicit = implicit_predecessors(s);
+  work.after.insert(work.after.end(), implicit.begin(), implicit.end());
+  work.after.push_back(s.last); // The stream may have had another thread then.
+  s.last = std::make_shared<task>(std::move(work));
+  happens_before(s.last.get());
+  s.queue.push_back(s.last);
+  s.has_work.notify_one();
+  if (!s.worker)
+  {
+    s.worker = s.shared_from_this();
+    pthread_t thread{};
+    if (pthread_create(&thread, nullptr, run_stream, &s) != 0 || pthread_detach(thread) != 0)
+    {
+      misuse("could not start a thread");
+    }
+  }
+  return s.last;
+}
+
+std::function<void(stream&)> queueing(std::function<CUresult()> work)
+{
+  return [work = std::move(work)](stream& s) {
+    task queued;
+    queued.run = work;
+    enqueue(s, std::move(queued));
+  };
+}
+
+void block_until(const std::function<bool()>& condition)
+{
+  while (!wait_briefly(state().progress, condition))
+  {
+  }
+}
+
+bool observe(const std::shared_ptr<task>& work)
+{
+  if (work && work->done)
+  {
+    happens_after(work.get());
+  }
+  return !work || work->done;
+}
+
+void finish(const std::shared_ptr<task>& work, const context& c)
+{
+  block_until([work, &c] { return observe(work) || c.fault != CUDA_SUCCESS; });
+  require_healthy(c);
+}
+
+void drain(context& c)
+{
+  for (const auto& s : streams_of(c))
+  {
+    finish(s->last, c);
+  }
+}
+} // namespace sim
