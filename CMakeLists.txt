@@ -36,6 +36,8 @@ if(PROJECT_IS_TOP_LEVEL)
   enable_testing()
   if(CUDA_EVENTS_BUILD_TESTS)
     add_subdirectory(test)
+  elseif(CUDA_EVENTS_BUILD_EXAMPLES)
+    add_subdirectory(test/sim) # Without a GPU, the examples run on it.
   endif()
   if(CUDA_EVENTS_BUILD_EXAMPLES)
     add_subdirectory(libcudacxx/examples)

@@ -1,0 +1,111 @@
+"""Everything that is installed on demand: pinned, without root, into one ignored folder."""
+
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from system import CXX, DEPS, ROOT, CommandError, run
+
+
+class UnavailableError(Exception):
+    """Something cannot be had on this machine. The text names it and says why."""
+
+
+def _install(name: str, pins: str, fill: Callable[[Path], object]) -> Path:
+    """Returns the folder `name`, first filling it afresh unless it already holds exactly `pins`."""
+    folder = DEPS / name
+    stamp = folder / ".pins"
+    if not stamp.exists() or stamp.read_text() != pins:
+        print(f"   installing {name}")
+        shutil.rmtree(folder, ignore_errors=True)
+        DEPS.mkdir(parents=True, exist_ok=True)
+        try:
+            fill(folder)
+        except CommandError as error:
+            raise UnavailableError(f"{name} could not be installed:\n{error}") from error
+        stamp.write_text(pins)
+    return folder
+
+
+def python_tools(group: str) -> Path:
+    """The bin folder of a virtual environment that holds ci/requirements/`group`.txt."""
+    requirements = ROOT / "ci" / "requirements" / f"{group}.txt"
+
+    def fill(folder: Path) -> None:
+        run(sys.executable, "-m", "venv", folder)
+        run(folder / "bin" / "pip", "install", "--quiet", "--no-compile", "-r", requirements)
+
+    return _install(f"python-{group}", requirements.read_text(), fill) / "bin"
+
+
+def conda(name: str, *packages: str) -> Path:
+    """The prefix of an environment that holds `packages` from conda-forge."""
+
+    def fill(folder: Path) -> None:
+        client = next(filter(shutil.which, ("micromamba", "mamba", "conda")), None)
+        if client is None:
+            raise UnavailableError(f"{name} comes from conda-forge, and there is no micromamba, mamba or conda")
+        run(client, "create", "--yes", "--quiet", "-p", folder, "--override-channels", "-c", "conda-forge", *packages)
+
+    return _install(name, " ".join(packages), fill)
+
+
+def test_libraries() -> Path:
+    return conda("test-libraries", "catch2=3.16.0", "rapidcheck=2023.4.13")
+
+
+def cudax_include() -> Path:
+    """A CCCL with the experimental senders, which no toolkit ships."""
+    return conda("cccl", "cccl=3.2.0") / "include"
+
+
+def program(name: str, package: str) -> Path:
+    """The machine's own copy of a program, or else that of a conda package."""
+    found = shutil.which(name)
+    return Path(found) if found else conda(name, package) / "bin" / name
+
+
+def doxygen() -> Path:
+    return conda("doxygen", "doxygen=1.13.2") / "bin" / "doxygen"
+
+
+def clang_host_flags() -> list[str]:
+    """What points a clang from elsewhere at this machine's C++ library."""
+    return ["--no-default-config", f"--target={run(CXX, '-dumpmachine').strip()}", "--gcc-toolchain=/usr"]
+
+
+def clang() -> Path:
+    """A clang++ with its sanitizer runtimes: the pinned one where it can be had, else the machine's."""
+    try:
+        folder = conda("clang", "clang-22=22.1.5", "compiler-rt22=22.1.5") / "bin"
+    except UnavailableError:
+        found = shutil.which("clang++")
+        if found is None:
+            raise
+        return Path(found)
+    wrapper = folder / "clang++"
+    if not wrapper.exists():
+        wrapper.write_text(f'#!/bin/sh\nexec "{folder}/clang++-22" {" ".join(clang_host_flags())} "$@"\n')
+        wrapper.chmod(0o755)
+    return wrapper
+
+
+def kokkos() -> Path:
+    """The prefix of Debian's Kokkos, unpacked. The distribution's release pins its version."""
+    packages = ("libtrilinos-kokkos-dev", "libtrilinos-kokkos-13.2")
+
+    def fill(folder: Path) -> None:
+        if not shutil.which("apt-get"):
+            raise UnavailableError("kokkos comes from Debian's packages, and there is no apt-get")
+        # Package lists of our own, since the machine's may be absent or stale and only root can refresh them.
+        apt = folder / "apt"
+        (apt / "lists" / "partial").mkdir(parents=True)
+        options = (f"-oDir::State::Lists={apt / 'lists'}", f"-oDir::Cache={apt}", "-oDebug::NoLocking=1")
+        run("apt-get", *options, "update")
+        run("apt-get", *options, "download", *packages, cwd=apt)
+        for archive in apt.glob("*.deb"):
+            run("dpkg", "-x", archive, folder)
+        shutil.rmtree(apt)
+
+    return _install("kokkos", " ".join(packages), fill) / "usr"

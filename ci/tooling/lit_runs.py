@@ -1,0 +1,73 @@
+"""The stages that run lit suites. libcudacxx/test/lit.cfg.py describes their parameters."""
+
+import os
+from pathlib import Path
+
+import builds
+import deps
+import toolkits
+from report import Report
+from system import BUILD, CXX, JOBS, ROOT, has_gpu
+from toolkits import Toolkit
+
+LIBRARY_TESTS = ROOT / "libcudacxx" / "test"
+PUBLIC_HEADERS_ONLY = "--filter-out=/detail/|/__"
+
+
+def _run(report: Report, name: str, toolkit: Toolkit, suite: Path, *options: str, **parameters: object) -> None:
+    folder = BUILD / "lit" / name
+    parameters = {"cxx": CXX, "nvcc": toolkit.nvcc, "includes": _includes(toolkit), "build": folder, **parameters}
+    definitions = [f"--param={key}={value}" for key, value in parameters.items() if value is not None]
+    junit = folder / "results.xml"
+    lit = deps.python_tools("lit") / "lit"
+    report.run_suite(name, junit, lit, suite, f"-j{JOBS}", f"--xunit-xml-output={junit}", *definitions, *options)
+
+
+def _includes(toolkit: Toolkit) -> str:
+    return os.pathsep.join(map(str, toolkit.include_path))
+
+
+def _driver() -> Path | None:
+    """The folder of the simulated driver, or None where there is a GPU."""
+    if has_gpu():
+        return None
+    folder = BUILD / "driver"
+    builds.configure(folder, toolkits.own(), builds.EXAMPLES, builds.NO_KERNELS)
+    builds.build(folder, "simulated_driver")
+    return folder / "sim"
+
+
+def own_toolkit(report: Report) -> None:
+    """Headers alone, contracts, include orders and run tests; then the contracts with clang++ as C++20."""
+    clang = report.optional("lit with clang++", deps.clang)
+    reference = report.optional("the comparison with CCCL 3.1", lambda: toolkits.get(toolkits.FIRST_NVIDIA_CORE))
+    _run(
+        report,
+        "lit",
+        toolkits.own(),
+        LIBRARY_TESTS,
+        driver=_driver(),
+        clang=clang,
+        reference_includes=reference and _includes(reference),
+    )
+    if clang:
+        _run(report, "lit-clang", toolkits.own(), LIBRARY_TESTS, "--filter=:: contracts/", cxx=clang, std="c++20")
+
+
+def other_toolkits(report: Report) -> None:
+    """Public headers, contracts and one nvcc file on every other toolkit from 12.0."""
+    selection = ["--filter=:: (headers|contracts|every_toolkit)/", PUBLIC_HEADERS_ONLY]
+    for release in toolkits.PINS:
+        if release != toolkits.own().release:
+            with report.attempt(f"cuda-{release}"):
+                _run(report, f"cuda-{release}", toolkits.get(release), LIBRARY_TESTS, *selection)
+
+
+def abi(report: Report) -> None:
+    """No inline function differs between differently built files without a name of its own."""
+    _run(report, "abi", toolkits.own(), ROOT / "test" / "abi")
+
+
+def packaging(report: Report) -> None:
+    """A project outside the checkout builds and runs, by each way of getting the library."""
+    _run(report, "packaging", toolkits.own(), ROOT / "test" / "packaging", driver=_driver())
