@@ -1,0 +1,56 @@
+// Numbers as text, the same in every locale.
+
+#pragma once
+
+#include <cuda_events/detail/config.h>
+
+#include <cmath>
+#include <cstdio>
+#include <initializer_list>
+#include <string>
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+// With a decimal point and no grouping. `value` is finite.
+inline std::string fixed(double value, int decimals)
+{
+  char buffer[400];
+  static_cast<void>(std::snprintf(buffer, sizeof buffer, "%.*f", decimals, value));
+  std::string text             = buffer;
+  const std::size_t separator = text.find_first_not_of("-0123456789");
+  if (separator != std::string::npos && std::isfinite(value))
+  {
+    text.replace(separator, text.find_first_of("0123456789", separator) - separator, ".");
+  }
+  return text;
+}
+
+// Four significant digits, in the largest unit that keeps the number at 1 or more. Each unit is 1,000 of the one before.
+inline std::string scaled(double value, std::initializer_list<const char*> units)
+{
+  const char* const* unit = units.begin();
+  for (; std::fabs(value) >= 999.95 && unit + 1 != units.end(); ++unit)
+  {
+    value /= 1000;
+  }
+  const double size = std::fabs(value);
+  return fixed(value, 1 + static_cast<int>(size < 99.995) + static_cast<int>(size < 9.9995)) + ' ' + *unit;
+}
+
+// "640 ns", "1.664 us", "12.50 ms", "3.000 s".
+inline std::string format_duration(double nanoseconds)
+{
+  return std::fabs(nanoseconds) < 999.5 ? fixed(nanoseconds, 0) + " ns" : scaled(nanoseconds / 1000, {"us", "ms", "s"});
+}
+
+inline std::string pad_left(const std::string& text, std::size_t width)
+{
+  return std::string(width > text.size() ? width - text.size() : 0, ' ') + text;
+}
+
+inline std::string pad_right(const std::string& text, std::size_t width)
+{
+  return text + std::string(width > text.size() ? width - text.size() : 0, ' ');
+}
+
+CUDA_EVENTS_END_DETAIL
