@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cuda_events/detail/sync/traced.h>
+#include <cuda_events/detail/time_span.h>
 
 #include <algorithm>
 #include <limits>
@@ -12,21 +13,10 @@
 
 CUDA_EVENTS_BEGIN_DETAIL
 
-// Floating point, so that no duration or time point, however large, overflows on its way here.
-using time_span = std::chrono::duration<long double, std::nano>;
-
 inline constexpr time_span spin_time    = std::chrono::microseconds{200};
 inline constexpr time_span shortest_nap = std::chrono::microseconds{25};
 inline constexpr time_span longest_nap  = std::chrono::milliseconds{1};
 inline constexpr time_span forever{std::numeric_limits<long double>::infinity()};
-
-// From a std::chrono or cuda::std::chrono duration.
-template <class Duration>
-constexpr time_span to_span(const Duration& duration) noexcept
-{
-  using period = typename Duration::period;
-  return time_span{static_cast<long double>(duration.count()) * (1e9L * period::num / period::den)};
-}
 
 // A limit gives the time left, from the time waited.
 template <class Duration>

@@ -33,7 +33,7 @@ struct access
   }
 
   template <class Made, class... Args>
-  CUDA_EVENTS_ABI static Made make(Args&&... args)
+  static Made make(Args&&... args)
   {
     return Made{std::forward<Args>(args)...};
   }

@@ -1,0 +1,81 @@
+// A kernel that does nothing, alone and in a graph. It is PTX, so that a file built without nvcc can launch it.
+
+#pragma once
+
+#include <cuda_events/detail/stream_calls.h>
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+// The context is current, and the capture mode relaxed, for as long as it lives.
+class empty_kernel
+{
+public:
+  static constexpr int batch_size = 100;
+
+  empty_kernel()                               = default;
+  empty_kernel(const empty_kernel&)            = delete;
+  empty_kernel& operator=(const empty_kernel&) = delete;
+
+  ~empty_kernel()
+  {
+    if (batch_ != nullptr)
+    {
+      driver::graph_exec_destroy(batch_);
+    }
+    if (module_ != nullptr)
+    {
+      driver::module_unload(module_);
+    }
+  }
+
+  // False if the driver cannot, as when it has no JIT compiler.
+  [[nodiscard]] bool load(cudaStream_t idle_stream) noexcept
+  {
+    constexpr const char* ptx = ".version 6.0\n.target sm_50\n.address_size 64\n.visible .entry empty() { ret; }\n";
+    return succeeded(driver::module_load(&module_, ptx))
+        && succeeded(driver::module_function(&function_, module_, "empty")) && build_batch(idle_stream);
+  }
+
+  [[nodiscard]] result launch(cudaStream_t stream) const noexcept
+  {
+    return driver::launch_kernel(function_, 1, 1, 1, 1, 1, 1, 0, stream, nullptr, nullptr);
+  }
+
+  [[nodiscard]] result launch_batch(cudaStream_t stream) const noexcept
+  {
+    return driver::graph_launch(batch_, stream);
+  }
+
+private:
+  static bool succeeded(result outcome) noexcept
+  {
+    return outcome.status == cudaSuccess;
+  }
+
+  bool build_batch(cudaStream_t stream) noexcept
+  {
+    if (!succeeded(driver::capture_begin(stream, cudaStreamCaptureModeRelaxed)))
+    {
+      return false;
+    }
+    int launched = 0;
+    while (launched < batch_size && succeeded(launch(stream)))
+    {
+      ++launched;
+    }
+    cudaGraph_t graph = nullptr;
+    if (!succeeded(driver::capture_end(stream, &graph)))
+    {
+      return false;
+    }
+    const bool built = launched == batch_size && succeeded(driver::graph_instantiate(&batch_, graph, 0));
+    driver::graph_destroy(graph);
+    return built;
+  }
+
+  ::CUmod_st* module_    = nullptr;
+  ::CUfunc_st* function_ = nullptr;
+  cudaGraphExec_t batch_ = nullptr;
+};
+
+CUDA_EVENTS_END_DETAIL

@@ -1,0 +1,151 @@
+// One run of measure or compare, from the warm-up to the last sample.
+
+#pragma once
+
+#include <cuda_events/detail/measure/cache_flusher.h>
+#include <cuda_events/detail/measure/calibration.h>
+#include <cuda_events/detail/measure/stopping_rule.h>
+
+#include <random>
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+using any_body = std::function<void(::cuda::stream_ref)>;
+
+class measuring_run
+{
+public:
+  // One body, or a baseline and a candidate.
+  CUDA_EVENTS_ABI measuring_run(::cuda::stream_ref stream, std::vector<any_body> bodies, const measure_options& options)
+      : stream_(stream)
+      , bodies_(std::move(bodies))
+      , options_(options)
+  {
+    validate(options);
+    drain(stream.get()); // Earlier work would disturb the calibration. This also refuses a capturing stream.
+    context owner = context_of(stream.get(), measuring);
+    calibration_  = calibration_of(owner);
+    if (options.cold_cache)
+    {
+      flusher_.emplace(owner);
+    }
+  }
+
+  [[nodiscard]] CUDA_EVENTS_ABI std::vector<run_record> run()
+  {
+    const time_span host_time = warm_up();
+    sampler samples{stream_.get(), time_span{options_.gate_timeout.nanoseconds()} + (2 * host_time)};
+    std::vector<run_record> runs = sample(samples);
+    // Samples with and without the gate do not mix, so start again.
+    return runs.empty() ? sample(samples) : runs;
+  }
+
+private:
+  using clock = std::chrono::steady_clock;
+
+  CUDA_EVENTS_ABI void prepare() const
+  {
+    if (options_.setup)
+    {
+      options_.setup(stream_);
+    }
+    if (flusher_)
+    {
+      flusher_->flush(stream_.get());
+    }
+  }
+
+  // Without the gate, since a first launch may load code or grow a stack, and both block behind one. Gives the host time
+  // of the last round.
+  [[nodiscard]] CUDA_EVENTS_ABI time_span warm_up() const
+  {
+    time_span host_time{};
+    const clock::time_point begin = clock::now();
+    const time_span duration{options_.warmup_time.nanoseconds()};
+    for (std::size_t round = 0; round < options_.warmup_runs || time_span{clock::now() - begin} < duration; ++round)
+    {
+      host_time = {};
+      for (const any_body& body : bodies_)
+      {
+        prepare();
+        const clock::time_point called = clock::now();
+        body(stream_);
+        host_time += clock::now() - called;
+        drain(stream_.get());
+      }
+    }
+    return host_time;
+  }
+
+  // Gives nothing if the gate is lost on the way.
+  [[nodiscard]] CUDA_EVENTS_ABI std::vector<run_record> sample(sampler& samples) const
+  {
+    const bool gated = samples.gated();
+    const run_record blank{{}, calibration_.excess, calibration_.idle_ceiling, calibration_.complete, gated};
+    std::vector<run_record> runs(bodies_.size(), blank);
+    stopping_rule rule{options_};
+    // A coin decides who goes first in a pair, so that no rhythm of the machine can favour either.
+    std::mt19937 coin{static_cast<unsigned>(clock::now().time_since_epoch().count())};
+
+    std::optional<stop_reason> reason;
+    while (!reason)
+    {
+      const std::size_t first = coin() % bodies_.size();
+      for (std::size_t turn = 0; turn < bodies_.size(); ++turn)
+      {
+        const std::size_t index = (first + turn) % bodies_.size();
+        runs[index].raw.push_back(sample_once(samples, bodies_[index]));
+        if (samples.gated() != gated)
+        {
+          return {};
+        }
+      }
+      reason = rule.check(runs);
+    }
+    for (run_record& each : runs)
+    {
+      each.reason = *reason;
+    }
+    return runs;
+  }
+
+  CUDA_EVENTS_ABI double sample_once(sampler& samples, const any_body& body) const
+  {
+    if (bodies_.size() > 1 && !flusher_)
+    {
+      prepare();
+      body(stream_); // The cache must be warm with this body's data, not the other's.
+      drain(stream_.get());
+    }
+    prepare();
+    return samples.take([&] {
+      body(stream_);
+    });
+  }
+
+  ::cuda::stream_ref stream_;
+  std::vector<any_body> bodies_;
+  const measure_options& options_;
+  calibration calibration_;
+  std::optional<cache_flusher> flusher_;
+};
+
+// By reference, so that the body is neither copied nor moved.
+template <class Body>
+any_body erase_body(Body& body)
+{
+  return [&body](::cuda::stream_ref stream) {
+    if constexpr (std::is_invocable_v<Body&, ::cuda::stream_ref>)
+    {
+      body(stream);
+    }
+    else
+    {
+      static_assert(std::is_invocable_v<Body&, cudaStream_t>,
+                    "a body takes the stream to launch on, as a cuda::stream_ref or a cudaStream_t");
+      body(stream.get());
+    }
+  };
+}
+
+CUDA_EVENTS_END_DETAIL

@@ -1,0 +1,104 @@
+// Statistics of samples. They assume no distribution, since timings are skewed and come in steps of the GPU's clock.
+
+#pragma once
+
+#include <cuda_events/detail/config.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <vector>
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+using series = std::vector<double>;
+
+inline series sorted(series values)
+{
+  std::sort(values.begin(), values.end());
+  return values;
+}
+
+// Linear between the nearest ranks, as NumPy's default is. 0 for no samples.
+inline double quantile(const series& ascending, double fraction) noexcept
+{
+  if (ascending.empty())
+  {
+    return 0;
+  }
+  const double rank       = fraction * static_cast<double>(ascending.size() - 1);
+  const auto below        = static_cast<std::size_t>(rank);
+  const std::size_t above = std::min(below + 1, ascending.size() - 1);
+  return ascending[below] + ((rank - static_cast<double>(below)) * (ascending[above] - ascending[below]));
+}
+
+inline double median(const series& ascending) noexcept
+{
+  return quantile(ascending, 0.5);
+}
+
+// 0 for no samples.
+inline double mean(const series& values) noexcept
+{
+  return values.empty() ? 0 : std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+}
+
+struct bounds
+{
+  double low        = 0;
+  double high       = 0;
+  double confidence = 0; // Below the one asked for only if the samples are too few for it.
+
+  [[nodiscard]] double half_width() const noexcept
+  {
+    return (high - low) / 2;
+  }
+};
+
+// The narrowest pair of ranks, alike from either end, that holds the true median with at least that confidence; the
+// whole range if none does. The number of samples below the true median is binomial, so this is exact.
+inline bounds median_bounds(const series& ascending, double confidence) noexcept
+{
+  const std::size_t count = ascending.size();
+  if (count == 0)
+  {
+    return {};
+  }
+  double log_chance = -static_cast<double>(count) * std::log(2.0); // That exactly `rank` samples lie below.
+  double tail       = std::exp(log_chance); // That at most `rank` do.
+  std::size_t rank  = 0;
+  for (; 2 * (rank + 1) < count; ++rank)
+  {
+    log_chance += std::log(static_cast<double>(count - rank) / static_cast<double>(rank + 1));
+    const double wider = tail + std::exp(log_chance);
+    if (1 - (2 * wider) < confidence)
+    {
+      break;
+    }
+    tail = wider;
+  }
+  return {ascending[rank], ascending[count - 1 - rank], 1 - (2 * tail)};
+}
+
+// Whether the first and last thirds of the samples, in order, have medians that are surely more than `tolerance` apart.
+inline bool drifts(const series& in_order, double tolerance)
+{
+  constexpr double confidence = 0.95;
+  const auto third            = static_cast<std::ptrdiff_t>(in_order.size() / 3);
+  const bounds early          = median_bounds(sorted({in_order.begin(), in_order.begin() + third}), confidence);
+  const bounds late           = median_bounds(sorted({in_order.end() - third, in_order.end()}), confidence);
+  return early.confidence >= confidence && std::max(early.low - late.high, late.low - early.high) > tolerance;
+}
+
+// Each numerator over its denominator. Times count as at least 1 ns, so that zeros divide.
+inline series ratios(const series& numerators, const series& denominators)
+{
+  series quotients(numerators.size());
+  for (std::size_t index = 0; index < quotients.size(); ++index)
+  {
+    quotients[index] = std::max(numerators[index], 1.0) / std::max(denominators[index], 1.0);
+  }
+  return quotients;
+}
+
+CUDA_EVENTS_END_DETAIL

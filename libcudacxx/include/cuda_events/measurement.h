@@ -1,0 +1,334 @@
+//! @file
+//! The results of `measure` and `compare`.
+
+#pragma once
+
+#include <cuda_events/detail/measure/statistics.h>
+#include <cuda_events/detail/sync/state.h>
+#include <cuda_events/measure_options.h>
+
+#include <optional>
+
+CUDA_EVENTS_BEGIN_NAMESPACE
+
+//! Why sampling stopped.
+enum class stop_reason
+{
+  converged, //!< The result is known as well as was asked.
+  max_samples, //!< It reached `measure_options::max_samples` first.
+  max_time, //!< It reached `measure_options::max_time` first.
+};
+
+//! A reason to doubt a result.
+enum class measure_warning
+{
+  drift, //!< The first and last samples differ: clocks, heat, or a body that changes its own input.
+  high_noise, //!< The samples spread widely, or are too few to pin the median down.
+  no_gate, //!< The body blocked behind the gate, so it ran without one: times include launch delays and host time.
+  no_work, //!< The stream seems to hold no work: the body may launch on another one, or its launch may have failed.
+  uncalibrated, //!< The excess could not be found, so times are raw.
+};
+
+//! A confidence interval.
+template <class Value>
+struct interval
+{
+  Value low; //!< The lower end.
+  Value high; //!< The upper end.
+  double confidence; //!< The chance that such an interval holds the true value; low with very few samples.
+};
+
+namespace detail
+{
+inline constexpr double median_confidence = 0.95;
+// Higher, because a false "faster" costs more than a few further samples.
+inline constexpr double speedup_confidence = 0.99;
+
+inline nanoseconds to_nanoseconds(double count) noexcept
+{
+  return nanoseconds{std::llround(count)};
+}
+
+// What one body's sampling found.
+struct run_record
+{
+  series raw; // In nanoseconds, in order.
+  double excess       = 0;
+  double idle_ceiling = 0; // A raw time below this means that the stream held no work.
+  bool calibrated     = false;
+  bool gated          = false;
+  stop_reason reason  = stop_reason::converged;
+
+  [[nodiscard]] series corrected() const
+  {
+    series times = raw;
+    for (double& time : times)
+    {
+      time = std::max(time - excess, 0.0);
+    }
+    return times;
+  }
+};
+
+// How far the median's interval may reach to either side.
+inline double tolerance(const measure_options& options, double middle) noexcept
+{
+  return std::max(options.target_noise * middle, options.resolution.nanoseconds());
+}
+
+inline std::vector<measure_warning> warnings_of(const run_record& run, const measure_options& options)
+{
+  const series in_order  = run.corrected();
+  const series ascending = sorted(in_order);
+  const double middle    = median(ascending);
+  const double allowed   = tolerance(options, middle);
+  const bounds known     = median_bounds(ascending, median_confidence);
+  const double spread    = quantile(ascending, 0.75) - quantile(ascending, 0.25);
+
+  std::vector<measure_warning> found;
+  const auto warn_if = [&](bool holds, measure_warning warning) {
+    if (holds)
+    {
+      found.push_back(warning);
+    }
+  };
+  warn_if(drifts(in_order, std::max(0.01 * middle, 4 * allowed)), measure_warning::drift);
+  warn_if(known.confidence < median_confidence || known.half_width() > std::max(0.01 * middle, 2 * allowed)
+            || spread > std::max(0.1 * middle, 10 * allowed),
+          measure_warning::high_noise);
+  warn_if(!run.gated, measure_warning::no_gate);
+  warn_if(median(sorted(run.raw)) < run.idle_ceiling, measure_warning::no_work);
+  warn_if(!run.calibrated, measure_warning::uncalibrated);
+  return found;
+}
+} // namespace detail
+
+//! The times of one body. There is always at least one sample. All times but the raw ones are corrected: the excess is
+//! taken off, and none is below zero.
+class measurement
+{
+public:
+  //! The type of every time here.
+  using duration = ::cuda::std::chrono::nanoseconds;
+
+  //! The typical time: the figure to report.
+  [[nodiscard]] duration median() const noexcept
+  {
+    return median_;
+  }
+
+  //! Where the true median lies, at 95% confidence. It covers the noise of this run, not the error of the correction.
+  [[nodiscard]] interval<duration> median_interval() const noexcept
+  {
+    const detail::bounds known = detail::median_bounds(ascending_, detail::median_confidence);
+    return {detail::to_nanoseconds(known.low), detail::to_nanoseconds(known.high), known.confidence};
+  }
+
+  //! The mean time.
+  [[nodiscard]] duration mean() const noexcept
+  {
+    return detail::to_nanoseconds(detail::mean(ascending_));
+  }
+
+  //! The shortest time.
+  [[nodiscard]] duration min() const noexcept
+  {
+    return detail::to_nanoseconds(ascending_.front());
+  }
+
+  //! The longest time.
+  [[nodiscard]] duration max() const noexcept
+  {
+    return detail::to_nanoseconds(ascending_.back());
+  }
+
+  //! The time that `fraction` of the samples stay within, linear between neighbours.
+  //! @throws cuda::cuda_error unless `fraction` is from 0 to 1.
+  [[nodiscard]] CUDA_EVENTS_ABI duration quantile(double fraction) const
+  {
+    if (std::isnan(fraction) || fraction < 0 || fraction > 1)
+    {
+      detail::refuse(cudaErrorInvalidValue, "take a quantile", "the fraction must be from 0 to 1");
+    }
+    return detail::to_nanoseconds(detail::quantile(ascending_, fraction));
+  }
+
+  //! Every time, in the order taken.
+  [[nodiscard]] const std::vector<duration>& samples() const noexcept
+  {
+    return samples_;
+  }
+
+  //! What the events read, in the order taken.
+  [[nodiscard]] const std::vector<duration>& raw_samples() const noexcept
+  {
+    return raw_samples_;
+  }
+
+  //! The median of what the events read.
+  [[nodiscard]] duration raw_median() const noexcept
+  {
+    return raw_median_;
+  }
+
+  //! What two events add to a kernel's time on this GPU; zero if `uncalibrated`.
+  [[nodiscard]] duration excess() const noexcept
+  {
+    return excess_;
+  }
+
+  //! `measure_options::bytes` over the median; nothing if either is zero.
+  [[nodiscard]] std::optional<double> bytes_per_second() const noexcept
+  {
+    return per_second(bytes_);
+  }
+
+  //! `measure_options::items` over the median; nothing if either is zero.
+  [[nodiscard]] std::optional<double> items_per_second() const noexcept
+  {
+    return per_second(items_);
+  }
+
+  //! Why sampling stopped.
+  [[nodiscard]] stop_reason stopped_by() const noexcept
+  {
+    return stopped_by_;
+  }
+
+  //! The reasons to doubt this result; usually none.
+  [[nodiscard]] const std::vector<measure_warning>& warnings() const noexcept
+  {
+    return warnings_;
+  }
+
+  //! Whether `warning` is among `warnings()`.
+  [[nodiscard]] bool has(measure_warning warning) const noexcept
+  {
+    return std::find(warnings_.begin(), warnings_.end(), warning) != warnings_.end();
+  }
+
+  //! `measure_options::name`.
+  [[nodiscard]] const std::string& name() const noexcept
+  {
+    return name_;
+  }
+
+  //! `measure_options::cold_cache`.
+  [[nodiscard]] bool cold_cache() const noexcept
+  {
+    return cold_cache_;
+  }
+
+private:
+  friend struct detail::access;
+
+  measurement(const detail::run_record& run, const measure_options& options)
+      : name_(options.name)
+      , ascending_(detail::sorted(run.corrected()))
+      , samples_(durations(run.corrected()))
+      , raw_samples_(durations(run.raw))
+      , warnings_(detail::warnings_of(run, options))
+      , median_(detail::to_nanoseconds(detail::median(ascending_)))
+      , raw_median_(detail::to_nanoseconds(detail::median(detail::sorted(run.raw))))
+      , excess_(detail::to_nanoseconds(run.excess))
+      , bytes_(options.bytes)
+      , items_(options.items)
+      , stopped_by_(run.reason)
+      , cold_cache_(options.cold_cache)
+  {}
+
+  static std::vector<duration> durations(const detail::series& counts)
+  {
+    std::vector<duration> times(counts.size());
+    std::transform(counts.begin(), counts.end(), times.begin(), detail::to_nanoseconds);
+    return times;
+  }
+
+  [[nodiscard]] std::optional<double> per_second(std::uint64_t amount) const noexcept
+  {
+    if (amount == 0 || median_.count() == 0)
+    {
+      return std::nullopt;
+    }
+    return 1e9 * static_cast<double>(amount) / static_cast<double>(median_.count());
+  }
+
+  std::string name_;
+  detail::series ascending_;
+  std::vector<duration> samples_;
+  std::vector<duration> raw_samples_;
+  std::vector<measure_warning> warnings_;
+  duration median_;
+  duration raw_median_;
+  duration excess_;
+  std::uint64_t bytes_;
+  std::uint64_t items_;
+  stop_reason stopped_by_;
+  bool cold_cache_;
+};
+
+//! What a comparison says of the candidate.
+enum class verdict
+{
+  indistinguishable, //!< The samples cannot tell the two apart.
+  faster, //!< It is faster than the baseline.
+  slower, //!< It is slower than the baseline.
+};
+
+//! Two bodies, sampled in pairs.
+class comparison
+{
+public:
+  //! The median, over the pairs, of the baseline's time over the candidate's: above 1 if the candidate is faster.
+  [[nodiscard]] double speedup() const noexcept
+  {
+    return speedup_;
+  }
+
+  //! Where the true speed-up lies, at 99% confidence.
+  [[nodiscard]] interval<double> speedup_interval() const noexcept
+  {
+    return {bounds_.low, bounds_.high, bounds_.confidence};
+  }
+
+  //! `faster` or `slower` only if the whole interval says so, and the pairs were enough for its confidence.
+  [[nodiscard]] ::cuda_events::verdict verdict() const noexcept
+  {
+    if (bounds_.confidence < detail::speedup_confidence || (bounds_.low <= 1 && bounds_.high >= 1))
+    {
+      return ::cuda_events::verdict::indistinguishable;
+    }
+    return bounds_.low > 1 ? ::cuda_events::verdict::faster : ::cuda_events::verdict::slower;
+  }
+
+  //! The baseline's times.
+  [[nodiscard]] const measurement& baseline() const noexcept
+  {
+    return baseline_;
+  }
+
+  //! The candidate's times.
+  [[nodiscard]] const measurement& candidate() const noexcept
+  {
+    return candidate_;
+  }
+
+private:
+  friend struct detail::access;
+
+  comparison(const detail::run_record& baseline, const detail::run_record& candidate, const measure_options& options)
+      : baseline_(detail::access::make<measurement>(baseline, options))
+      , candidate_(detail::access::make<measurement>(candidate, options))
+  {
+    const detail::series speedups = detail::sorted(detail::ratios(baseline.corrected(), candidate.corrected()));
+    speedup_                      = detail::median(speedups);
+    bounds_                       = detail::median_bounds(speedups, detail::speedup_confidence);
+  }
+
+  measurement baseline_;
+  measurement candidate_;
+  double speedup_ = 1;
+  detail::bounds bounds_;
+};
+
+CUDA_EVENTS_END_NAMESPACE
