@@ -70,6 +70,18 @@ inline driver_call<cudaGraph_t>                             graph_destroy{"cuGra
 inline driver_call<cudaGraphExec_t*, cudaGraph_t, unsigned long long> graph_instantiate{"cuGraphInstantiateWithFlags"};
 inline driver_call<cudaGraphExec_t, cudaStream_t>           graph_launch{"cuGraphLaunch"};
 inline driver_call<cudaGraphExec_t>                         graph_exec_destroy{"cuGraphExecDestroy"};
+inline driver_call<cudaGraph_t, cudaGraphNode_t*, std::size_t*> graph_nodes{"cuGraphGetNodes"};
+inline driver_call<cudaGraph_t, cudaGraphNode_t*, cudaGraphNode_t*, std::size_t*> graph_edges{"cuGraphGetEdges"};
+inline driver_call<cudaGraph_t, cudaGraphNode_t*, cudaGraphNode_t*, void*, std::size_t*>
+                                                            graph_edges_with_data{"cuGraphGetEdges", 12030};
+inline driver_call<cudaGraphNode_t, int*>                   graph_node_type{"cuGraphNodeGetType"};
+
+template <class... Subject>
+using add_node_call = driver_call<cudaGraphNode_t*, cudaGraph_t, const cudaGraphNode_t*, std::size_t, Subject...>;
+inline add_node_call<>                                      graph_add_empty{"cuGraphAddEmptyNode"};
+inline add_node_call<cudaGraph_t>                           graph_add_child{"cuGraphAddChildGraphNode"};
+inline add_node_call<cudaEvent_t>                           graph_add_record{"cuGraphAddEventRecordNode"};
+inline add_node_call<cudaEvent_t>                           graph_add_wait{"cuGraphAddEventWaitNode"};
 
 inline driver_call<void*, std::size_t, unsigned>            host_register{"cuMemHostRegister"};
 inline driver_call<void*>                                   host_unregister{"cuMemHostUnregister"};

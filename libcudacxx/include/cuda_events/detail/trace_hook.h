@@ -44,6 +44,7 @@ struct trace_root
 {
   trace_sink* active; // `instance` while there is a listener.
   trace_sink* instance;
+  std::uint64_t last_graph_id; // A graph has an id even while nobody listens.
 };
 
 // One for the whole process: the CMake target exports this name from executables, so that plugins bind to it too.
