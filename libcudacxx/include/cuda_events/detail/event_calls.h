@@ -21,6 +21,14 @@ inline void destroy_event(cudaEvent_t event) noexcept
   }
 }
 
+inline result ask_elapsed(cudaEvent_t start, cudaEvent_t end, nanoseconds& elapsed) noexcept
+{
+  float milliseconds   = 0;
+  const result outcome = driver::event_elapsed(&milliseconds, start, end);
+  elapsed              = nanoseconds{__builtin_llround(static_cast<double>(milliseconds) * 1e6)};
+  return outcome;
+}
+
 CUDA_EVENTS_BEGIN_FUNCTIONS
 
 [[noreturn]] CUDA_EVENTS_COLD inline void refuse_empty_event(const char* operation)
@@ -86,11 +94,7 @@ inline void sync_event(cudaEvent_t event)
 // False while either event is pending. The caller holds a relaxed_capture_scope.
 inline bool read_elapsed(cudaEvent_t start, cudaEvent_t end, nanoseconds& elapsed)
 {
-  float milliseconds = 0;
-  const bool done    = finished(
-    driver::event_elapsed(&milliseconds, checked(start, timing_events), checked(end, timing_events)), timing_events);
-  elapsed = nanoseconds{__builtin_llround(static_cast<double>(milliseconds) * 1e6)};
-  return done;
+  return finished(ask_elapsed(checked(start, timing_events), checked(end, timing_events), elapsed), timing_events);
 }
 
 inline nanoseconds wait_elapsed(cudaEvent_t start, cudaEvent_t end)
