@@ -6,6 +6,11 @@ if(NOT TARGET simulated_driver)
   add_subdirectory(sim)
 endif()
 
+# Two false drivers, which hide a real one: a file that cannot be loaded, and a library without cuGetProcAddress_v2.
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/sim/unloadable/libcuda.so.1 CONTENT "not a library\n")
+add_library(old_driver MODULE sim/old/driver.cpp)
+set_target_properties(old_driver PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/sim/old)
+
 # Before 3.8 the exit status for "skipped" could also be a count of failures.
 find_package(Catch2 3.8 QUIET GLOBAL)
 if(Catch2_FOUND)
@@ -36,7 +41,7 @@ add_library(cuda_events_test_support STATIC ${support_sources})
 target_include_directories(cuda_events_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(cuda_events_test_support PUBLIC cuda_events_dev Catch2::Catch2)
 set_target_properties(cuda_events_test_support PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-add_dependencies(cuda_events_test_support simulated_driver)
+add_dependencies(cuda_events_test_support simulated_driver old_driver)
 
 # Makes the Catch2 program NAME (test_...) of the sources that follow, with the fixture, and a CTest test of each case.
 function(cuda_events_add_suite name)

@@ -97,14 +97,17 @@ void reset_device(int device)
   CU_CALL(cuDevicePrimaryCtxReset, device);
 }
 
+CUcontext make_context()
+{
+  CUcontext made = nullptr;
+  check_status(driver_function<CUresult(CUcontext*, unsigned, CUdevice)>("cuCtxCreate")(&made, 0, 0), "cuCtxCreate");
+  CU_CALL(cuCtxPopCurrent, &made);
+  return made;
+}
+
 CUcontext other_context()
 {
-  static auto* const other = [] {
-    CUcontext made = nullptr;
-    check_status(driver_function<CUresult(CUcontext*, unsigned, CUdevice)>("cuCtxCreate")(&made, 0, 0), "cuCtxCreate");
-    CU_CALL(cuCtxPopCurrent, &made);
-    return made;
-  }();
+  static auto* const other = make_context();
   return other;
 }
 

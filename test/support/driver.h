@@ -43,6 +43,8 @@ bool primary_context_is_active(int device);
 //! What cudaDeviceReset does. Only for child processes.
 void reset_device(int device = 0);
 
+//! A new context on device 0, which does not become current.
+CUcontext make_context();
 //! One more context on device 0, made at the first call and kept. It stands in for a second GPU.
 CUcontext other_context();
 

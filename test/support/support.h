@@ -1,16 +1,16 @@
 // All that a suite needs. The same program runs on the simulated driver and on a GPU.
 //
-//   #include <support/support.h>
+//   #include <support/library.h> // this file, with <cuda/stream> and a few short names
 //
 //   TEST_CASE_METHOD(test::fixture, "An event is pending until its stream reaches it", "[event]")
 //   {
-//     const cuda::stream stream{0};
+//     const cuda::stream stream{test::device};
 //     test::gate gate{stream.get()};        // holds the stream; opens at the end of the scope at the latest
 //     const cuda::event event{stream};
 //     CHECK_FALSE(event.is_done());
 //     gate.open();
 //     event.sync();
-//     CHECK_FAILS(cuda::event{99}, cudaErrorInvalidDevice, "device 99");
+//     CHECK_FAILS(cuda::event{cuda::device_ref{99}}, cudaErrorInvalidDevice, "device 99");
 //   }
 //
 // - Name the behaviour, and order things with gates, never with sleeps. Only one thread at a time may use Catch2's

@@ -1,0 +1,7 @@
+find_package(rapidcheck QUIET)
+if(rapidcheck_FOUND)
+  cuda_events_add_suite(test_property happens_before.cpp)
+  target_link_libraries(test_property PRIVATE rapidcheck)
+else()
+  cuda_events_skip_test(test_property "RapidCheck was not found")
+endif()
