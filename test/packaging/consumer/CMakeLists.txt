@@ -5,10 +5,11 @@ project(consumer LANGUAGES CXX)
 if(DEFINED GIT_URL)
   # [fetch]
   include(FetchContent)
-  FetchContent_Declare(cuda_events GIT_REPOSITORY "${GIT_URL}" GIT_TAG main SYSTEM)
+  FetchContent_Declare(cuda_events GIT_REPOSITORY "${GIT_URL}" GIT_TAG main)
   FetchContent_MakeAvailable(cuda_events)
   # [/fetch]
 elseif(DEFINED CHECKOUT)
+  set_property(DIRECTORY PROPERTY SYSTEM ON) # As the keyword SYSTEM would. Our headers must still come first.
   # [subdirectory]
   add_subdirectory("${CHECKOUT}" cuda-events)
   # [/subdirectory]
