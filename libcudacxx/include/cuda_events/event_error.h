@@ -12,7 +12,7 @@ class event_error : public ::cuda::cuda_error
 {
 public:
   //! An error with that status and exactly that text.
-  event_error(::cudaError_t status, const char* text)
+  CUDA_EVENTS_COLD event_error(::cudaError_t status, const char* text)
       : ::cuda::cuda_error(status, text)
       , text_(text)
       , status_(status)
