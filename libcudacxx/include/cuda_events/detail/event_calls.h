@@ -17,7 +17,7 @@ inline void destroy_event(cudaEvent_t event) noexcept
 {
   if (event != nullptr)
   {
-    driver::event_destroy(event); // It fails only when the context or the driver has gone, and the event with it.
+    driver::event_destroy(event); // A failure, as at exit, leaves nothing to be done.
   }
 }
 

@@ -50,18 +50,17 @@ public:
     return cell_->settled();
   }
 
-  // Queues a step for the stream to take. If it throws, the latest step is still the one before.
-  CUDA_EVENTS_ABI void queue_step(cudaStream_t stream, const char* operation)
+  // Another counter of this context, whose next step is queued for the stream to take. Each step gets a cell of its own,
+  // since an earlier write to the same cell might be on a slower stream, and land on top of it.
+  [[nodiscard]] CUDA_EVENTS_ABI pinned_counter queue_next(cudaStream_t stream, const char* operation) const
   {
-    if (CUDA_EVENTS_UNLIKELY(!settled()))
-    {
-      // The write to come may be on a slower stream, and would land on top of the new one. Leave it this cell.
-      pinned_counter fresh{*cell_.get_deleter().pages, operation};
-      fresh.queue_write(stream, operation);
-      *this = std::move(fresh);
-      return;
-    }
-    queue_write(stream, operation);
+    pinned_counter next{*cell_.get_deleter().pages, operation};
+    counter_cell& cell = *next.cell_;
+    on_stream(stream, operation, [&](cudaStream_t handle) {
+      return driver::stream_write_value(handle, cell.address, cell.target + 1, 0);
+    });
+    ++cell.target;
+    return next;
   }
 
   // The step that settle() will take.
@@ -91,14 +90,6 @@ private:
   CUDA_EVENTS_ABI pinned_counter(counter_pages& pages, const char* operation)
       : cell_(pages.take(operation), returner{&pages})
   {}
-
-  CUDA_EVENTS_ABI void queue_write(cudaStream_t stream, const char* operation)
-  {
-    on_stream(stream, operation, [this](cudaStream_t handle) {
-      return driver::stream_write_value(handle, cell_->address, cell_->target + 1, 0);
-    });
-    ++cell_->target;
-  }
 
   std::unique_ptr<counter_cell, returner> cell_{nullptr, returner{nullptr}};
 };

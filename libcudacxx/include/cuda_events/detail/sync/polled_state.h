@@ -19,6 +19,24 @@ public:
       , event_(create_owned(owner, flags::none))
   {}
 
+  polled_state(polled_state&&) noexcept = default;
+
+  polled_state& operator=(polled_state&& other) noexcept
+  {
+    polled_state taken{std::move(other)};
+    std::swap(counter_, taken.counter_);
+    std::swap(event_, taken.event_);
+    return *this;
+  }
+
+  ~polled_state()
+  {
+    if (counter_ && has_ended(counter_.life()))
+    {
+      static_cast<void>(event_.release());
+    }
+  }
+
   CUDA_EVENTS_ABI void record(::cuda::stream_ref stream)
   {
     constexpr const char* operation = "record a polled_event";
@@ -30,8 +48,9 @@ public:
              operation,
              "the event and the stream belong to different devices or contexts, or the device was reset");
     }
-    counter_.queue_step(stream.get(), operation);
+    pinned_counter next = counter_.queue_next(stream.get(), operation);
     record_event(event_.hand_out(), stream.get());
+    counter_ = std::move(next); // Last, so that after a failure the host and streams both follow the record before.
   }
 
   [[nodiscard]] CUDA_EVENTS_ABI bool is_done() const

@@ -58,8 +58,10 @@ using use_check_failure = decltype(std::declval<const T&>().check_failure());
 template <class Event>
 inline constexpr bool is_native = std::is_same_v<bare<Event>, cudaEvent_t> || supports<use_handle, Event>;
 
+// A stream has the members of an event, but does not stand for a fixed piece of work.
 template <class Event>
-inline constexpr bool is_event = is_native<Event> || supports<use_host_calls, Event>;
+inline constexpr bool is_event =
+  is_native<Event> || (supports<use_host_calls, Event> && !std::is_base_of_v<::cuda::stream_ref, bare<Event>>);
 
 // Whether a temporary of this type takes its event with it.
 template <class Event>
