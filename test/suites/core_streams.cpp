@@ -167,7 +167,7 @@ TEST_CASE_METHOD(test::fixture, "The devices are a random-access range", "[core]
   }
   CHECK(cuda::devices.end() - cuda::devices.begin() == expected);
   CHECK((cuda::devices.end() - 1)->get() == expected - 1);
-  CHECK((cuda::devices[0] == test::device && cuda::devices[0] != cuda::device_ref{1}));
+  CHECK((cuda::devices[0] == test::device && cuda::devices[0] != test::missing_device));
   CHECK_THROWS_AS(cuda::devices[count], std::out_of_range);
 }
 

@@ -51,7 +51,7 @@ TEST_CASE_METHOD(test::fixture, "An import that cannot work names the cause", "[
   const events::basic_event<flags::interprocess> event{test::device};
   const events::ipc_handle handle = events::export_handle(event);
   CHECK_FAILS(events::import_handle(handle, test::device), test::any_status, "same process");
-  CHECK_FAILS(events::import_handle(handle, cuda::device_ref{99}), cudaErrorInvalidDevice, "device 99");
+  CHECK_FAILS(events::import_handle(handle, test::missing_device), cudaErrorInvalidDevice, "device 99");
   CHECK_FAILS(events::import_handle({}, test::device), cudaErrorInvalidValue, "not an exported event handle");
 }
 

@@ -157,5 +157,5 @@ TEST_CASE_METHOD(streams_fixture, "Misusing a basic_event names the cause", "[fl
   CHECK_FAILS(events::sync_for(empty, 0s), invalid, "moved from");
   CHECK_FAILS(events::elapsed(event, empty), invalid, "moved from");
   CHECK_FAILS(event.record(foreign.get()), invalid, "different devices");
-  CHECK_FAILS(basic_event<>{cuda::device_ref{99}}, cudaErrorInvalidDevice, "device 99");
+  CHECK_FAILS(basic_event<>{test::missing_device}, cudaErrorInvalidDevice, "device 99");
 }

@@ -13,6 +13,8 @@ using namespace std::chrono_literals;
 namespace test
 {
 inline constexpr cuda::device_ref device{0};
+//! A constant, since NVIDIA's core asserts that a device_ref made at run time names a device.
+inline constexpr cuda::device_ref missing_device{99};
 
 //! The fixture, with two streams of device 0.
 struct streams_fixture : fixture

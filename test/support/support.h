@@ -10,7 +10,7 @@
 //     CHECK_FALSE(event.is_done());
 //     gate.open();
 //     event.sync();
-//     CHECK_FAILS(cuda::event{cuda::device_ref{99}}, cudaErrorInvalidDevice, "device 99");
+//     CHECK_FAILS(cuda::event{test::missing_device}, cudaErrorInvalidDevice, "device 99");
 //   }
 //
 // - Name the behaviour, and order things with gates, never with sleeps. Only one thread at a time may use Catch2's
