@@ -1,0 +1,79 @@
+// One region's two events, from its beginning until it is folded. Nothing here takes the stopwatch's lock.
+
+#pragma once
+
+#include <cuda_events/detail/quiet_scopes.h>
+#include <cuda_events/detail/stopwatch/ledger.h>
+#include <cuda_events/detail/trace/tracer.h>
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+// Also true of the legacy stream while a blocking stream captures, since a record there would end that capture.
+inline bool is_in_capture(cudaStream_t stream) noexcept
+{
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  return driver::capture_status(stream, &status).status == cudaErrorStreamCaptureImplicit
+      || status != cudaStreamCaptureStatusNone;
+}
+
+struct span
+{
+  label_account* account = nullptr;
+  cudaStream_t stream    = nullptr; // An explicit handle.
+  context_life life;
+  loan start;
+  loan end;
+  std::uint64_t number = 0; // In the order of ending.
+  std::unique_ptr<region_entry> entry; // If somebody listened when it began.
+
+  // A default stream means nothing without its context.
+  [[nodiscard]] context context_to_enter() const noexcept
+  {
+    return is_created(stream) ? nullptr : life.handle;
+  }
+
+  // The stream must be asked now: it may be gone by the time of the entry.
+  CUDA_EVENTS_COLD void prepare_entry(tracer& sink, std::string_view label)
+  {
+    if (const int thread = sink.reporting_thread(); thread != 0)
+    {
+      const stream_facts facts = sink.identify(trace_place{stream});
+      entry = std::make_unique<region_entry>(region_entry{facts.device, stream, facts.id, std::string{label}, thread});
+      entry->time = host_time::clock::now();
+    }
+  }
+
+  // Gives cudaErrorStreamCaptureUnsupported, and records nothing, if a capture has begun meanwhile.
+  [[nodiscard]] result record_end() noexcept
+  {
+    if (CUDA_EVENTS_UNLIKELY(has_ended(life)))
+    {
+      return {cudaErrorContextIsDestroyed, nullptr};
+    }
+    const quiet_context_scope scope{context_to_enter()};
+    if (CUDA_EVENTS_UNLIKELY(is_in_capture(stream)))
+    {
+      return {cudaErrorStreamCaptureUnsupported, nullptr};
+    }
+    const result outcome = driver::event_record(end.get(), stream);
+    if (CUDA_EVENTS_UNLIKELY(entry != nullptr))
+    {
+      entry->end = host_time::clock::now();
+    }
+    return outcome;
+  }
+
+  // One driver call both tells whether the span has finished and times it. Only a query is sure to notice failed work.
+  [[nodiscard]] result read(nanoseconds& time, bool look_for_failure) const noexcept
+  {
+    const result outcome = ask_elapsed(start.get(), end.get(), time);
+    if (outcome.status == cudaErrorNotReady && look_for_failure)
+    {
+      const result queried = driver::event_query(end.get());
+      return queried.status != cudaSuccess ? queried : ask_elapsed(start.get(), end.get(), time);
+    }
+    return outcome;
+  }
+};
+
+CUDA_EVENTS_END_DETAIL

@@ -1,0 +1,171 @@
+// Writes a timeline in Chrome's trace event format.
+
+#pragma once
+
+#include <cuda_events/detail/trace/timeline.h>
+
+#include <ostream>
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+class chrome_writer
+{
+public:
+  chrome_writer(std::ostream& out, const std::vector<trace_entry>& entries)
+      : out_(out)
+      , entries_(entries)
+      , records_(entries)
+      , timeline_(entries, records_)
+  {}
+
+  void write(std::size_t dropped)
+  {
+    text_ = R"({"version":1,"displayTimeUnit":"ns","otherData":{"generator":"cuda-events","dropped":)"
+          + std::to_string(dropped) + R"(},"traceEvents":[)";
+    name_tracks();
+    for (std::size_t position = 0; position < entries_.size(); ++position)
+    {
+      std::visit([&](const auto& one) { write_entry(one, position); }, entries_[position]);
+    }
+    text_ += "\n]}\n";
+    flush();
+  }
+
+private:
+  void name_tracks()
+  {
+    std::map<std::optional<int>, std::size_t> processes;
+    for (const track& each : timeline_.tracks)
+    {
+      processes.emplace(each.device, 0);
+    }
+    std::size_t last_id = 0;
+    for (auto& [device, id] : processes)
+    {
+      id = ++last_id;
+      name("process_name", R"("pid":)" + std::to_string(id), device ? device_name(*device) : "host");
+    }
+    for (const track& each : timeline_.tracks)
+    {
+      track_ids_.push_back(R"("pid":)" + std::to_string(processes[each.device]) + R"(,"tid":)"
+                           + std::to_string(++last_id));
+      name("thread_name", track_ids_.back(), each.name);
+    }
+  }
+
+  void name(const char* what, const std::string& ids, const std::string& text)
+  {
+    begin_event(R"("ph":"M",)", what);
+    text_.append(",").append(ids).append(R"(,"args":{"name":)").append(json_string(text)).append("}}");
+  }
+
+  void write_entry(const record_entry& record, std::size_t position)
+  {
+    write_slice(position,
+                "record",
+                record.label.empty() ? "record" : record.label,
+                event_argument(record) + flag("captured", record.captured)
+                  + flag("gpu_time", record.reached.base != 0));
+  }
+
+  void write_entry(const wait_entry& wait, std::size_t position)
+  {
+    std::string subject = records_.label_of(wait);
+    subject             = wait.event_id == 0 ? unbound_subject(wait) : subject;
+    write_slice(position,
+                wait.on_host() ? "host_wait" : "wait",
+                subject.empty() ? "wait" : "wait for " + subject,
+                event_argument(wait) + flag("captured", wait.captured) + flag("completed", wait.completed));
+    if (const std::optional<std::size_t> record = records_.position_of(wait))
+    {
+      write_arrow(timeline_.slices[*record], timeline_.slices[position]);
+    }
+  }
+
+  void write_entry(const region_entry& region, std::size_t position)
+  {
+    write_slice(position, "region", region.label, R"("thread":)" + std::to_string(region.thread));
+  }
+
+  template <class GraphEntry>
+  void write_entry(const GraphEntry& entry, std::size_t position)
+  {
+    write_slice(position, "graph", describe(entry), R"("graph_id":)" + std::to_string(entry.graph_id));
+  }
+
+  template <class Entry>
+  static std::string event_argument(const Entry& entry)
+  {
+    return R"("event_id":)" + std::to_string(entry.event_id);
+  }
+
+  static std::string flag(const char* key, bool value)
+  {
+    return std::string{",\""} + key + (value ? "\":true" : "\":false");
+  }
+
+  void write_slice(std::size_t position, const char* category, const std::string& title, const std::string& arguments)
+  {
+    const slice& span = timeline_.slices[position];
+    begin_event(R"("ph":"X",)", title);
+    locate(category, span.track, span.begin);
+    text_.append(R"(,"dur":)").append(microseconds(span.end - span.begin));
+    text_.append(R"(,"args":{)").append(arguments).append("}}");
+  }
+
+  void write_arrow(const slice& record, const slice& wait)
+  {
+    if (record.begin >= wait.end)
+    {
+      return; // The host gave up before the GPU got there, and an arrow cannot point back in time.
+    }
+    const std::string id = R"(,"id":)" + std::to_string(++last_arrow_) + '}';
+    begin_event(R"("ph":"s",)", "dependency");
+    locate("dependency", record.track, record.begin);
+    text_ += id;
+    begin_event(R"("ph":"f","bp":"e",)", "dependency");
+    locate("dependency", wait.track, wait.end - 1);
+    text_ += id;
+  }
+
+  void begin_event(const char* phase, std::string_view title)
+  {
+    if (text_.size() > 1U << 16U)
+    {
+      flush();
+    }
+    text_.append(separator_).append(phase).append(R"("name":)").append(json_string(title));
+    separator_ = ",\n{";
+  }
+
+  void locate(const char* category, std::size_t on, std::int64_t time)
+  {
+    text_.append(R"(,"cat":")").append(category).append("\",").append(track_ids_[on]);
+    text_.append(R"(,"ts":)").append(microseconds(time - timeline_.origin));
+  }
+
+  // Exact, which a double is not after some months. The argument is not negative.
+  static std::string microseconds(std::int64_t nanoseconds)
+  {
+    std::string fraction = std::to_string(1000 + (nanoseconds % 1000));
+    fraction[0]          = '.';
+    return std::to_string(nanoseconds / 1000) + fraction;
+  }
+
+  void flush()
+  {
+    out_.write(text_.data(), static_cast<std::streamsize>(text_.size()));
+    text_.clear();
+  }
+
+  std::ostream& out_;
+  const std::vector<trace_entry>& entries_;
+  const record_index records_;
+  const timeline timeline_;
+  std::vector<std::string> track_ids_;
+  std::string text_;
+  const char* separator_    = "\n{";
+  std::uint64_t last_arrow_ = 0;
+};
+
+CUDA_EVENTS_END_DETAIL

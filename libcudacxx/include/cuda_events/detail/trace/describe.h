@@ -1,0 +1,146 @@
+// Entries, and the streams and nodes in them, in words.
+
+#pragma once
+
+#include <cuda_events/detail/text/json.h>
+#include <cuda_events/trace_entry.h>
+
+#include <iterator>
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+template <class Entry>
+std::string stream_name(const Entry& entry)
+{
+  const char* kind = entry.stream == nullptr ? "queue " : "stream ";
+  if (entry.stream == cudaStreamLegacy || entry.stream == cudaStreamPerThread)
+  {
+    kind = entry.stream == cudaStreamLegacy ? "legacy stream " : "per-thread stream ";
+  }
+  return kind + std::to_string(entry.stream_id);
+}
+
+inline std::string thread_name(int thread)
+{
+  return "thread " + std::to_string(thread);
+}
+
+inline std::string device_name(int device)
+{
+  return "device " + std::to_string(device);
+}
+
+inline std::string graph_name(std::uint64_t graph_id)
+{
+  return "graph " + std::to_string(graph_id);
+}
+
+inline const char* node_type_name(int type) noexcept
+{
+  static constexpr const char* names[] = {"kernel",
+                                          "memcpy",
+                                          "memset",
+                                          "host function",
+                                          "child graph",
+                                          "empty",
+                                          "event wait",
+                                          "event record",
+                                          "semaphore signal",
+                                          "semaphore wait",
+                                          "allocation",
+                                          "free",
+                                          "memory operations",
+                                          "conditional"};
+  return type >= 0 && type < static_cast<int>(std::size(names)) ? names[type] : "node";
+}
+
+// What a wait without a traced record is for.
+inline const char* unbound_subject(const wait_entry& wait) noexcept
+{
+  if (wait.never_recorded)
+  {
+    return "an event never recorded";
+  }
+  return wait.host_signalled ? "a host event" : "an event with no traced record";
+}
+
+inline std::string address_text(const void* address)
+{
+  char text[24];
+  static_cast<void>(std::snprintf(text, sizeof text, "%p", address));
+  return text;
+}
+
+inline std::string label_text(const std::string& label)
+{
+  return label.empty() ? std::string{} : ' ' + json_string(label);
+}
+
+template <class Duration>
+std::string duration_text(Duration nanoseconds)
+{
+  return format_duration(static_cast<double>(nanoseconds.count()));
+}
+
+template <class Entry>
+std::string place_text(const Entry& entry)
+{
+  return stream_name(entry) + " of " + device_name(entry.device);
+}
+
+inline std::string describe(const record_entry& entry)
+{
+  return "record " + std::to_string(entry.event_id) + label_text(entry.label) + " on " + place_text(entry)
+       + (entry.captured ? ", captured" : "");
+}
+
+inline std::string describe(const wait_entry& entry)
+{
+  const std::string subject = entry.event_id != 0 ? "record " + std::to_string(entry.event_id) : unbound_subject(entry);
+  if (!entry.on_host())
+  {
+    return place_text(entry) + " waits for " + subject + (entry.captured ? ", captured" : "");
+  }
+  return "host waits for " + subject + (entry.completed ? ", " : ", gave up after ")
+       + duration_text(entry.end - entry.time);
+}
+
+inline std::string describe(const region_entry& entry)
+{
+  return "region" + label_text(entry.label) + " on " + place_text(entry) + ", " + duration_text(entry.duration);
+}
+
+inline std::string describe(const graph_create_entry& entry)
+{
+  return "create " + graph_name(entry.graph_id) + label_text(entry.label) + " on " + device_name(entry.device);
+}
+
+inline std::string describe(const graph_add_node_entry& entry)
+{
+  std::string text = "add " + (node_type_name(entry.type) + (" node " + address_text(entry.node)))
+                   + label_text(entry.label) + " to " + graph_name(entry.graph_id)
+                   + (entry.predecessors.empty() ? " as a root" : " after");
+  for (const void* predecessor : entry.predecessors)
+  {
+    text.append(" ").append(address_text(predecessor));
+  }
+  return text;
+}
+
+inline std::string describe(const graph_instantiate_entry& entry)
+{
+  return "instantiate " + graph_name(entry.graph_id) + " on " + device_name(entry.device);
+}
+
+inline std::string describe(const graph_submit_entry& entry)
+{
+  return "submit " + graph_name(entry.graph_id) + " to " + place_text(entry)
+       + (entry.event_id != 0 ? " as record " + std::to_string(entry.event_id) : std::string{});
+}
+
+inline std::string describe_any(const trace_entry& entry)
+{
+  return std::visit([](const auto& one) { return describe(one); }, entry);
+}
+
+CUDA_EVENTS_END_DETAIL

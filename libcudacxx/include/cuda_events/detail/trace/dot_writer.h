@@ -1,0 +1,219 @@
+// Writes who waits for whom, and each graph, in Graphviz's DOT language.
+
+#pragma once
+
+#include <cuda_events/detail/trace/record_index.h>
+
+#include <ostream>
+#include <unordered_set>
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+// Quoted, so that Graphviz shows it as it is. Its parser has a limit on strings, and a picture on long labels.
+inline std::string dot_string(std::string_view text)
+{
+  constexpr std::size_t longest = 1000;
+  std::string quoted            = "\"";
+  for (const char each : valid_utf8(text.substr(0, longest)))
+  {
+    if (each == '"' || each == '\\')
+    {
+      quoted.append(1, '\\').append(1, each);
+    }
+    else if (each == '\n' || each == '&')
+    {
+      quoted += each == '&' ? "&amp;" : "\\n";
+    }
+    else
+    {
+      quoted += static_cast<unsigned char>(each) < 0x20 ? ' ' : each;
+    }
+  }
+  return quoted + (text.size() > longest ? "...\"" : "\"");
+}
+
+class dot_writer
+{
+public:
+  explicit dot_writer(const std::vector<trace_entry>& entries)
+      : records_(entries)
+  {
+    for (const trace_entry& entry : entries)
+    {
+      std::visit([&](const auto& one) { take(one); }, entry);
+    }
+  }
+
+  void write(std::ostream& out, std::size_t dropped) const
+  {
+    const auto put = [&](const std::string& text) {
+      out.write(text.data(), static_cast<std::streamsize>(text.size()));
+    };
+    put("digraph cuda_events {\n  graph [fontname=\"sans-serif\"];\n  edge [fontname=\"sans-serif\"];\n"
+        "  node [fontname=\"sans-serif\", shape=box, style=rounded];\n");
+    if (dropped != 0)
+    {
+      put("  label=\"entries dropped: " + std::to_string(dropped) + "\";\n");
+    }
+    put(declarations_);
+    for (const cluster& each : clusters_)
+    {
+      put("  subgraph cluster_" + each.name + " {\n    label=\"\";\n    " + each.name
+          + " [shape=plaintext, label=" + dot_string(each.title) + "];\n" + each.body + "  }\n");
+    }
+    for (const edge& each : edges_)
+    {
+      const std::string times = each.count > 1 ? (each.label.empty() ? "x" : " x") + std::to_string(each.count) : "";
+      put("  " + each.ends + " [label=" + dot_string(each.label + times) + each.style + "];\n");
+    }
+    put("}\n");
+  }
+
+private:
+  struct edge
+  {
+    std::string ends;
+    std::string label;
+    const char* style;
+    std::size_t count;
+  };
+
+  struct cluster
+  {
+    std::string name;
+    std::string title;
+    std::string body;
+    std::unordered_map<cudaGraphNode_t, std::string> nodes;
+  };
+
+  void take(const record_entry& record)
+  {
+    lane(record);
+  }
+
+  void take(const region_entry& region)
+  {
+    lane(region);
+  }
+
+  void take(const wait_entry& wait)
+  {
+    const auto record      = records_.position_of(wait);
+    const std::string from = record ? records_.visit(*record, lane_finder{this}) : unbound(wait);
+    connect(from + " -> " + lane(wait), records_.label_of(wait), wait.never_recorded ? ", color=red" : "");
+  }
+
+  void take(const graph_create_entry& create)
+  {
+    cluster& graph = cluster_of(create.graph_id);
+    graph          = {graph.name, graph_name(create.graph_id), {}, {}}; // It may be traced again, as it is by then.
+    graph.title += create.label.empty() ? "" : '\n' + create.label;
+  }
+
+  void take(const graph_add_node_entry& added)
+  {
+    cluster& graph = cluster_of(added.graph_id);
+    const std::string name =
+      graph_node(graph, added.node, added.label.empty() ? node_type_name(added.type) : added.label);
+    for (cudaGraphNode_t predecessor : added.predecessors)
+    {
+      const std::string before = graph_node(graph, predecessor, "untraced node");
+      graph.body.append("    ").append(before).append(" -> ").append(name).append(";\n");
+    }
+  }
+
+  void take(const graph_instantiate_entry& instantiated)
+  {
+    cluster_of(instantiated.graph_id);
+  }
+
+  void take(const graph_submit_entry& submit)
+  {
+    const std::string from = lane(submit);
+    connect(from + " -> " + cluster_of(submit.graph_id).name, "submit", ", style=dashed");
+  }
+
+  struct lane_finder
+  {
+    dot_writer* self;
+
+    template <class Entry>
+    std::string operator()(const Entry& entry) const
+    {
+      return self->lane(entry);
+    }
+  };
+
+  // The node of the entry's stream, or else of its thread.
+  template <class Entry>
+  std::string lane(const Entry& entry)
+  {
+    const bool on_host = entry.stream_id == 0;
+    std::string name   = on_host ? "thread_" + std::to_string(static_cast<unsigned>(entry.thread))
+                                 : "stream_" + std::to_string(entry.stream_id);
+    if (declared_.insert(name).second)
+    {
+      declare(name,
+              on_host ? "host\n" + thread_name(entry.thread) : stream_name(entry) + '\n' + device_name(entry.device),
+              on_host ? ", shape=ellipse" : "");
+    }
+    return name;
+  }
+
+  std::string unbound(const wait_entry& wait)
+  {
+    const char* known = wait.host_signalled ? "host_event" : "untraced";
+    std::string name  = wait.never_recorded ? "never_recorded" : known;
+    if (declared_.insert(name).second)
+    {
+      declare(name, unbound_subject(wait), wait.never_recorded ? ", color=red" : ", style=dotted");
+    }
+    return name;
+  }
+
+  void declare(const std::string& name, const std::string& label, const char* style)
+  {
+    declarations_ += "  " + name + " [label=" + dot_string(label) + style + "];\n";
+  }
+
+  void connect(const std::string& ends, const std::string& label, const char* style)
+  {
+    const auto [found, is_new] = edge_positions_.try_emplace(ends + ':' + label, edges_.size());
+    if (is_new)
+    {
+      edges_.push_back({ends, label, style, 0});
+    }
+    ++edges_[found->second].count;
+  }
+
+  cluster& cluster_of(std::uint64_t graph_id)
+  {
+    const auto [found, is_new] = cluster_positions_.try_emplace(graph_id, clusters_.size());
+    if (is_new)
+    {
+      clusters_.push_back({"graph_" + std::to_string(graph_id), graph_name(graph_id), {}, {}});
+    }
+    return clusters_[found->second];
+  }
+
+  static std::string graph_node(cluster& graph, cudaGraphNode_t node, const std::string& label)
+  {
+    const auto [found, is_new] =
+      graph.nodes.try_emplace(node, graph.name + "_node_" + std::to_string(graph.nodes.size()));
+    if (is_new)
+    {
+      graph.body += "    " + found->second + " [label=" + dot_string(label) + "];\n";
+    }
+    return found->second;
+  }
+
+  const record_index records_;
+  std::string declarations_;
+  std::unordered_set<std::string> declared_;
+  std::vector<edge> edges_;
+  std::unordered_map<std::string, std::size_t> edge_positions_;
+  std::vector<cluster> clusters_;
+  std::unordered_map<std::uint64_t, std::size_t> cluster_positions_;
+};
+
+CUDA_EVENTS_END_DETAIL

@@ -1,0 +1,338 @@
+// The process's one tracer: turns calls into entries, and hands them to the listeners.
+
+#pragma once
+
+#include <cuda_events/detail/trace/stream_names.h>
+#include <cuda_events/detail/trace/time_base.h>
+
+#include <memory>
+
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+// A spin lock that its holder may take again.
+class reentrant_lock
+{
+public:
+  void lock() noexcept
+  {
+    if (!is_held_here())
+    {
+      lock_.lock();
+      holder_.store(::pthread_self(), std::memory_order_relaxed);
+    }
+    ++depth_;
+  }
+
+  void unlock() noexcept
+  {
+    if (--depth_ == 0)
+    {
+      holder_.store(::pthread_t{}, std::memory_order_relaxed);
+      lock_.unlock();
+    }
+  }
+
+private:
+  [[nodiscard]] bool is_held_here() const noexcept
+  {
+    return holder_.load(std::memory_order_relaxed) == ::pthread_self();
+  }
+
+  spin_lock lock_;
+  std::atomic<::pthread_t> holder_{};
+  int depth_ = 0;
+};
+
+CUDA_EVENTS_BEGIN_FUNCTIONS
+
+// One lock covers ids, bindings and delivery. So all listeners hear the same order, in which a record comes before its
+// waits, and none needs a lock of its own. An entry for which there is no memory is lost, and the traced call goes on.
+class registry final : public tracer
+{
+public:
+  // It is never destroyed: threads may still be tracing at exit.
+  static tracer& instance()
+  {
+    trace_sink* known = __atomic_load_n(&cuda_events_trace_v1.instance, __ATOMIC_ACQUIRE);
+    return static_cast<tracer&>(known != nullptr ? *known : install());
+  }
+
+  void created(const void* key) noexcept override
+  {
+    const guard held{lock_};
+    latest_.erase(key);
+    streams_.forget(key);
+  }
+
+  void recorded(const void* key, cudaStream_t stream, std::string_view label) noexcept override
+  {
+    recorded_at(key, trace_place{stream}, label);
+  }
+
+  void recorded_at(const void* key, const trace_place& place, std::string_view label) noexcept override
+  {
+    const host_time now = host_time::clock::now();
+    const stream_sighting seen{place};
+    const guard held{lock_};
+    const bool reported = when_heard([&] {
+      trace_entry any{std::in_place_type<record_entry>};
+      auto& entry    = *std::get_if<record_entry>(&any);
+      entry.captured = fill_place(entry, place, seen);
+      entry.event_id = latest_[key] = ++last_record_;
+      entry.time                    = now;
+      if (!label.empty())
+      {
+        entry.label = label;
+      }
+      deliver(any);
+    });
+    if (!reported)
+    {
+      latest_.erase(key); // Later waits are not for the record before this one.
+    }
+  }
+
+  std::uint64_t latest_record(const void* key) noexcept override
+  {
+    const guard held{lock_};
+    const auto found = latest_.find(key);
+    return found != latest_.end() ? found->second : 0;
+  }
+
+  void waited(const wait_note& note) noexcept override
+  {
+    waited_at(note, trace_place{note.stream});
+  }
+
+  void waited_at(const wait_note& note, const trace_place& place) noexcept override
+  {
+    const stream_sighting seen{place};
+    wait_entry entry;
+    entry.event_id       = note.record_id;
+    entry.completed      = note.completed;
+    entry.never_recorded = note.subject.never_recorded;
+    entry.host_signalled = note.subject.host_signalled;
+    entry.time           = note.begin;
+    entry.end            = seen.key == nullptr ? host_time::clock::now() : note.begin;
+    const guard held{lock_};
+    when_heard([&] {
+      entry.captured = fill_place(entry, place, seen);
+      deliver(entry);
+    });
+  }
+
+  void submitted(graph_submit_entry entry,
+                 const trace_place& place,
+                 const std::vector<cudaEvent_t>& recorded) noexcept override
+  {
+    entry.time = host_time::clock::now();
+    const stream_sighting seen{place};
+    const guard held{lock_};
+    const bool reported = when_heard([&] {
+      fill_place(entry, place, seen);
+      entry.event_id = recorded.empty() ? 0 : ++last_record_;
+      for (cudaEvent_t event : recorded)
+      {
+        latest_[event] = entry.event_id;
+      }
+      deliver(entry);
+    });
+    for (std::size_t index = 0; !reported && index < recorded.size(); ++index)
+    {
+      latest_.erase(recorded[index]);
+    }
+  }
+
+  void report(trace_entry&& entry) noexcept override
+  {
+    const auto stamp = [](auto& one) {
+      if (one.thread == 0)
+      {
+        one.thread = thread_id();
+        one.time   = host_time::clock::now();
+      }
+    };
+    const guard held{lock_};
+    when_heard([&] {
+      std::visit(stamp, entry);
+      deliver(entry);
+    });
+  }
+
+  stream_facts identify(const trace_place& place) noexcept override
+  {
+    const stream_sighting seen{place};
+    stream_facts facts;
+    const guard held{lock_};
+    survives([&] { facts = streams_.identify(place, seen); });
+    return facts;
+  }
+
+  gpu_time locate(context_life life, loan& event) noexcept override
+  {
+    gpu_time time;
+    const guard held{lock_};
+    survives([&] {
+      if (!listeners_.empty())
+      {
+        const auto [base, is_new] = time_bases_.try_emplace(life.id, last_time_base_ + 1);
+        last_time_base_ += is_new ? 1 : 0;
+        time = base->second.locate(event);
+      }
+    });
+    return time;
+  }
+
+  int reporting_thread() noexcept override
+  {
+    const guard held{lock_};
+    return running_ == nullptr ? thread_id() : 0;
+  }
+
+  void add(trace_listener* listener) override
+  {
+    std::unique_ptr<trace_listener> owned{listener};
+    const guard held{lock_};
+    listeners_.push_back(std::move(owned));
+    __atomic_store_n(&cuda_events_trace_v1.active, static_cast<trace_sink*>(this), __ATOMIC_RELEASE);
+  }
+
+  void remove(trace_listener* listener) noexcept override
+  {
+    std::unique_ptr<trace_listener> removed; // Its destructor is the user's code, and runs after the lock has opened.
+    const guard held{lock_};
+    const auto slot =
+      std::find_if(listeners_.begin(), listeners_.end(), [&](const auto& each) { return each.get() == listener; });
+    (listener == running_ ? leaving_ : removed) = std::move(*slot);
+    has_gaps_                                   = true;
+    if (running_ == nullptr)
+    {
+      close_gaps();
+    }
+  }
+
+  void lock() noexcept override
+  {
+    lock_.lock();
+  }
+
+  void unlock() noexcept override
+  {
+    lock_.unlock();
+  }
+
+private:
+  using guard = std::lock_guard<reentrant_lock>;
+
+  static int& cached_thread_id() noexcept
+  {
+    static thread_local int id = 0;
+    return id;
+  }
+
+  static int thread_id() noexcept
+  {
+    int& id = cached_thread_id();
+    if (CUDA_EVENTS_UNLIKELY(id == 0))
+    {
+      id = static_cast<int>(::syscall(SYS_gettid));
+    }
+    return id;
+  }
+
+  CUDA_EVENTS_COLD static trace_sink& install()
+  {
+    auto made         = std::make_unique<registry>();
+    trace_sink* known = nullptr;
+    if (!__atomic_compare_exchange_n(
+          &cuda_events_trace_v1.instance, &known, made.get(), false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+    {
+      return *known;
+    }
+    // The tracer's code lies in the same library as this literal. If that is a plugin, it must outlast its dlclose.
+    if (::Dl_info library{}; ::dladdr("cuda-events tracer", &library) != 0)
+    {
+      ::dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+      ::dlerror(); // It fails for the main program, which needs no such help.
+    }
+    // A child must not inherit the lock from a thread that it does not have.
+    ::pthread_atfork([] { instance().lock(); },
+                     [] { instance().unlock(); },
+                     [] {
+                       cached_thread_id() = 0;
+                       instance().unlock();
+                     });
+    return *made.release();
+  }
+
+  // Runs `work` unless nobody listens any more, or the call comes from a listener, which would never end.
+  template <class Work>
+  bool when_heard(Work work) noexcept
+  {
+    return !listeners_.empty() && running_ == nullptr && survives(work);
+  }
+
+  // Returns whether the stream is capturing.
+  template <class Entry>
+  bool fill_place(Entry& entry, const trace_place& place, const stream_sighting& seen)
+  {
+    const stream_facts facts = streams_.identify(place, seen);
+    entry.device             = facts.device;
+    entry.stream             = place.stream;
+    entry.stream_id          = facts.id;
+    entry.thread             = thread_id();
+    return facts.capturing;
+  }
+
+  void deliver(const trace_entry& entry) noexcept
+  {
+    // By index, since a listener may add others, which start with the next entry, and remove any.
+    for (std::size_t index = 0, count = listeners_.size(); index < count; ++index)
+    {
+      if (listeners_[index] != nullptr)
+      {
+        running_ = listeners_[index].get();
+        running_->hear(entry);
+        leaving_.reset();
+      }
+    }
+    running_ = nullptr;
+    if (CUDA_EVENTS_UNLIKELY(has_gaps_))
+    {
+      close_gaps();
+    }
+  }
+
+  CUDA_EVENTS_COLD void close_gaps() noexcept
+  {
+    has_gaps_ = false;
+    listeners_.erase(std::remove(listeners_.begin(), listeners_.end(), nullptr), listeners_.end());
+    if (listeners_.empty())
+    {
+      // What happens from now on goes unseen, so nothing that we know will hold later.
+      __atomic_store_n(&cuda_events_trace_v1.active, static_cast<trace_sink*>(nullptr), __ATOMIC_RELEASE);
+      latest_.clear();
+      streams_.clear();
+      time_bases_.clear();
+    }
+  }
+
+  reentrant_lock lock_;
+  std::vector<std::unique_ptr<trace_listener>> listeners_;
+  trace_listener* running_ = nullptr;
+  std::unique_ptr<trace_listener> leaving_; // One that has removed itself, until it returns.
+  bool has_gaps_ = false;
+
+  std::unordered_map<const void*, std::uint64_t> latest_;
+  std::uint64_t last_record_ = 0;
+  stream_names streams_;
+  std::unordered_map<unique_id, time_base> time_bases_;
+  std::uint64_t last_time_base_ = 0;
+};
+
+CUDA_EVENTS_END_FUNCTIONS
+CUDA_EVENTS_END_DETAIL

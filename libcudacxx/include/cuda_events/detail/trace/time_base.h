@@ -1,0 +1,82 @@
+// Places the timed events of one context on one axis.
+
+#pragma once
+
+#include <cuda_events/detail/trace/tracer.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+// The driver gives only differences, as float milliseconds, whose steps are 250 us an hour apart. So an event is
+// measured from the nearest of several anchors, and becomes one itself if that is far. The error of a long jump is then
+// shared by all that follows it, and short distances stay exact.
+class time_base
+{
+public:
+  explicit time_base(std::uint64_t id) noexcept
+      : id_(id)
+  {}
+
+  // The caller holds a relaxed scope.
+  gpu_time locate(loan& event)
+  {
+    std::optional<std::int64_t> position = 0;
+    if (!anchors_.empty())
+    {
+      position = measure_from_latest(event);
+      if (position && !is_near_latest(*position))
+      {
+        const auto nearest = std::min_element(anchors_.begin(), anchors_.end(), [&](const anchor& a, const anchor& b) {
+          return std::abs(a.position - *position) < std::abs(b.position - *position);
+        });
+        std::rotate(nearest, nearest + 1, anchors_.end());
+        position = measure_from_latest(event);
+      }
+    }
+    if (!position)
+    {
+      return {};
+    }
+    if (anchors_.empty() || !is_near_latest(*position))
+    {
+      if (anchors_.size() == max_anchors)
+      {
+        anchors_.erase(anchors_.begin());
+      }
+      anchors_.push_back({std::move(event), *position});
+    }
+    return {id_, nanoseconds{*position}};
+  }
+
+private:
+  static constexpr std::int64_t reach      = 250'000'000; // Nanoseconds within which a float's step is at most 16.
+  static constexpr std::size_t max_anchors = 64;
+
+  struct anchor
+  {
+    loan event;
+    std::int64_t position;
+  };
+
+  [[nodiscard]] bool is_near_latest(std::int64_t position) const noexcept
+  {
+    return std::abs(position - anchors_.back().position) <= reach;
+  }
+
+  [[nodiscard]] std::optional<std::int64_t> measure_from_latest(const loan& event) const noexcept
+  {
+    nanoseconds distance{};
+    if (ask_elapsed(anchors_.back().event.get(), event.get(), distance).status != cudaSuccess)
+    {
+      return std::nullopt;
+    }
+    return anchors_.back().position + distance.count();
+  }
+
+  std::uint64_t id_;
+  std::vector<anchor> anchors_; // The one used latest is last.
+};
+
+CUDA_EVENTS_END_DETAIL

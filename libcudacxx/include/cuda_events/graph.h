@@ -1,0 +1,273 @@
+//! @file
+//! CUDA graphs, built from callables and events.
+
+#pragma once
+
+#include <cuda_events/detail/graph/stage.h>
+#include <cuda_events/detail/sync/state.h>
+#include <cuda_events/graph_ref.h>
+
+#include <algorithm>
+
+CUDA_EVENTS_BEGIN_NAMESPACE
+
+//! A node of a `graph`, to name as a predecessor of later ones.
+class graph_node
+{
+public:
+  //! The handle, which the graph owns.
+  [[nodiscard]] constexpr ::cudaGraphNode_t get() const noexcept
+  {
+    return handle_;
+  }
+
+private:
+  friend class graph;
+
+  constexpr graph_node(::cudaGraphNode_t handle, std::uint64_t graph_id) noexcept
+      : handle_(handle)
+      , graph_id_(graph_id)
+  {}
+
+  ::cudaGraphNode_t handle_;
+  std::uint64_t graph_id_;
+};
+
+//! Owns a CUDA graph and its instance. It is move-only, and for one thread at a time. A call that throws leaves it as
+//! it was. One that is empty (moved from or `no_init`) may be assigned or destroyed; using it throws.
+//!
+//! Each `add` throws `cuda::cuda_error` if a predecessor belongs to another graph, or once the graph is instantiated.
+class graph
+{
+public:
+  //! Creates a graph without nodes, for that device. Traces show `label`, which is copied.
+  CUDA_EVENTS_ABI explicit graph(::cuda::device_ref device, std::string_view label = {})
+      : graph(::cuda::no_init)
+  {
+    constexpr const char* operation = "create a graph";
+    state_.life                     = detail::life_of(detail::primary_context(device.get(), operation), operation);
+    const detail::context_scope scope{state_.life.handle, operation};
+    ::cudaGraph_t handle = nullptr;
+    detail::check(detail::driver::graph_create(&handle, 0), operation);
+    state_.traced = {handle, device.get(), detail::new_graph_id()};
+    state_.traced.created(label);
+  }
+
+  //! An empty graph object, as if moved from.
+  explicit graph(::cuda::no_init_t /*tag*/) noexcept {}
+
+  //! Takes the other's graph and leaves it empty. Its nodes stay valid.
+  graph(graph&& other) noexcept
+      : state_(std::exchange(other.state_, state{}))
+  {}
+
+  //! Destroys this graph, takes the other's and leaves it empty.
+  graph& operator=(graph&& other) noexcept
+  {
+    graph taken{std::move(other)};
+    std::swap(state_, taken.state_);
+    return *this;
+  }
+
+  //! Destroys the graph. Submits that are under way still finish.
+  ~graph()
+  {
+    if (get() != nullptr && !detail::has_ended(state_.life))
+    {
+      const detail::quiet_relaxed_scope relaxed;
+      if (state_.instance != nullptr)
+      {
+        detail::driver::graph_exec_destroy(state_.instance);
+      }
+      detail::driver::graph_destroy(get());
+    }
+  }
+
+  //! Calls `work(cuda::stream_ref)` once, now, and makes one node of all that it queues on that stream. It may fork to
+  //! other streams if it joins them. The graph's device is current meanwhile. Its exceptions pass through.
+  //! @throws cuda::cuda_error if it does what a capture forbids, allocates stream-ordered memory, or records or waits
+  //! with `external`: use `add_record` and `add_wait` for that.
+  template <class Work>
+  CUDA_EVENTS_ABI graph_node add(Work&& work, const std::vector<graph_node>& after = {}, std::string_view label = {})
+  {
+    static_assert(std::is_invocable_v<Work, ::cuda::stream_ref>, "a graph's callable takes a cuda::stream_ref");
+    static_cast<void>(predecessors(after)); // Before the callable has any effect.
+    const detail::owned_graph stage = capture(std::forward<Work>(work));
+    if (stage == nullptr)
+    {
+      return add_node(::cudaGraphNodeTypeEmpty, after, label, detail::driver::graph_add_empty);
+    }
+    return add_node(::cudaGraphNodeTypeGraph, after, label, detail::driver::graph_add_child, stage.get());
+  }
+
+  //! Adds a node that records `event` at each submit. The event must outlive the graph.
+  template <class Event>
+  CUDA_EVENTS_ABI graph_node add_record(Event&& event,
+                                        const std::vector<graph_node>& after = {},
+                                        std::string_view label               = {})
+  {
+    ::cudaEvent_t handle                 = lasting_handle(std::forward<Event>(event));
+    std::vector<::cudaEvent_t>& recorded = state_.recorded;
+    if (recorded.size() == recorded.capacity())
+    {
+      recorded.reserve((2 * recorded.size()) + 1); // Now, so that nothing can fail once the node is there.
+    }
+    const graph_node node =
+      add_node(::cudaGraphNodeTypeEventRecord, after, label, detail::driver::graph_add_record, handle);
+    recorded.push_back(handle);
+    return node;
+  }
+
+  //! Adds a node that waits for the record of `event` that is latest at each submit. The event must outlive the graph.
+  template <class Event>
+  CUDA_EVENTS_ABI graph_node add_wait(Event&& event,
+                                      const std::vector<graph_node>& after = {},
+                                      std::string_view label               = {})
+  {
+    ::cudaEvent_t handle = lasting_handle(std::forward<Event>(event));
+    return add_node(::cudaGraphNodeTypeWaitEvent, after, label, detail::driver::graph_add_wait, handle);
+  }
+
+  //! Makes the graph ready to submit, unless it is. It cannot be changed afterwards.
+  CUDA_EVENTS_ABI void instantiate()
+  {
+    if (state_.instance == nullptr)
+    {
+      constexpr const char* operation = "instantiate a graph";
+      const detail::context_scope scope{living_context(operation), operation};
+      const detail::relaxed_capture_scope relaxed{operation};
+      ::cudaGraphExec_t instance = nullptr;
+      detail::check(detail::driver::graph_instantiate(&instance, get(), 0), operation);
+      state_.instance = instance;
+      state_.traced.instantiated();
+    }
+  }
+
+  //! Queues one run of the graph on `stream`, and instantiates it first if need be.
+  //! @throws cuda::cuda_error if the stream is capturing, which is left unharmed.
+  CUDA_EVENTS_ABI void submit(::cuda::stream_ref stream)
+  {
+    constexpr const char* operation = "submit a graph";
+    static_cast<void>(living_context(operation));
+    detail::refuse_capture(stream.get(), operation);
+    instantiate();
+    detail::on_stream(
+      stream.get(), operation, [this](::cudaStream_t on) { return detail::driver::graph_launch(state_.instance, on); });
+    state_.traced.submitted({detail::explicit_stream(stream.get(), operation)}, state_.recorded);
+  }
+
+  //! The graph's handle, which this object still owns.
+  [[nodiscard]] ::cudaGraph_t get() const noexcept
+  {
+    return state_.traced.handle;
+  }
+
+  //! The instance's handle, which this object still owns; null until the graph is instantiated.
+  [[nodiscard]] ::cudaGraphExec_t get_exec() const noexcept
+  {
+    return state_.instance;
+  }
+
+  //! The `graph_id` of its entries in a trace.
+  [[nodiscard]] std::uint64_t id() const noexcept
+  {
+    return state_.traced.id;
+  }
+
+  //! Whether it holds a graph.
+  [[nodiscard]] explicit operator bool() const noexcept
+  {
+    return get() != nullptr;
+  }
+
+  //! A view of the graph.
+  operator graph_ref() const& noexcept
+  {
+    return {get(), id()};
+  }
+
+  //! A view of a temporary would dangle.
+  operator graph_ref() const&& = delete;
+
+private:
+  static constexpr const char* adding = "add a node to a graph";
+
+  struct state
+  {
+    detail::traced_graph traced;
+    detail::context_life life;
+    ::cudaGraphExec_t instance = nullptr;
+    std::vector<::cudaEvent_t> recorded;
+  };
+
+  template <class Event>
+  CUDA_EVENTS_ABI static ::cudaEvent_t lasting_handle(Event&& event)
+  {
+    static_assert(detail::is_native<Event>, "only an event backed by a cudaEvent_t can be in a graph");
+    static_assert(std::is_lvalue_reference_v<Event> || !detail::is_owner<Event>,
+                  "a graph's event must outlive it, so it cannot be a temporary");
+    return detail::checked(detail::handle_of(event), adding);
+  }
+
+  [[nodiscard]] CUDA_EVENTS_ABI detail::context living_context(const char* operation) const
+  {
+    detail::checked(get(), operation);
+    if (CUDA_EVENTS_UNLIKELY(detail::has_ended(state_.life)))
+    {
+      detail::refuse(
+        cudaErrorContextIsDestroyed, operation, "the graph's device has been reset; build the graph again");
+    }
+    return state_.life.handle;
+  }
+
+  // Checks that a node may be added after these, and gives their handles, each once.
+  [[nodiscard]] CUDA_EVENTS_ABI std::vector<::cudaGraphNode_t> predecessors(const std::vector<graph_node>& after) const
+  {
+    static_cast<void>(living_context(adding));
+    if (state_.instance != nullptr)
+    {
+      detail::refuse(
+        cudaErrorIllegalState, adding, "the graph is already instantiated, and cannot be changed any more");
+    }
+    std::vector<::cudaGraphNode_t> handles;
+    for (const graph_node& node : after)
+    {
+      if (node.graph_id_ != id())
+      {
+        detail::refuse(cudaErrorInvalidValue, adding, "a predecessor is a node of another graph");
+      }
+      if (std::find(handles.begin(), handles.end(), node.get()) == handles.end())
+      {
+        handles.push_back(node.get());
+      }
+    }
+    return handles;
+  }
+
+  template <class Work>
+  CUDA_EVENTS_ABI detail::owned_graph capture(Work&& work) const
+  {
+    const detail::context_scope scope{state_.life.handle, adding};
+    detail::stage_capture stage{state_.life.handle};
+    std::forward<Work>(work)(::cuda::stream_ref{stage.stream()});
+    return stage.finish();
+  }
+
+  template <class Call, class... Subject>
+  CUDA_EVENTS_ABI graph_node
+  add_node(int type, const std::vector<graph_node>& after, std::string_view label, Call& call, Subject... subject)
+  {
+    detail::listed_node node{nullptr, type, predecessors(after)};
+    {
+      const detail::context_scope scope{state_.life.handle, adding};
+      const detail::relaxed_capture_scope relaxed{adding};
+      detail::check(call(&node.handle, get(), node.predecessors.data(), node.predecessors.size(), subject...), adding);
+    }
+    state_.traced.added(node, label);
+    return {node.handle, id()};
+  }
+
+  state state_;
+};
+
+CUDA_EVENTS_END_NAMESPACE

@@ -1,0 +1,132 @@
+//! @file
+//! A listener that keeps what it hears.
+
+#pragma once
+
+#include <cuda_events/detail/sync/deadline.h>
+#include <cuda_events/detail/trace/record_timer.h>
+#include <cuda_events/scoped_listener.h>
+
+#include <deque>
+
+CUDA_EVENTS_BEGIN_NAMESPACE
+
+//! What a `recorder` keeps.
+struct recorder_options
+{
+  //! The most entries to keep. Later ones are dropped and counted. An entry takes about 110 bytes, and a long label
+  //! more.
+  std::size_t max_entries = 1'000'000;
+  //! Whether to find `record_entry::reached`, at the cost of one more timed record each. Captured records get none.
+  bool gpu_times = false;
+};
+
+//! Keeps the entries of the whole process, in order, for as long as it lives. It is thread-safe.
+class recorder
+{
+public:
+  //! Starts listening, with the default options. It makes no CUDA call.
+  CUDA_EVENTS_ABI recorder()
+      : recorder(recorder_options{})
+  {}
+
+  //! Starts listening. It makes no CUDA call.
+  CUDA_EVENTS_ABI explicit recorder(const recorder_options& options)
+      : tracer_(detail::registry::instance())
+      , options_(options)
+      , listener_(keeper{this})
+  {}
+
+  //! A copy of the entries so far. It never waits for the GPU, so records still pending have no GPU time: see `sync`.
+  [[nodiscard]] std::vector<trace_entry> entries() const
+  {
+    const guard held{tracer_};
+    timer_.collect(tracer_);
+    return {entries_.begin(), entries_.end()};
+  }
+
+  //! How many entries it holds.
+  [[nodiscard]] std::size_t size() const noexcept
+  {
+    const guard held{tracer_};
+    return entries_.size();
+  }
+
+  //! How many entries it has dropped, for its cap or for lack of memory.
+  [[nodiscard]] std::size_t dropped() const noexcept
+  {
+    const guard held{tracer_};
+    return heard_ - entries_.size();
+  }
+
+  //! The cap on entries.
+  [[nodiscard]] std::size_t max_entries() const noexcept
+  {
+    const guard held{tracer_};
+    return options_.max_entries;
+  }
+
+  //! Changes the cap. Entries that it already holds stay, so 0 stops the recording.
+  void set_max_entries(std::size_t max_entries) noexcept
+  {
+    const guard held{tracer_};
+    options_.max_entries = max_entries;
+  }
+
+  //! Forgets the entries, and the count of dropped ones.
+  void clear() noexcept
+  {
+    const guard held{tracer_};
+    timer_.clear();
+    entries_.clear();
+    heard_ = 0;
+  }
+
+  //! With `gpu_times`, blocks until each record so far has its time, or its work has failed.
+  void sync() const
+  {
+    std::optional<std::uint64_t> issued;
+    const auto done = [&] {
+      const guard held{tracer_};
+      issued = issued.value_or(timer_.issued());
+      timer_.collect(tracer_);
+      return timer_.has_collected(*issued);
+    };
+    detail::poll_within(detail::limit_for(detail::forever), done, [] {});
+  }
+
+private:
+  using guard = std::lock_guard<detail::tracer>;
+
+  struct keeper
+  {
+    recorder* self;
+
+    CUDA_EVENTS_ABI void operator()(const trace_entry& entry) const
+    {
+      self->keep(entry);
+    }
+  };
+
+  CUDA_EVENTS_ABI void keep(const trace_entry& entry)
+  {
+    ++heard_;
+    if (entries_.size() < options_.max_entries)
+    {
+      trace_entry& kept = entries_.emplace_back(entry);
+      if (options_.gpu_times && std::holds_alternative<record_entry>(kept))
+      {
+        timer_.time(tracer_, *std::get_if<record_entry>(&kept));
+      }
+    }
+  }
+
+  detail::tracer& tracer_;
+  recorder_options options_;
+  std::deque<trace_entry> entries_; // They never move, so growing is no pause and the timer can point at them.
+  std::size_t heard_ = 0;
+  mutable detail::record_timer timer_;
+  scoped_listener listener_; // Last, so that it hears nothing while the rest is not there.
+};
+
+CUDA_EVENTS_END_NAMESPACE

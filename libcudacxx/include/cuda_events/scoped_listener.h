@@ -1,0 +1,137 @@
+//! @file
+//! Hearing of records, waits, regions and graphs as they happen.
+
+#pragma once
+
+#include <cuda_events/detail/trace/registry.h>
+#include <cuda_events/trace_print.h>
+
+#include <exception>
+
+CUDA_EVENTS_BEGIN_NAMESPACE
+
+namespace detail
+{
+template <class Callable, class Any = trace_entry>
+inline constexpr bool takes_some_entry = false;
+
+template <class Callable, class... Entries>
+inline constexpr bool takes_some_entry<Callable, std::variant<Entries...>> =
+  (std::is_invocable_v<Callable&, const Entries&> || ...);
+
+struct guarded_listener : trace_listener
+{
+  std::size_t failures = 0;
+  std::exception_ptr first_failure;
+};
+
+CUDA_EVENTS_BEGIN_FUNCTIONS
+
+template <class Callable>
+class callable_listener final : public guarded_listener
+{
+public:
+  explicit callable_listener(Callable callable)
+      : callable_(std::move(callable))
+  {}
+
+  void hear(const trace_entry& entry) noexcept override
+  {
+#if CUDA_EVENTS_EXCEPTIONS
+    try
+    {
+      call(entry);
+    }
+    catch (...)
+    {
+      if (failures++ == 0)
+      {
+        first_failure = std::current_exception();
+      }
+    }
+#else
+    call(entry);
+#endif
+  }
+
+private:
+  void call(const trace_entry& entry)
+  {
+    if constexpr (std::is_invocable_v<Callable&, const trace_entry&>)
+    {
+      callable_(entry);
+    }
+    else
+    {
+      static_assert(takes_some_entry<Callable>, "a listener takes a const trace_entry&, or one of its alternatives");
+      std::visit([this]([[maybe_unused]] const auto& one) { call_if_wanted(one); }, entry);
+    }
+  }
+
+  template <class Entry>
+  void call_if_wanted([[maybe_unused]] const Entry& entry)
+  {
+    if constexpr (std::is_invocable_v<Callable&, const Entry&>)
+    {
+      callable_(entry);
+    }
+  }
+
+  Callable callable_;
+};
+
+CUDA_EVENTS_END_FUNCTIONS
+} // namespace detail
+
+//! Calls a function for each entry, from every thread and shared library of the process, for as long as it lives.
+//!
+//! - The function runs on the thread that made the traced call. All listeners run one at a time and hear the same
+//! order,
+//!   so they need no lock; but one must never wait for another thread that makes traced calls, or makes or ends
+//!   listeners.
+//! - It may call the library, and make and destroy listeners, itself too. Its own calls give no entries.
+//! - If it throws, the traced call and the other listeners go on, and so does this one. See `rethrow_if_failed`.
+class scoped_listener
+{
+public:
+  //! Starts listening. A `callable` that takes a `const trace_entry&` hears everything; one that takes only some of its
+  //! alternatives, such as `const wait_entry&`, hears only those. It makes no CUDA call.
+  template <class Callable>
+  CUDA_EVENTS_ABI explicit scoped_listener(Callable callable)
+      : tracer_(detail::registry::instance())
+      , listener_(new detail::callable_listener<Callable>{std::move(callable)})
+  {
+    tracer_.add(listener_);
+  }
+
+  scoped_listener(const scoped_listener&)            = delete;
+  scoped_listener& operator=(const scoped_listener&) = delete;
+
+  //! Stops listening. If another thread is inside the function, it waits for that call to return.
+  ~scoped_listener()
+  {
+    tracer_.remove(listener_);
+  }
+
+  //! How many calls of the function have thrown.
+  [[nodiscard]] std::size_t failures() const noexcept
+  {
+    const std::lock_guard<detail::tracer> guard{tracer_};
+    return listener_->failures;
+  }
+
+  //! Throws the first exception that the function threw, if there was one.
+  void rethrow_if_failed() const
+  {
+    if (failures() != 0)
+    {
+      std::rethrow_exception(listener_->first_failure);
+    }
+  }
+
+private:
+  detail::tracer& tracer_;
+  detail::guarded_listener* listener_; // The tracer's.
+};
+
+CUDA_EVENTS_END_NAMESPACE

@@ -1,0 +1,147 @@
+//! @file
+//! GPU times of labelled regions in a running application.
+
+#pragma once
+
+#include <cuda_events/detail/stopwatch/watch_state.h>
+#include <cuda_events/detail/sync/deadline.h>
+
+#include <functional>
+
+CUDA_EVENTS_BEGIN_NAMESPACE
+
+//! The limits that bound a `stopwatch`'s memory. Regions beyond them are not timed, and the report counts them.
+struct stopwatch_options
+{
+  std::size_t max_labels  = 256; //!< The most distinct labels. Each takes up to 15 KiB.
+  std::size_t max_pending = 4096; //!< The most regions that are open, or unfinished on the GPU. Each holds two events.
+};
+
+//! Times regions of streams, from any thread and on any device, and keeps statistics for each label. Only `sync` waits
+//! for the GPU: finished regions are folded in as later ones end. It is safe in and beside a stream capture.
+class stopwatch
+{
+public:
+  //! The part of a stream from `stopwatch::time` until this object ends or stops. It is move-only, and may outlive the
+  //! stopwatch but not its stream. One on the per-thread stream must end on the thread that began it.
+  class region
+  {
+  public:
+    //! Takes over the other's region, and leaves it stopped.
+    region(region&& other) noexcept
+        : state_(std::move(other.state_))
+    {
+      span_.swap(other.span_);
+    }
+
+    //! Stops this region, and takes over the other's.
+    CUDA_EVENTS_ABI region& operator=(region&& other) noexcept
+    {
+      region taken{std::move(other)};
+      state_.swap(taken.state_);
+      span_.swap(taken.span_);
+      return *this;
+    }
+
+    //! As `stop()`.
+    CUDA_EVENTS_ABI ~region()
+    {
+      stop();
+    }
+
+    //! Ends the region, unless it has ended. A failure shows in the report, and in `stopwatch::sync`.
+    CUDA_EVENTS_ABI void stop() noexcept
+    {
+      if (!span_.empty())
+      {
+        state_->end(std::exchange(span_, {}));
+      }
+    }
+
+    //! Whether it is open and being timed.
+    [[nodiscard]] explicit operator bool() const noexcept
+    {
+      return !span_.empty();
+    }
+
+  private:
+    friend class stopwatch;
+
+    region(std::shared_ptr<detail::watch_state> state, detail::span_list span) noexcept
+        : state_(std::move(state))
+        , span_(std::move(span))
+    {}
+
+    std::shared_ptr<detail::watch_state> state_;
+    detail::span_list span_;
+  };
+
+  //! A stopwatch with the default limits. It makes no CUDA call, so it may be a global.
+  CUDA_EVENTS_ABI stopwatch()
+      : stopwatch(stopwatch_options{})
+  {}
+
+  //! A stopwatch with those limits.
+  //! @throws cuda::cuda_error if one is 0.
+  CUDA_EVENTS_ABI explicit stopwatch(const stopwatch_options& options)
+      : state_(std::make_shared<detail::watch_state>(options.max_labels, options.max_pending))
+  {
+    if (options.max_labels == 0 || options.max_pending == 0)
+    {
+      detail::refuse(cudaErrorInvalidValue,
+                     "create a stopwatch",
+                     options.max_labels == 0 ? "max_labels must be at least 1" : "max_pending must be at least 1");
+    }
+  }
+
+  stopwatch(const stopwatch&)            = delete;
+  stopwatch& operator=(const stopwatch&) = delete;
+
+  //! Tells listeners of the regions that have finished, and abandons the rest. It does not wait.
+  ~stopwatch()
+  {
+    state_->settle([](const detail::ledger& /*books*/) {});
+  }
+
+  //! Begins a region on `stream`; `label` is copied. Regions may nest and overlap, and each counts in full. One that
+  //! begins or ends while its stream is capturing is counted but not timed, and adds nothing to the graph.
+  //! @throws cuda::cuda_error if the driver refuses the record, as it does once earlier work has failed.
+  [[nodiscard]] CUDA_EVENTS_ABI region time(std::string_view label, ::cuda::stream_ref stream)
+  {
+    return {state_, state_->begin(label, stream.get())};
+  }
+
+  //! The statistics of all that has finished by now. It does not wait, and does not throw if work has failed.
+  [[nodiscard]] stopwatch_report report() const
+  {
+    return state_->settle([](const detail::ledger& books) { return books.report(); });
+  }
+
+  //! Like `report`, and in the same step starts afresh. Pending regions go to the next report, so none is lost.
+  stopwatch_report reset()
+  {
+    return state_->settle([](detail::ledger& books) {
+      stopwatch_report last = books.report();
+      books.clear();
+      return last;
+    });
+  }
+
+  //! Blocks the host until every region that has ended so far has finished on the GPU. Open ones stay pending.
+  //! @throws cuda::cuda_error if a region has failed since the last `sync`.
+  CUDA_EVENTS_ABI void sync()
+  {
+    const std::uint64_t ended = state_->ended();
+    const auto done           = [&] {
+      const bool folded = state_->has_folded(ended); // First, so that a failure among them is not missed.
+      detail::check(state_->settle(std::mem_fn(&detail::ledger::take_failure)), "wait for a stopwatch's regions");
+      return folded;
+    };
+    detail::poll_within(detail::limit_for(detail::forever), done, [] {});
+  }
+
+private:
+  std::shared_ptr<detail::watch_state> state_;
+};
+
+CUDA_EVENTS_END_NAMESPACE
