@@ -134,7 +134,7 @@ inline int run(const std::function<void()>& benchmark)
     std::cout << "skipped: a benchmark needs a real GPU\n";
     return 77;
   }
-  std::cout << "GPU: " << name.c_str() << "\n\n";
+  std::cout << std::unitbuf << "GPU: " << name.c_str() << "\n\n";
   try
   {
     benchmark();

@@ -187,7 +187,7 @@ void require_healthy(const context& c)
 void serve_contexts()
 {
   serve_devices();
-  serve("cuCtxCreate", [](CUcontext* out, unsigned, CUdevice device) {
+  serve("cuCtxCreate", [](CUcontext* out, CUexecAffinityParam*, int, unsigned, CUdevice device) {
     primary_of(device);
     const auto c = make<context>();
     c->device    = device;
@@ -218,7 +218,9 @@ void serve_contexts()
     }
   });
   serve("cuCtxGetCurrent", [](CUcontext* out) { *out = top(); });
-  serve("cuCtxGetDevice", [](CUdevice* device) { *device = current_context()->device; });
+  serve("cuCtxGetDevice", [](CUdevice* device) {
+    *device = find<context>(top(), CUDA_ERROR_INVALID_CONTEXT)->device; // Also after a reset.
+  });
   serve("cuCtxGetId", [](CUcontext handle, unsigned long long* id) {
     const auto c = handle == nullptr ? current_context() : find<context>(handle);
     require(c->active, CUDA_ERROR_CONTEXT_IS_DESTROYED);

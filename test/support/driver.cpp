@@ -100,7 +100,8 @@ void reset_device(int device)
 CUcontext make_context()
 {
   CUcontext made = nullptr;
-  check_status(driver_function<CUresult(CUcontext*, unsigned, CUdevice)>("cuCtxCreate")(&made, 0, 0), "cuCtxCreate");
+  using create   = CUresult(CUcontext*, CUexecAffinityParam*, int, unsigned, CUdevice);
+  check_status(driver_function<create>("cuCtxCreate")(&made, nullptr, 0, 0, 0), "cuCtxCreate");
   CU_CALL(cuCtxPopCurrent, &made);
   return made;
 }

@@ -96,6 +96,15 @@ void compare_calls()
       events::detail::driver::event_query(event);
     });
   };
+  const auto reuse = [](lane& on) {
+    return on.nvidia.record;
+  };
+  // Every thread asks about the first lane's event.
+  const auto shared = [&](auto batch_for) {
+    return [&, batch_for](lane& /*own*/) {
+      return batch_for(one);
+    };
+  };
   const auto threaded = [&](const auto& before, int our_calls, const auto& ours, const auto& theirs) {
     std::vector<double> our_times;
     std::vector<double> their_times;
@@ -103,7 +112,7 @@ void compare_calls()
     {
       before();
       our_times.push_back(on_threads(lanes, our_calls, ours));
-      their_times.push_back(on_threads(lanes, 2000, theirs));
+      their_times.push_back(on_threads(lanes, 5000, theirs));
       settle();
     }
     return std::vector<double>{bench::median(our_times), bench::median(their_times)};
@@ -111,7 +120,7 @@ void compare_calls()
   const auto keep_pending = [&] {
     for (lane& each : lanes)
     {
-      bench::spin(each.other.get(), 100e3);
+      bench::spin(each.other.get(), 200e3);
       each.event.record(each.other);
       each.polled.record(each.other);
     }
@@ -125,10 +134,12 @@ void compare_calls()
 
   table rows{{"ns a call", "ours", "theirs", "speed-up", "goal"}};
   add_speedup(rows, "pool.record, NVIDIA's event{stream}", bench::interleave({lease(one), construct(one)}, settle), 2);
-  add_speedup(rows, "  on 8 threads", threaded(settle, 2000, lease, construct), 3);
+  add_speedup(rows, "  on 8 threads", threaded(settle, 5000, lease, construct), 3);
+  add_speedup(rows, "  the floor: a bare record on 8 threads", threaded(settle, 5000, reuse, construct), 0);
   add_speedup(rows, "pool.join, NVIDIA's wait(stream)", bench::interleave({join, one.nvidia.wait_stream}, settle), 1.7);
   add_speedup(rows, "polled is_done, cuEventQuery", bench::interleave({poll(one), query(one)}, settle, 2000), 50);
-  add_speedup(rows, "  on 8 threads, pending", threaded(keep_pending, 2000000, poll, query), 1000);
+  add_speedup(rows, "  on 8 threads, a pending event each", threaded(keep_pending, 2000000, poll, query), 1000);
+  add_speedup(rows, "  on 8 threads, one pending event", threaded(keep_pending, 2000000, shared(poll), shared(query)), 1000);
   add_speedup(rows, "polled record, plain record", bench::interleave({record_polled, one.nvidia.record}, settle), 0);
   bench::print_table(rows);
 

@@ -184,20 +184,12 @@ inline int device_of(context handle, const char* operation)
 CUDA_EVENTS_COLD inline context restart(context stopped, const char* operation)
 {
   int device = 0;
-  while (device < max_devices && __atomic_load_n(&primary_contexts[device], __ATOMIC_ACQUIRE) != stopped)
-  {
-    ++device;
-  }
-  if (device == max_devices && driver::context_device(&device).status != cudaSuccess)
-  {
-    // The driver will not say whose it was, and trying each device would start contexts that nobody asked for.
-    device = device_count(operation) == 1 ? 0 : -1;
-  }
-  if (device < 0 || primary_context(device, operation) != stopped)
+  check(driver::context_device(&device), operation);
+  if (primary_context(device, operation) != stopped)
   {
     refuse(cudaErrorContextIsDestroyed,
            operation,
-           "the thread's current context was destroyed or reset; call cudaSetDevice, or name a stream or device");
+           "the thread's current context was destroyed; call cudaSetDevice, or name a stream or device");
   }
   return stopped;
 }
