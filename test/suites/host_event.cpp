@@ -54,6 +54,7 @@ TEST_CASE("The thread that a signal wakes may destroy the host_event at once", "
     event->sync();
     CHECK(event->is_done());
     event.reset();
+    signaller.wait();
   }
 }
 

@@ -42,7 +42,7 @@ struct wrapped_event
 
 TEST_CASE_METHOD(streams_fixture, "A wait or sync over a mix of kinds waits for each of them", "[sync]")
 {
-  STATIC_CHECK(events::is_event_v<wrapped_event> && !events::is_event_v<cudaStream_t>);
+  STATIC_CHECK(events::is_event_v<wrapped_event> && !events::is_event_v<cuda::stream>);
   const int slow     = GENERATE(0, 1, 2, 3, 4);
   const bool on_host = GENERATE(false, true);
   CAPTURE(slow, on_host);
