@@ -61,7 +61,8 @@ inline constexpr bool is_native = std::is_same_v<bare<Event>, cudaEvent_t> || su
 // A stream has the members of an event, but does not stand for a fixed piece of work.
 template <class Event>
 inline constexpr bool is_event =
-  is_native<Event> || (supports<use_host_calls, Event> && !std::is_base_of_v<::cuda::stream_ref, bare<Event>>);
+  is_native<Event> || supports<use_state, Event>
+  || (supports<use_host_calls, Event> && !std::is_base_of_v<::cuda::stream_ref, bare<Event>>);
 
 // Whether a temporary of this type takes its event with it.
 template <class Event>
