@@ -22,8 +22,9 @@ if(Catch2_FOUND)
   endif()
 else()
   include(FetchContent)
-  FetchContent_Declare(Catch2 GIT_REPOSITORY https://github.com/catchorg/Catch2.git GIT_TAG v3.8.1 GIT_SHALLOW ON SYSTEM)
+  FetchContent_Declare(Catch2 GIT_REPOSITORY https://github.com/catchorg/Catch2.git GIT_TAG v3.8.1 GIT_SHALLOW ON)
   FetchContent_MakeAvailable(Catch2)
+  set_target_properties(Catch2 PROPERTIES SYSTEM ON) # CMake 3.25.1 cannot fetch with the keyword SYSTEM.
   include(${catch2_SOURCE_DIR}/extras/Catch.cmake)
 endif()
 
