@@ -61,8 +61,8 @@
 
 #define CUDA_EVENTS_ABI __attribute__((__abi_tag__(CUDA_EVENTS_QUOTE(CUDA_EVENTS_FLAVOUR))))
 
-// nvcc 12 warns that the tag of a class template's member template is superseded, by itself. The tag is kept.
-#if defined(__NVCC__) && CUDART_VERSION < 13000
+// nvcc up to 13.0 warns that the tag of a class template's member template is superseded, by itself. The tag is kept.
+#if defined(__NVCC__) && CUDART_VERSION < 13010
 #  pragma nv_diag_suppress 2648
 #endif
 
