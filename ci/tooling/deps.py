@@ -57,7 +57,7 @@ def test_libraries() -> Path:
 
 def cudax_include() -> Path:
     """A CCCL with the experimental senders, which no toolkit ships."""
-    return conda("cccl", "cccl=3.2.0") / "include"
+    return conda("cccl", "cccl=3.2.0") / "include" / "cccl"
 
 
 def program(name: str, package: str) -> Path:

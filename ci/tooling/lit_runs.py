@@ -11,7 +11,7 @@ from system import BUILD, CXX, JOBS, ROOT, has_gpu
 from toolkits import Toolkit
 
 LIBRARY_TESTS = ROOT / "libcudacxx" / "test"
-PUBLIC_HEADERS_ONLY = "--filter-out=/detail/|/__"
+PUBLIC_HEADERS_ONLY = "--filter-out=/detail/|/__|kokkos|sender"  # And no adapters.
 
 
 def _run(report: Report, name: str, toolkit: Toolkit, suite: Path, *options: str, **parameters: object) -> None:
@@ -48,6 +48,8 @@ def own_toolkit(report: Report) -> None:
         LIBRARY_TESTS,
         driver=_driver(),
         clang=clang,
+        kokkos=report.optional("the Kokkos headers alone", lambda: deps.kokkos() / "include" / "trilinos"),
+        cudax=report.optional("the sender headers alone", deps.cudax_include),
         reference_includes=reference and _includes(reference),
     )
     if clang:

@@ -6,6 +6,7 @@ build                where to write
 driver               the folder of the simulated driver; without it, programs run on the GPU
 clang                a clang++ and
 reference_includes   the include folders of CCCL 3.1, to compare our core with
+kokkos, cudax        the include folders that the adapters need
 """
 
 import os
@@ -40,7 +41,13 @@ standard = f"-std={lit_config.params.get('std', 'c++17')}"
 toolkit_folders = [Path(folder) for folder in parameter("includes").split(os.pathsep)]
 cxx = [parameter("cxx"), standard, *ours, *system_flags(parameter("includes")), "-Wall", "-Wextra", "-Werror"]
 nvcc = [parameter("nvcc"), *ours, "-arch=compute_75", "-Werror=all-warnings", "-Xcompiler=-Wall,-Wextra,-Werror"]
-config.test_format = FormatWithHeaders(cxx)
+
+alone = {None: [*cxx, "-fsyntax-only", "-x", "c++"]}
+if "kokkos" in lit_config.params:
+    alone["kokkos"] = [*alone[None], "-isystem", parameter("kokkos")]
+if "cudax" in lit_config.params:
+    alone["sender"] = [*nvcc, "-std=c++17", "-I", parameter("cudax"), "-x", "cu", "-ptx", "-o", os.devnull]
+config.test_format = FormatWithHeaders(alone)
 
 driver = lit_config.params.get("driver")
 search_path = os.pathsep.join(filter(None, [driver, os.environ.get("LD_LIBRARY_PATH")]))

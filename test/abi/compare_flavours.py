@@ -12,7 +12,7 @@ import subprocess
 import sys
 
 SAME_CODE = ("-DCUDA_API_PER_THREAD_DEFAULT_STREAM", "-DCUDA_EVENTS_DISABLE_TRACING")
-NO_EXCEPTIONS = "-fno-exceptions"  # This changes the clean-up code of any function, harmlessly.
+NO_EXCEPTIONS = ("-fno-exceptions",)  # This changes the clean-up code of any function, harmlessly.
 OURS = re.compile(r"_ZZ*N[KRO]*(11cuda_events|4cuda(3__4)?\d+(event|timed_event|stream|device_ref))")
 FLAVOURED = re.compile(r"\w*_(?:legacy|ptds)_(?:throw|abort)_(?:traced|quiet)\w*|__cxa_(?:throw|begin_catch)\b")
 
@@ -32,13 +32,13 @@ def main(*compiler):
         return "found no function that carries a flavour, so the assembly was misread"
 
     faults = {}
-    for flag in (*SAME_CODE, NO_EXCEPTIONS):
-        other = weak_functions(compiler, flag)
+    for flags in (SAME_CODE, NO_EXCEPTIONS):
+        other = weak_functions(compiler, *flags)
         for name in base.keys() & other.keys():
             if used := FLAVOURED.search(base[name]):
                 faults[name] = f"uses {used[0]}"
-            elif flag in SAME_CODE and base[name] != other[name]:
-                faults[name] = f"differs under {flag}"
+            elif flags == SAME_CODE and base[name] != other[name]:
+                faults[name] = f"differs under {' '.join(flags)}"
     if not faults:
         return None
     text = "".join(f"{name}\n    {reason}\n" for name, reason in sorted(faults.items()))

@@ -1,6 +1,6 @@
 // nvcc accepts the whole API beside a kernel, and a stream_ref passes into device code.
 //
-// RUN: %{nvcc} -c %s -o %t.o
+// RUN: %{nvcc} %{all_headers} -c %s -o %t.o
 
 #include "../support/everyday.h"
 #include "../support/whole_api.h"

@@ -6,14 +6,20 @@
 #include <cuda/stream>
 
 #include <cuda_events/basic_event.h>
+#include <cuda_events/graph.h>
 #include <cuda_events/host_event.h>
 #include <cuda_events/ipc.h>
+#include <cuda_events/measure.h>
+#include <cuda_events/on_done.h>
 #include <cuda_events/polled_event.h>
 #include <cuda_events/pool.h>
+#include <cuda_events/stopwatch.h>
 #include <cuda_events/sync.h>
+#include <cuda_events/trace.h>
 
 #include <array>
 #include <chrono>
+#include <exception>
 #include <utility>
 
 namespace whole_api
@@ -75,5 +81,28 @@ inline bool pool(cuda::stream_ref stream, const std::array<cuda::stream_ref, 2>&
   auto lease = pool.record<flags::timing>(stream);
   lease      = pool.record<flags::timing>(stream);
   return lease.is_done() && events::is_implicitly_synchronized(stream, others[0]);
+}
+
+inline void launch(cuda::stream_ref /*stream*/) {}
+
+inline bool timing(cuda::stream_ref stream)
+{
+  events::stopwatch watch;
+  const auto region = watch.time("label", stream);
+
+  events::measure_options options;
+  options.max_time = std::chrono::seconds{1};
+  const auto body  = [](cuda::stream_ref on) { launch(on); };
+  return events::measure(stream, body, options).samples().empty() || events::compare(stream, body, body).speedup() > 1;
+}
+
+inline void graphs_traces_and_callbacks(cuda::stream_ref stream, const events::basic_event<>& event)
+{
+  const events::scoped_listener listener{[](const events::trace_entry& /*entry*/) {}};
+  events::graph graph{cuda::device_ref{0}};
+  graph.add_record(event, {graph.add(launch, {graph.add_wait(event)})});
+  graph.submit(stream);
+  events::on_done(event, [](const std::exception_ptr& /*failure*/) {});
+  events::on_done(events::basic_event<>{stream}, [](const std::exception_ptr& /*failure*/) {});
 }
 } // namespace whole_api
