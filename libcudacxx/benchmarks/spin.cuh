@@ -8,10 +8,18 @@
 
 namespace bench
 {
-static __global__ void spin_kernel(long long cycles)
+// Not clock64(): the GPU's clock rate moves with its load, and the length of the kernel would move with it.
+inline __device__ long long nanoseconds_now()
 {
-  const long long start = clock64();
-  while (clock64() - start < cycles)
+  long long time = 0;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
+  return time;
+}
+
+static __global__ void spin_kernel(long long nanoseconds)
+{
+  const long long start = nanoseconds_now();
+  while (nanoseconds_now() - start < nanoseconds)
   {
   }
 }
@@ -24,14 +32,9 @@ inline void check(cudaError_t status)
   }
 }
 
-//! Keeps one thread busy for about that long, at the GPU's top clock.
+//! Keeps one thread busy for about that long.
 inline void spin(cudaStream_t stream, double microseconds)
 {
-  static const int kilohertz = [] {
-    int rate = 0;
-    check(cudaDeviceGetAttribute(&rate, cudaDevAttrClockRate, 0));
-    return rate;
-  }();
-  spin_kernel<<<1, 1, 0, stream>>>(static_cast<long long>(microseconds * kilohertz / 1000));
+  spin_kernel<<<1, 1, 0, stream>>>(static_cast<long long>(microseconds * 1000));
 }
 } // namespace bench

@@ -11,6 +11,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 
 #include <unistd.h>
@@ -86,8 +87,9 @@ struct measure_options
 
   //! Sampling may stop once the confidence interval reaches no further than this fraction of the median to either side.
   double target_noise = 0.005;
-  //! It may also stop once the interval reaches no further than this, since the GPU's clock moves in steps.
-  any_duration resolution = std::chrono::nanoseconds{20};
+  //! It may also stop once the interval reaches no further than this. By default that is how far the events themselves
+  //! stray on this GPU, as the calibration found; no number of samples would settle a median more finely.
+  std::optional<any_duration> resolution;
 
   //! Sampling is not taken to have converged before this many samples, or `max_samples` if that is less.
   std::size_t min_samples = 20;
@@ -131,7 +133,7 @@ inline void validate(const measure_options& options)
           "measure_options::warmup_time must be between zero and an hour");
   require(options.target_noise >= 0 && options.target_noise < 1,
           "measure_options::target_noise must be a fraction, at least 0 and below 1");
-  require(options.resolution.nanoseconds() >= 0, "measure_options::resolution must not be negative");
+  require(!options.resolution || options.resolution->nanoseconds() >= 0, "measure_options::resolution must not be negative");
   require(options.min_samples <= most, "measure_options::min_samples must not be negative");
   require(options.min_time.nanoseconds() >= 0, "measure_options::min_time must not be negative");
   require(options.max_samples > 0, "measure_options::max_samples must be at least 1");

@@ -3,31 +3,14 @@
 
 #pragma once
 
-#include <cuda_events/detail/measure/statistics.h>
+#include <cuda_events/detail/measure/run_record.h>
 #include <cuda_events/detail/sync/state.h>
 #include <cuda_events/measure_options.h>
+#include <cuda_events/measure_status.h>
 
 #include <optional>
 
 CUDA_EVENTS_BEGIN_NAMESPACE
-
-//! Why sampling stopped.
-enum class stop_reason
-{
-  converged, //!< The result is known as well as was asked.
-  max_samples, //!< It reached `measure_options::max_samples` first.
-  max_time, //!< It reached `measure_options::max_time` first.
-};
-
-//! A reason to doubt a result.
-enum class measure_warning
-{
-  drift, //!< The first and last samples differ: clocks, heat, or a body that changes its own input.
-  high_noise, //!< The samples spread widely, or are too few to pin the median down.
-  no_gate, //!< The body blocked behind the gate, so it ran without one: times include launch delays and host time.
-  no_work, //!< The stream seems to hold no work: the body may launch on another one, or its launch may have failed.
-  uncalibrated, //!< The excess could not be found, so times are raw.
-};
 
 //! A confidence interval.
 template <class Value>
@@ -37,71 +20,6 @@ struct interval
   Value high; //!< The upper end.
   double confidence; //!< The chance that such an interval holds the true value; low with very few samples.
 };
-
-namespace detail
-{
-inline constexpr double median_confidence = 0.95;
-// Higher, because a false "faster" costs more than a few further samples.
-inline constexpr double speedup_confidence = 0.99;
-
-inline nanoseconds to_nanoseconds(double count) noexcept
-{
-  return nanoseconds{std::llround(count)};
-}
-
-// What one body's sampling found.
-struct run_record
-{
-  series raw; // In nanoseconds, in order.
-  double excess       = 0;
-  double idle_ceiling = 0; // A raw time below this means that the stream held no work.
-  bool calibrated     = false;
-  bool gated          = false;
-  stop_reason reason  = stop_reason::converged;
-
-  [[nodiscard]] series corrected() const
-  {
-    series times = raw;
-    for (double& time : times)
-    {
-      time = std::max(time - excess, 0.0);
-    }
-    return times;
-  }
-};
-
-// How far the median's interval may reach to either side.
-inline double tolerance(const measure_options& options, double middle) noexcept
-{
-  return std::max(options.target_noise * middle, options.resolution.nanoseconds());
-}
-
-inline std::vector<measure_warning> warnings_of(const run_record& run, const measure_options& options)
-{
-  const series in_order  = run.corrected();
-  const series ascending = sorted(in_order);
-  const double middle    = median(ascending);
-  const double allowed   = tolerance(options, middle);
-  const bounds known     = median_bounds(ascending, median_confidence);
-  const double spread    = quantile(ascending, 0.75) - quantile(ascending, 0.25);
-
-  std::vector<measure_warning> found;
-  const auto warn_if = [&](bool holds, measure_warning warning) {
-    if (holds)
-    {
-      found.push_back(warning);
-    }
-  };
-  warn_if(drifts(in_order, std::max(0.01 * middle, 4 * allowed)), measure_warning::drift);
-  warn_if(known.confidence < median_confidence || known.half_width() > std::max(0.01 * middle, 2 * allowed)
-            || spread > std::max(0.1 * middle, 10 * allowed),
-          measure_warning::high_noise);
-  warn_if(!run.gated, measure_warning::no_gate);
-  warn_if(median(sorted(run.raw)) < run.idle_ceiling, measure_warning::no_work);
-  warn_if(!run.calibrated, measure_warning::uncalibrated);
-  return found;
-}
-} // namespace detail
 
 //! The times of one body. There is always at least one sample. All times but the raw ones are corrected: the excess is
 //! taken off, and none is below zero.
@@ -230,7 +148,7 @@ private:
       , warnings_(detail::warnings_of(run, options))
       , median_(detail::to_nanoseconds(detail::median(ascending_)))
       , raw_median_(detail::to_nanoseconds(detail::median(detail::sorted(run.raw))))
-      , excess_(detail::to_nanoseconds(run.excess))
+      , excess_(detail::to_nanoseconds(run.gpu.excess))
       , bytes_(options.bytes)
       , items_(options.items)
       , stopped_by_(run.reason)

@@ -7,16 +7,11 @@
 
 #include <cuda_events/detail/measure/empty_kernel.h>
 #include <cuda_events/detail/measure/sampler.h>
-#include <cuda_events/detail/measure/statistics.h>
+#include <cuda_events/detail/measure/run_record.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
-struct calibration
-{
-  double excess       = 0;
-  double idle_ceiling = 0; // Between what the events read around nothing and around the least work.
-  bool complete       = false;
-};
+inline constexpr const char* calibrating = "calibrate";
 
 struct calibration_cache
 {
@@ -31,54 +26,79 @@ inline const calibration_cache* calibrations = nullptr;
 
 CUDA_EVENTS_BEGIN_FUNCTIONS
 
+// Appends samples of `work` on that stream. False if the gate did not hold.
+template <class Work>
+bool sample_into(series& times, int count, cudaStream_t stream, Work work)
+{
+  sampler samples{stream, std::chrono::milliseconds{200}};
+  for (int index = 0; index < count && samples.gated(); ++index)
+  {
+    times.push_back(samples.take([&] {
+      check(work(stream), calibrating);
+    }));
+  }
+  return samples.gated();
+}
+
 inline calibration calibrate(context owner)
 {
-  using namespace std::chrono_literals;
-  constexpr const char* operation = "calibrate";
-  const context_scope scope{owner, operation};
-  const relaxed_capture_scope relaxed{operation};
-  const auto own_stream = ::cuda::stream::from_native_handle(create_stream(owner, 0));
-  cudaStream_t stream   = own_stream.get();
+  const context_scope scope{owner, calibrating};
+  const relaxed_capture_scope relaxed{calibrating};
+  const auto make_stream = [&] {
+    return ::cuda::stream::from_native_handle(create_stream(owner, 0));
+  };
+  // A launch takes one of a few paths through the GPU, of slightly different lengths, and each stream has its own mix.
+  const ::cuda::stream streams[] = {make_stream(), make_stream(), make_stream(), make_stream()};
+  cudaStream_t first             = streams[0].get();
 
   empty_kernel kernel;
-  const bool loaded = kernel.load(stream);
-  const auto single = [&] {
-    check(loaded ? kernel.launch(stream) : result{cudaSuccess, nullptr}, operation);
+  const bool loaded  = kernel.load(first);
+  const auto nothing = [](cudaStream_t) {
+    return result{cudaSuccess, nullptr};
   };
-  const auto batch = [&] {
-    check(loaded ? kernel.launch_batch(stream) : result{cudaSuccess, nullptr}, operation);
+  const auto single = [&](cudaStream_t stream) {
+    return kernel.launch(stream);
+  };
+  const auto batch = [&](cudaStream_t stream) {
+    return kernel.launch_batch(stream);
   };
 
   // The excess depends on the GPU's clocks, so raise them first.
-  for (const auto begin = std::chrono::steady_clock::now(); loaded && std::chrono::steady_clock::now() - begin < 15ms;)
+  const auto warm_at = std::chrono::steady_clock::now() + std::chrono::milliseconds{15};
+  while (loaded && std::chrono::steady_clock::now() < warm_at)
   {
-    single();
-    batch();
-    sync_stream(stream);
+    check(single(first), calibrating);
+    check(batch(first), calibrating);
+    sync_stream(first);
   }
 
-  sampler samples{stream, 200ms};
-  const auto median_of = [&](int count, auto work) {
-    series times;
-    for (int index = 0; index < count && samples.gated(); ++index)
-    {
-      times.push_back(samples.take(work));
-    }
-    return median(sorted(times));
-  };
-  const double idle    = median_of(50, [] {});
-  const double batched = median_of(20, batch);
-  const double alone   = median_of(300, single);
-  if (!samples.gated())
-  {
-    return {};
-  }
+  series idle_times;
+  series batch_times;
+  series single_times;
+  bool gated        = sample_into(idle_times, 50, first, nothing);
+  const double idle = median(sorted(idle_times));
+  calibration found;
   if (!loaded)
   {
-    return {0, 1.2 * idle, false};
+    found.idle_ceiling = gated ? 1.2 * idle : 0;
+    return found;
   }
-  const double own_time = (batched - idle) / empty_kernel::batch_size;
-  return {std::round(std::max(alone - std::max(own_time, 0.0), 0.0)), idle + ((alone - idle) / 4), true};
+  gated = gated && sample_into(batch_times, 20, first, batch);
+  for (const ::cuda::stream& stream : streams)
+  {
+    gated = gated && sample_into(single_times, 128, stream.get(), single);
+  }
+  if (gated)
+  {
+    single_times          = sorted(single_times);
+    const double alone    = median(single_times);
+    const double own_time = (median(sorted(batch_times)) - alone) / (empty_kernel::batch_size - 1);
+    found.excess          = std::round(std::max(alone - std::max(own_time, 0.0), 0.0));
+    found.idle_ceiling    = idle + ((alone - idle) / 4);
+    found.jitter          = std::max(found.jitter, (quantile(single_times, 0.95) - quantile(single_times, 0.05)) / 2);
+    found.complete        = true;
+  }
+  return found;
 }
 
 // Once for each life of a context. One that failed is tried again, since the cause may have passed.

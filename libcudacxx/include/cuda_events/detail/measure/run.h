@@ -81,7 +81,7 @@ private:
   [[nodiscard]] CUDA_EVENTS_ABI std::vector<run_record> sample(sampler& samples) const
   {
     const bool gated = samples.gated();
-    const run_record blank{{}, calibration_.excess, calibration_.idle_ceiling, calibration_.complete, gated};
+    const run_record blank{{}, calibration_, gated};
     std::vector<run_record> runs(bodies_.size(), blank);
     stopping_rule rule{options_};
     // A coin decides who goes first in a pair, so that no rhythm of the machine can favour either.

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <cuda_events/measurement.h>
+#include <cuda_events/detail/measure/run_record.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
@@ -75,7 +75,7 @@ private:
     const double noise  = known.half_width() / (paired ? median(speedups) : scale);
     // A ratio is as coarse as the shorter of its two times.
     const double shorter = paired ? std::max(std::min(scale, scale / median(speedups)), 1.0) : scale;
-    return {middle, noise, known.confidence >= wanted && noise <= tolerance(options_, shorter) / shorter};
+    return {middle, noise, known.confidence >= wanted && noise <= tolerance(runs.front(), options_, shorter) / shorter};
   }
 
   const measure_options& options_;

@@ -1,0 +1,353 @@
+// How measure and compare run a body. How exact they are is the accuracy benchmark's business.
+#include <support/support.h>
+
+#include <cuda_events/measure.h>
+
+#include <catch2/generators/catch_generators_range.hpp>
+
+#include <set>
+#include <thread>
+
+namespace
+{
+namespace events = cuda_events;
+using namespace std::chrono_literals;
+using events::measure_warning;
+using events::stop_reason;
+
+struct measure_fixture : test::context_fixture
+{
+  const cuda::stream stream{cuda::device_ref{0}};
+  events::measure_options options;
+
+  // Exactly ten samples, after two runs to warm up.
+  measure_fixture()
+  {
+    test::load_kernels(stream.get());
+    options.warmup_time  = 0s;
+    options.max_samples  = 10;
+    options.max_time     = 1h;
+    options.gate_timeout = 5s;
+  }
+};
+
+void short_kernel(cuda::stream_ref stream)
+{
+  test::spin(stream.get(), 20us);
+}
+} // namespace
+
+TEST_CASE_METHOD(measure_fixture, "Each sample is queued behind a closed gate", "[measure][no-sanitizer]")
+{
+  int runs        = 0;
+  int held        = 0;
+  const auto body = [&](cudaStream_t on) {
+    CHECK(on == stream.get());
+    CHECK(test::capture_mode() == CU_STREAM_CAPTURE_MODE_GLOBAL);
+    short_kernel(on);
+    held += ++runs > 2 && test::is_held(on) ? 1 : 0;
+  };
+  const events::measurement result = events::measure(stream, body, options);
+  CHECK(runs == 12);
+  CHECK(held == 10);
+  CHECK(result.samples().size() == 10);
+  CHECK(result.stopped_by() == stop_reason::max_samples);
+  CHECK_FALSE(result.has(measure_warning::no_gate));
+  CHECK_FALSE(result.has(measure_warning::uncalibrated));
+  CHECK_FALSE(result.has(measure_warning::no_work));
+}
+
+TEST_CASE_METHOD(measure_fixture, "Neither host time nor the set-up is counted", "[measure][no-sanitizer]")
+{
+  std::string order;
+  options.max_samples  = 3;
+  options.warmup_runs  = 1;
+  options.gate_timeout = 60ms; // The watchdog must allow for the body's own host time.
+  options.setup        = [&](cuda::stream_ref on) {
+    order += 's';
+    test::spin(on.get(), 80ms);
+  };
+  const auto body = [&](cuda::stream_ref on) {
+    order += 'b';
+    std::this_thread::sleep_for(100ms);
+    short_kernel(on);
+  };
+  const events::measurement result = events::measure(stream, body, options);
+  CHECK(order == "sbsbsbsb");
+  CHECK_FALSE(result.has(measure_warning::no_gate));
+  CHECK(result.min() < cuda::std::chrono::milliseconds{60});
+}
+
+TEST_CASE_METHOD(measure_fixture, "A body that blocks is measured without the gate", "[measure][no-sanitizer]")
+{
+  options.gate_timeout = 30ms;
+  const std::string how = GENERATE("it synchronises", "it frees memory", "it launches 5,000 kernels");
+  INFO(how);
+  if (how == "it launches 5,000 kernels")
+  {
+    test::needs_gpu();
+    options.max_samples = 2;
+  }
+  const auto body = [&](cuda::stream_ref on) {
+    short_kernel(on);
+    if (how == "it synchronises")
+    {
+      on.sync();
+    }
+    else if (how == "it frees memory")
+    {
+      CUdeviceptr memory = 0;
+      CU_TRY(cuMemAlloc, &memory, 1 << 22);
+      CU_TRY(cuMemFree, memory);
+    }
+    for (int launch = 0; how == "it launches 5,000 kernels" && launch < 5000; ++launch)
+    {
+      test::spin(on.get(), 0us);
+    }
+  };
+  const events::measurement result = events::measure(stream, body, options);
+  CHECK(result.has(measure_warning::no_gate));
+  CHECK(result.samples().size() == options.max_samples);
+}
+
+TEST_CASE_METHOD(test::fixture, "Under CUDA_LAUNCH_BLOCKING, measure ends and says what it lacked", "[measure][no-sanitizer]")
+{
+  if (test::ran_in_child({"CUDA_LAUNCH_BLOCKING=1"}))
+  {
+    return;
+  }
+  const cuda::stream stream{cuda::device_ref{0}};
+  const events::measurement result = events::measure(stream, short_kernel);
+  CHECK(result.has(measure_warning::no_gate));
+  CHECK(result.has(measure_warning::uncalibrated));
+  CHECK(result.median() == result.raw_median());
+}
+
+TEST_CASE_METHOD(measure_fixture, "What a body, set-up or callback throws passes through", "[measure][no-sanitizer]")
+{
+  const int failing_call = GENERATE(range(1, 8));
+  int calls              = 0;
+  const auto step        = [&](auto&&) {
+    if (++calls == failing_call)
+    {
+      throw std::logic_error{"mine"};
+    }
+  };
+  options.cold_cache  = true;
+  options.warmup_runs = 1;
+  options.setup       = step;
+  options.progress    = step;
+  CHECK_THROWS_AS(events::measure(stream, step, options), std::logic_error);
+  CHECK(test::finishes(stream.get()));
+}
+
+TEST_CASE_METHOD(test::fixture, "A kernel fault ends a measurement with its error", "[measure][no-sanitizer]")
+{
+  if (test::ran_in_child())
+  {
+    return;
+  }
+  const cuda::stream stream{cuda::device_ref{0}};
+  events::measure_options options;
+  options.warmup_time = 0s;
+  int runs            = 0;
+  const auto body     = [&](cuda::stream_ref on) {
+    ++runs < 6 ? short_kernel(on) : test::trap(on.get());
+  };
+  CHECK_FAILS(events::measure(stream, body, options), test::any_status, "GPU work failed");
+  CHECK(runs == 6);
+}
+
+TEST_CASE_METHOD(measure_fixture, "A launch on the wrong stream draws a warning", "[measure][no-sanitizer]")
+{
+  test::needs_gpu();
+  const cuda::stream wrong{cuda::device_ref{0}};
+  const auto body = [&](cuda::stream_ref) {
+    short_kernel(wrong);
+  };
+  const events::measurement result = events::measure(stream, body, options);
+  CHECK(result.has(measure_warning::no_work));
+  CHECK(result.median().count() == 0);
+  wrong.sync();
+}
+
+TEST_CASE_METHOD(measure_fixture, "The warm-up lasts for its time, however few its runs", "[measure][no-sanitizer]")
+{
+  options.warmup_runs = 0;
+  options.warmup_time = cuda::std::chrono::milliseconds{30};
+  options.max_samples = 1;
+  std::vector<std::chrono::steady_clock::time_point> calls;
+  const auto begin = std::chrono::steady_clock::now();
+  const auto body  = [&](cuda::stream_ref) {
+    calls.push_back(std::chrono::steady_clock::now());
+  };
+  CHECK(events::measure(stream, body, options).samples().size() == 1);
+  CHECK(calls.size() > 1);
+  CHECK(calls.back() - begin >= 30ms);
+}
+
+TEST_CASE_METHOD(measure_fixture, "A run says why it stopped, and reports its end once", "[measure][no-sanitizer]")
+{
+  std::vector<events::measure_progress> reports;
+  options.progress = [&](const events::measure_progress& progress) {
+    reports.push_back(progress);
+  };
+  options.max_samples  = 100000;
+  stop_reason expected = stop_reason::converged;
+  std::size_t count    = 1;
+  SECTION("it knows enough")
+  {
+    options.resolution  = 1h;
+    options.min_time    = 0s;
+    options.min_samples = count = 25;
+  }
+  SECTION("its time is up")
+  {
+    options.max_time = 1ns;
+    expected         = stop_reason::max_time;
+  }
+  const events::measurement result = events::measure(stream, short_kernel, options);
+  CHECK(result.stopped_by() == expected);
+  CHECK(result.samples().size() == count);
+  REQUIRE_FALSE(reports.empty());
+  CHECK(reports.back().samples == count);
+  CHECK(reports.back().median == result.median());
+  for (const events::measure_progress& report : reports)
+  {
+    CHECK(report.done == (&report == &reports.back()));
+  }
+}
+
+TEST_CASE_METHOD(measure_fixture, "A nonsense option is named, and the body never runs", "[measure]")
+{
+  const auto refused = [&](auto field, auto value, const char* name) {
+    events::measure_options bad;
+    bad.*field      = value;
+    const auto body = [](cuda::stream_ref) {
+      FAIL("the body ran");
+    };
+    CHECK_FAILS(events::measure(stream, body, bad), cudaErrorInvalidValue, std::string{"measure_options::"} + name);
+  };
+  using fields            = events::measure_options;
+  constexpr auto negative = static_cast<std::size_t>(-1);
+  refused(&fields::warmup_runs, negative, "warmup_runs");
+  refused(&fields::warmup_time, -1ms, "warmup_time");
+  refused(&fields::warmup_time, std::chrono::hours::max(), "warmup_time");
+  refused(&fields::target_noise, -0.1, "target_noise");
+  refused(&fields::target_noise, 5.0, "target_noise");
+  refused(&fields::target_noise, std::nan(""), "target_noise");
+  refused(&fields::resolution, -1ns, "resolution");
+  refused(&fields::min_samples, std::size_t{1000000}, "min_samples");
+  refused(&fields::min_time, -1s, "min_time");
+  refused(&fields::min_time, 1h, "min_time");
+  refused(&fields::max_samples, std::size_t{0}, "max_samples");
+  refused(&fields::max_time, 0s, "max_time");
+  refused(&fields::gate_timeout, 0s, "gate_timeout");
+  refused(&fields::bytes, negative, "bytes");
+  refused(&fields::items, negative, "items");
+}
+
+TEST_CASE_METHOD(measure_fixture, "No capture is harmed by measure", "[measure][no-sanitizer]")
+{
+  const cuda::stream other{cuda::device_ref{0}};
+  static_cast<void>(events::measure(stream, short_kernel, options));
+  test::capture capture{other.get()};
+  CHECK_FAILS(events::measure(other, short_kernel, options), cudaErrorStreamCaptureUnsupported, "capturing");
+  options.cold_cache = true;
+  CHECK(events::measure(stream, short_kernel, options).samples().size() == 10);
+  CHECK(capture.end());
+}
+
+TEST_CASE_METHOD(measure_fixture, "The default streams can be measured with no context", "[measure][no-sanitizer]")
+{
+  const cuda::stream_ref null = GENERATE(cudaStream_t{}, cudaStreamPerThread);
+  options.cold_cache          = true;
+  test::on_new_thread([&] {
+    const auto nothing = [](cuda::stream_ref) {};
+    CHECK(events::measure(null, nothing, options).samples().size() == 10);
+    CHECK(test::current_context() == nullptr);
+  });
+}
+
+TEST_CASE_METHOD(measure_fixture, "A cold cache is overwritten before the gate of each sample", "[measure]")
+{
+  test::needs_simulated_driver();
+  static_cast<void>(events::measure(stream, short_kernel, options));
+  options.cold_cache  = true;
+  options.warmup_runs = 0;
+  options.max_samples = 2;
+  const test::call_log log;
+  static_cast<void>(events::measure(stream, short_kernel, options));
+  std::string order;
+  for (const std::string& name : log.names())
+  {
+    order += name == "cuMemsetD8Async" ? "flush " : "";
+    order += name == "cuStreamWaitValue32" ? "gate " : "";
+    order += name == "cuEventRecord" ? "record " : "";
+    order += name == "cuLaunchKernel" ? "work " : "";
+  }
+  CHECK(order == "flush gate record work record flush gate record work record ");
+}
+
+TEST_CASE_METHOD(test::simulated_fixture, "A context is calibrated once, and again after a reset", "[measure]")
+{
+  if (test::ran_in_child())
+  {
+    return;
+  }
+  const auto run = [] {
+    events::measure_options options;
+    options.max_samples = 3;
+    return events::measure(
+      cuda::stream{cuda::device_ref{0}}, [](cuda::stream_ref) {}, options);
+  };
+  const test::call_log log;
+  {
+    const test::injected_failure no_compiler{"cuModuleLoadData", CUDA_ERROR_JIT_COMPILER_NOT_FOUND};
+    const events::measurement raw = run();
+    CHECK(raw.has(measure_warning::uncalibrated));
+    CHECK(raw.samples() == raw.raw_samples());
+  }
+  CHECK_FALSE(run().has(measure_warning::uncalibrated));
+  CHECK_FALSE(run().has(measure_warning::uncalibrated));
+  CHECK(log.count("cuModuleLoadData") == 2);
+  test::reset_device();
+  CHECK_FALSE(run().has(measure_warning::uncalibrated));
+  CHECK(log.count("cuModuleLoadData") == 3);
+}
+
+TEST_CASE_METHOD(measure_fixture, "compare takes pairs in either order, and finds the faster", "[measure][no-sanitizer]")
+{
+  std::string order;
+  options.max_samples = 60;
+  options.min_samples = 60;
+  options.cold_cache  = true; // A warm sample has an untimed run before it.
+  const auto slow     = [&](cuda::stream_ref on) {
+    order += 'a';
+    test::spin(on.get(), 3ms);
+  };
+  const auto fast = [&](cuda::stream_ref on) {
+    order += 'b';
+    short_kernel(on);
+  };
+  const events::comparison result = events::compare(stream, slow, fast, options);
+  CHECK(result.verdict() == events::verdict::faster);
+  CHECK(result.speedup_interval().low <= result.speedup());
+  CHECK(result.speedup() <= result.speedup_interval().high);
+  CHECK(result.candidate().samples().size() == 60);
+
+  std::set<std::string> pairs;
+  for (std::size_t first = 0; first < order.size(); first += 2)
+  {
+    pairs.insert(order.substr(first, 2));
+  }
+  CHECK(pairs == std::set<std::string>{"ab", "ba"});
+}
+
+TEST_CASE_METHOD(measure_fixture, "A cold measurement gives its samples, with or without the gate", "[measure]")
+{
+  // This one also runs under compute-sanitizer, where launches block and the gate is lost.
+  options.cold_cache   = true;
+  options.gate_timeout = 100ms;
+  CHECK(events::measure(stream, short_kernel, options).samples().size() == 10);
+}
