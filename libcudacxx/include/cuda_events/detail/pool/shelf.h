@@ -10,6 +10,12 @@
 
 CUDA_EVENTS_BEGIN_DETAIL
 
+struct pooled_event
+{
+  cudaEvent_t handle  = nullptr;
+  cudaStream_t stream = nullptr; // That it last served. Only a hint, and never used as a handle.
+};
+
 // Shared by its pool and its loans; the last of them deletes it. Their count sits under the lock that each takes anyway,
 // which spares the atomic operations of a shared_ptr.
 class shelf
@@ -35,12 +41,26 @@ public:
     return next_;
   }
 
-  // Adds a user, who must leave(). Gives an idle event, or null.
-  [[nodiscard]] cudaEvent_t enter() noexcept
+  // Adds a user, who must leave(). Gives an idle event, or null. It prefers one that last served the same stream: to move
+  // an event, the driver locks both streams, which makes threads with a stream each contend.
+  [[nodiscard]] cudaEvent_t enter(cudaStream_t stream) noexcept
   {
     const std::lock_guard<spin_lock> guard{lock_};
     ++users_;
-    return count_ != 0 ? idle_[--count_] : nullptr;
+    if (count_ == 0)
+    {
+      return nullptr;
+    }
+    pooled_event* const top    = &idle_[--count_];
+    pooled_event* const bottom = top - (count_ < deepest_search ? count_ : deepest_search);
+    for (pooled_event* each = top; each != bottom && top->stream != stream;)
+    {
+      if ((--each)->stream == stream)
+      {
+        std::swap(*each, *top);
+      }
+    }
+    return top->handle;
   }
 
   [[nodiscard]] CUDA_EVENTS_ABI cudaEvent_t create() const
@@ -49,21 +69,21 @@ public:
   }
 
   // Drops a user, and takes back its event, if any.
-  void leave(cudaEvent_t event) noexcept
+  void leave(pooled_event event) noexcept
   {
     const context_life life = life_; // Another user may delete this once the lock is open.
     bool last               = false;
     {
       const std::lock_guard<spin_lock> guard{lock_};
-      if (event != nullptr && count_ < cap_ && (count_ < capacity_ || grow()))
+      if (event.handle != nullptr && count_ < cap_ && (count_ < capacity_ || grow()))
       {
-        idle_[count_++] = std::exchange(event, nullptr);
+        idle_[count_++] = std::exchange(event, {});
       }
       last = --users_ == 0;
     }
-    if (CUDA_EVENTS_UNLIKELY(event != nullptr))
+    if (CUDA_EVENTS_UNLIKELY(event.handle != nullptr))
     {
-      discard(life, event);
+      discard(life, event.handle);
     }
     if (CUDA_EVENTS_UNLIKELY(last))
     {
@@ -88,7 +108,7 @@ public:
     cap_ = cap;
     for (std::size_t excess = count_ > keep ? count_ - keep : 0; excess != 0 && count_ > keep; --excess)
     {
-      cudaEvent_t event = idle_[--count_];
+      cudaEvent_t event = idle_[--count_].handle;
       guard.unlock();
       discard(life_, event);
       guard.lock();
@@ -96,6 +116,8 @@ public:
   }
 
 private:
+  static constexpr std::size_t deepest_search = 32;
+
   ~shelf()
   {
     delete[] idle_;
@@ -113,7 +135,7 @@ private:
   CUDA_EVENTS_COLD bool grow() noexcept
   {
     const std::size_t capacity = (2 * capacity_) + 16;
-    auto* const larger         = new (std::nothrow) cudaEvent_t[capacity];
+    auto* const larger         = new (std::nothrow) pooled_event[capacity];
     if (larger == nullptr)
     {
       return false;
@@ -136,7 +158,7 @@ private:
   std::size_t cap_;
   std::size_t count_    = 0;
   std::size_t capacity_ = 0;
-  cudaEvent_t* idle_    = nullptr;
+  pooled_event* idle_    = nullptr;
 };
 
 // An event that goes back to its shelf.
@@ -146,17 +168,17 @@ public:
   constexpr loan() noexcept = default;
 
   // Delegating makes the object whole first, so that a failed creation still leaves the shelf.
-  CUDA_EVENTS_ABI explicit loan(shelf& from)
-      : loan(&from, from.enter())
+  CUDA_EVENTS_ABI loan(shelf& from, cudaStream_t stream)
+      : loan(&from, {from.enter(stream), stream})
   {
-    if (CUDA_EVENTS_UNLIKELY(event_ == nullptr))
+    if (CUDA_EVENTS_UNLIKELY(event_.handle == nullptr))
     {
-      event_ = from.create();
+      event_.handle = from.create();
     }
   }
 
   loan(loan&& other) noexcept
-      : loan(std::exchange(other.shelf_, nullptr), std::exchange(other.event_, nullptr))
+      : loan(std::exchange(other.shelf_, nullptr), std::exchange(other.event_, {}))
   {}
 
   loan& operator=(loan&& other) noexcept
@@ -177,17 +199,17 @@ public:
 
   [[nodiscard]] cudaEvent_t get() const noexcept
   {
-    return event_;
+    return event_.handle;
   }
 
 private:
-  loan(shelf* from, cudaEvent_t event) noexcept
+  loan(shelf* from, pooled_event event) noexcept
       : shelf_(from)
       , event_(event)
   {}
 
   shelf* shelf_      = nullptr;
-  cudaEvent_t event_ = nullptr;
+  pooled_event event_;
 };
 
 CUDA_EVENTS_END_DETAIL

@@ -23,14 +23,14 @@ public:
     {
       shelf* const closing = std::exchange(each, each->next());
       closing->limit(0, 0);
-      closing->leave(nullptr);
+      closing->leave({});
     }
   }
 
-  [[nodiscard]] CUDA_EVENTS_ABI loan borrow(context_life life, unsigned driver_flags)
+  [[nodiscard]] CUDA_EVENTS_ABI loan borrow(context_life life, unsigned driver_flags, cudaStream_t for_stream = nullptr)
   {
     shelf* const found = find(life.id, driver_flags);
-    return loan{CUDA_EVENTS_UNLIKELY(found == nullptr) ? add(life, driver_flags) : *found};
+    return loan{CUDA_EVENTS_UNLIKELY(found == nullptr) ? add(life, driver_flags) : *found, for_stream};
   }
 
   [[nodiscard]] std::size_t cap() const
