@@ -1,13 +1,14 @@
 """Configuring and building the project with CMake."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
 import deps
 import toolkits
 from report import Report
-from system import JOBS, ROOT, prepend_path, run
+from system import JOBS, ROOT, CommandError, prepend_path, run
 from toolkits import Toolkit
 
 TESTS = "-DCUDA_EVENTS_BUILD_TESTS=ON"
@@ -28,7 +29,10 @@ def configure(folder: Path, toolkit: Toolkit, *arguments: str) -> None:
 
 
 def build(folder: Path, *targets: str) -> None:
-    run("cmake", "--build", folder, "--parallel", str(JOBS), "--target", *(targets or ["all"]))
+    try:
+        run("cmake", "--build", folder, "--parallel", str(JOBS), "--target", *(targets or ["all"]))
+    except CommandError as error:
+        raise CommandError(re.sub(r"(?m)^\[[\d/% ]+\] .*\n", "", str(error))) from None  # Less the progress lines.
 
 
 def use_test_libraries(report: Report) -> None:

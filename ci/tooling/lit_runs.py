@@ -11,7 +11,6 @@ from system import BUILD, CXX, JOBS, ROOT, has_gpu
 from toolkits import Toolkit
 
 LIBRARY_TESTS = ROOT / "libcudacxx" / "test"
-PUBLIC_HEADERS_ONLY = "--filter-out=/detail/|/__|kokkos|sender"  # And no adapters.
 
 
 def _run(report: Report, name: str, toolkit: Toolkit, suite: Path, *options: str, **parameters: object) -> None:
@@ -53,14 +52,28 @@ def own_toolkit(report: Report) -> None:
         reference_includes=reference and _includes(reference),
     )
     if clang:
-        _run(report, "lit-clang", toolkits.own(), LIBRARY_TESTS, "--filter=:: contracts/", cxx=clang, std="c++20")
+        _run(
+            report,
+            "lit-clang",
+            toolkits.own(),
+            LIBRARY_TESTS,
+            "--filter=:: contracts/|together",
+            cxx=clang,
+            std="c++20",
+        )
 
 
 def other_toolkits(report: Report) -> None:
-    """Public headers, contracts and one nvcc file on every other toolkit from 12.0."""
-    selection = ["--filter=:: (headers|contracts|every_toolkit)/", PUBLIC_HEADERS_ONLY]
-    for release in toolkits.PINS:
+    """Headers, contracts and one nvcc file on every other toolkit from 12.0."""
+    releases = list(toolkits.PINS)
+    for release in releases:
         if release != toolkits.own().release:
+            # All public headers compile together everywhere. Alone, the extensions' do so on the oldest and newest.
+            alone = "cuda(_events)?" if release in (releases[0], releases[-1]) else "cuda"
+            selection = [
+                f"--filter=:: (contracts/|every_toolkit/|headers/{alone}/[^/]+$)",
+                "--filter-out=kokkos|sender",
+            ]
             with report.attempt(f"cuda-{release}"):
                 _run(report, f"cuda-{release}", toolkits.get(release), LIBRARY_TESTS, *selection)
 

@@ -10,6 +10,7 @@ differ in any other way.
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 SAME_CODE = ("-DCUDA_API_PER_THREAD_DEFAULT_STREAM", "-DCUDA_EVENTS_DISABLE_TRACING")
 NO_EXCEPTIONS = ("-fno-exceptions",)  # This changes the clean-up code of any function, harmlessly.
@@ -27,13 +28,13 @@ def weak_functions(compiler, *flags):
 
 
 def main(*compiler):
-    base = weak_functions(compiler)
+    with ThreadPoolExecutor() as pool:
+        base, *others = pool.map(lambda flags: weak_functions(compiler, *flags), [(), SAME_CODE, NO_EXCEPTIONS])
     if not any(FLAVOURED.search(name) for name in base):
         return "found no function that carries a flavour, so the assembly was misread"
 
     faults = {}
-    for flags in (SAME_CODE, NO_EXCEPTIONS):
-        other = weak_functions(compiler, *flags)
+    for flags, other in zip((SAME_CODE, NO_EXCEPTIONS), others, strict=True):
         for name in base.keys() & other.keys():
             if used := FLAVOURED.search(base[name]):
                 faults[name] = f"uses {used[0]}"
