@@ -385,3 +385,33 @@ TEST_CASE("A recorder keeps the first entries up to its cap, and counts the rest
   trace.clear();
   CHECK((trace.entries().empty() && trace.dropped() == 0));
 }
+
+TEST_CASE_METHOD(streams_fixture, "A recorder gives back just what a listener heard, times and all", "[trace]")
+{
+  std::vector<trace_entry> heard;
+  const events::scoped_listener listener{[&](const trace_entry& entry) { heard.push_back(entry); }};
+  const events::recorder trace;
+  const events::basic_event<> event{test::device};
+  test::on_threads(3, [&](int) {
+    for (int round = 0; round < 400; ++round)
+    {
+      event.record(round % 3 == 0 ? producer : consumer, round % 2 == 0 ? "same" : std::to_string(round));
+      events::wait(consumer, event);
+      static_cast<void>(events::sync_for(event, 0s));
+    }
+  });
+  events::detail::wait_note hour_long;
+  hour_long.begin = events::host_time::clock::now() - 1h;
+  events::detail::active_tracer()->waited(hour_long);
+
+  const auto when = [](const trace_entry& entry) {
+    const auto* wait = std::get_if<wait_entry>(&entry);
+    return std::pair{std::visit([](const auto& one) { return std::pair{one.time, one.thread}; }, entry),
+                     wait != nullptr ? wait->end : events::host_time{}};
+  };
+  const std::vector<trace_entry> kept = trace.entries();
+  REQUIRE(kept.size() == 3601);
+  CHECK(std::equal(kept.begin(), kept.end(), heard.begin(), heard.end(), [&](const auto& left, const auto& right) {
+    return left == right && when(left) == when(right);
+  }));
+}

@@ -4,18 +4,17 @@
 #pragma once
 
 #include <cuda_events/detail/sync/deadline.h>
+#include <cuda_events/detail/trace/entry_log.h>
 #include <cuda_events/detail/trace/record_timer.h>
 #include <cuda_events/scoped_listener.h>
-
-#include <deque>
 
 CUDA_EVENTS_BEGIN_NAMESPACE
 
 //! What a `recorder` keeps.
 struct recorder_options
 {
-  //! The most entries to keep. Later ones are dropped and counted. An entry takes about 110 bytes, and a long label
-  //! more.
+  //! The most entries to keep; later ones are dropped and counted. A record or wait that is like an earlier one takes
+  //! about 25 bytes, and any other entry about 140 and its label.
   std::size_t max_entries = 1'000'000;
   //! Whether to find `record_entry::reached`, at the cost of one more timed record each. Captured records get none.
   bool gpu_times = false;
@@ -42,7 +41,7 @@ public:
   {
     const guard held{tracer_};
     timer_.collect(tracer_);
-    return {entries_.begin(), entries_.end()};
+    return entries_.unpack();
   }
 
   //! How many entries it holds.
@@ -111,19 +110,21 @@ private:
   CUDA_EVENTS_ABI void keep(const trace_entry& entry)
   {
     ++heard_;
-    if (entries_.size() < options_.max_entries)
+    if (!entries_.has_room(options_.max_entries))
     {
-      trace_entry& kept = entries_.emplace_back(entry);
-      if (options_.gpu_times && std::holds_alternative<record_entry>(kept))
-      {
-        timer_.time(tracer_, *std::get_if<record_entry>(&kept));
-      }
+      return;
     }
+    if (options_.gpu_times && std::holds_alternative<record_entry>(entry))
+    {
+      timer_.time(tracer_, *std::get_if<record_entry>(&entries_.append_whole(entry)));
+      return;
+    }
+    entries_.append(entry);
   }
 
   detail::tracer& tracer_;
   recorder_options options_;
-  std::deque<trace_entry> entries_; // They never move, so growing is no pause and the timer can point at them.
+  detail::entry_log entries_;
   std::size_t heard_ = 0;
   mutable detail::record_timer timer_;
   scoped_listener listener_; // Last, so that it hears nothing while the rest is not there.

@@ -111,7 +111,8 @@ public:
   void waited_at(const wait_note& note, const trace_place& place) noexcept override
   {
     const stream_sighting seen{place};
-    wait_entry entry;
+    trace_entry any{std::in_place_type<wait_entry>};
+    auto& entry          = *std::get_if<wait_entry>(&any);
     entry.event_id       = note.record_id;
     entry.completed      = note.completed;
     entry.never_recorded = note.subject.never_recorded;
@@ -121,7 +122,7 @@ public:
     const guard held{lock_};
     when_heard([&] {
       entry.captured = fill_place(entry, place, seen);
-      deliver(entry);
+      deliver(any);
     });
   }
 

@@ -1,0 +1,141 @@
+// A recorder's entries, packed.
+
+#pragma once
+
+#include <cuda_events/trace_entry.h>
+
+#include <array>
+#include <deque>
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+// Touching fresh memory is most of what it costs to keep an entry. Records and waits repeat but for their ids and
+// times, so each keeps only those, and shares the rest with an earlier one: a fifth of the memory.
+class entry_log
+{
+public:
+  void append(const trace_entry& entry)
+  {
+    if (const auto* record = std::get_if<record_entry>(&entry))
+    {
+      const std::size_t label = record->label.empty() ? 0 : std::hash<std::string>{}(record->label);
+      append_shared(*record, 0, label);
+      return;
+    }
+    if (const auto* wait = std::get_if<wait_entry>(&entry))
+    {
+      if (const auto length = static_cast<std::uint64_t>((wait->end - wait->time).count()); length <= UINT32_MAX)
+      {
+        append_shared(*wait, static_cast<std::uint32_t>(length), 1);
+        return;
+      }
+    }
+    append_whole(entry);
+  }
+
+  // The copy stays where it is, and may be changed, until clear().
+  trace_entry& append_whole(const trace_entry& entry)
+  {
+    const std::uint32_t pattern = add_pattern(entry);
+    rows_.push_back({{}, 0, 0, pattern | whole});
+    return patterns_.back();
+  }
+
+  [[nodiscard]] std::vector<trace_entry> unpack() const
+  {
+    std::vector<trace_entry> entries;
+    entries.reserve(size());
+    for (const row& each : rows_)
+    {
+      trace_entry& entry = entries.emplace_back(patterns_[each.pattern & ~whole]);
+      if ((each.pattern & whole) != 0)
+      {
+        continue;
+      }
+      if (auto* wait = std::get_if<wait_entry>(&entry))
+      {
+        each.restore(*wait);
+        wait->end = each.time + host_time::duration{each.length};
+      }
+      else
+      {
+        each.restore(*std::get_if<record_entry>(&entry));
+      }
+    }
+    return entries;
+  }
+
+  [[nodiscard]] std::size_t size() const noexcept
+  {
+    return rows_.size();
+  }
+
+  // Whether another entry is sure to fit.
+  [[nodiscard]] bool has_room(std::size_t cap) const noexcept
+  {
+    return size() < cap && size() < whole / 2;
+  }
+
+  void clear() noexcept
+  {
+    rows_.clear();
+    patterns_.clear();
+    recent_ = {};
+  }
+
+private:
+  static constexpr std::uint32_t whole = 1U << 31U; // The pattern is the entry.
+
+  struct row
+  {
+    host_time time;
+    std::uint64_t event_id;
+    std::uint32_t length; // Of a wait.
+    std::uint32_t pattern;
+
+    template <class Entry>
+    void restore(Entry& entry) const noexcept
+    {
+      entry.time     = time;
+      entry.event_id = event_id;
+    }
+  };
+
+  struct slot
+  {
+    trace_entry* entry;
+    std::uint32_t pattern;
+  };
+
+  std::uint32_t add_pattern(const trace_entry& entry)
+  {
+    patterns_.push_back(entry);
+    return static_cast<std::uint32_t>(patterns_.size() - 1);
+  }
+
+  template <class Entry>
+  void append_shared(const Entry& entry, std::uint32_t length, std::size_t hash)
+  {
+    constexpr std::uint64_t mixer = 0x9E3779B97F4A7C15;
+    hash += (entry.stream_id << 32U) + (static_cast<std::uint64_t>(entry.thread) << 1U);
+    slot& recent         = recent_[((hash * mixer) >> 56U) % recent_.size()];
+    Entry* const pattern = std::get_if<Entry>(recent.entry);
+    if (pattern != nullptr)
+    {
+      pattern->event_id = entry.event_id; // No row reads it, and now the comparison passes over it.
+    }
+    if (CUDA_EVENTS_UNLIKELY(pattern == nullptr || pattern->thread != entry.thread || *pattern != entry))
+    {
+      recent.pattern = add_pattern(entry);
+      recent.entry   = &patterns_.back();
+    }
+    rows_.push_back({entry.time, entry.event_id, length, recent.pattern});
+  }
+
+  // Their items never move, so growing is no pause.
+  std::deque<row> rows_;
+  std::deque<trace_entry> patterns_;
+  std::array<slot, 256> recent_{};
+};
+
+CUDA_EVENTS_END_DETAIL
