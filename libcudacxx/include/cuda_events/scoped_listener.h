@@ -63,7 +63,6 @@ private:
     }
     else
     {
-      static_assert(takes_some_entry<Callable>, "a listener takes a const trace_entry&, or one of its alternatives");
       std::visit([this]([[maybe_unused]] const auto& one) { call_if_wanted(one); }, entry);
     }
   }
@@ -101,6 +100,8 @@ public:
       : tracer_(detail::registry::instance())
       , listener_(new detail::callable_listener<Callable>{std::move(callable)})
   {
+    static_assert(std::is_invocable_v<Callable&, const trace_entry&> || detail::takes_some_entry<Callable>,
+                  "a listener takes a const trace_entry&, or one of its alternatives");
     tracer_.add(listener_);
   }
 

@@ -1,0 +1,82 @@
+// What a stopwatch region costs beside two raw timed records, and the memory that many regions take.
+
+#include <cuda_events/basic_event.h>
+#include <cuda_events/stopwatch.h>
+
+#include "harness.h"
+
+namespace
+{
+namespace events = cuda_events;
+using bench::fixed;
+
+// A region that was not timed would be cheap, and spoil the figure.
+void require_all_timed(events::stopwatch& watch)
+{
+  watch.sync();
+  const events::stopwatch_report report = watch.report();
+  if (report.over_max_pending + report.over_max_labels + report.captured + report.pending != 0)
+  {
+    std::cerr << report;
+    throw std::runtime_error{"some regions were not timed"};
+  }
+}
+
+void cost_of_a_region(const cuda::stream& stream)
+{
+  const events::basic_event<events::flags::timing> start{stream};
+  const events::basic_event<events::flags::timing> end{stream};
+  events::stopwatch watch;
+  const auto raw = [on = stream.get(), first = start.get(), second = end.get()] {
+    events::detail::driver::event_record(first, on);
+    events::detail::driver::event_record(second, on);
+  };
+  const auto region = [&] { const auto timed = watch.time("attention", stream); };
+  // Only the stream is settled: whatever a batch leaves to fold, the next one pays for.
+  const auto settle               = [&] { stream.sync(); };
+  const std::vector<double> times = bench::interleave({bench::repeat(raw), bench::repeat(region)}, settle, 330);
+  require_all_timed(watch);
+
+  const auto elapsed = [&] {
+    float milliseconds = 0;
+    events::detail::driver::event_elapsed(&milliseconds, start.get(), end.get());
+  };
+  const double ratio = times[1] / times[0];
+  bench::print_table({{"", "ns", "ratio", ""},
+                      {"two raw timed records", fixed(times[0], 0)},
+                      {"one raw elapsed time", fixed(bench::interleave({bench::repeat(elapsed)}, settle)[0], 0)},
+                      {"a region, with folding",
+                       fixed(times[1], 0),
+                       bench::times(ratio),
+                       bench::verdict("at most 1.25x", ratio <= 1.25)}});
+}
+
+void memory(const cuda::stream& stream, long regions)
+{
+  events::stopwatch watch;
+  std::vector<std::vector<std::string>> rows{{"regions", "resident KiB", ""}};
+  std::vector<long> resident;
+  for (long done = 0; done < regions;)
+  {
+    for (const long next = done + (regions / 5); done < next; ++done)
+    {
+      const auto timed = watch.time(done % 2 == 0 ? "even" : "odd", stream);
+    }
+    resident.push_back(bench::resident_kib());
+    rows.push_back({std::to_string(done), std::to_string(resident.back())});
+  }
+  require_all_timed(watch);
+  rows.back().push_back(bench::verdict("flat, within 1 MiB", resident.back() - resident.front() <= 1024));
+  bench::print_table(rows);
+}
+} // namespace
+
+//! An argument replaces the ten million regions of the second part, which take about half a minute.
+int main(int count, char** arguments)
+{
+  return bench::run([&] {
+    const cuda::stream stream{cuda::device_ref{0}};
+    cost_of_a_region(stream);
+    memory(stream, std::max(5L, count > 1 ? std::stol(arguments[1]) : 10'000'000));
+  });
+}
