@@ -29,8 +29,9 @@ def configure(folder: Path, toolkit: Toolkit, *arguments: str) -> None:
 
 
 def build(folder: Path, *targets: str) -> None:
+    keep_going = ["-k", "0"] if (folder / "build.ninja").exists() else ["-k"]  # So that one run shows every error.
     try:
-        run("cmake", "--build", folder, "--parallel", str(JOBS), "--target", *(targets or ["all"]))
+        run("cmake", "--build", folder, "--parallel", str(JOBS), "--target", *(targets or ["all"]), "--", *keep_going)
     except CommandError as error:
         raise CommandError(re.sub(r"(?m)^\[[\d/% ]+\] .*\n", "", str(error))) from None  # Less the progress lines.
 
