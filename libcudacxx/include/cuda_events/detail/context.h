@@ -64,24 +64,6 @@ private:
   cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
 };
 
-// Both guards in one, for destructors: it cannot throw, and calls `release` whatever else fails.
-template <class Release>
-void clean_up_in(context owner, Release release) noexcept
-{
-  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
-  const bool relaxed         = driver::capture_exchange_mode(&mode).status == cudaSuccess;
-  const bool pushed          = driver::context_push(owner).status == cudaSuccess;
-  release();
-  if (pushed)
-  {
-    driver::context_pop(&owner);
-  }
-  if (relaxed)
-  {
-    driver::capture_exchange_mode(&mode);
-  }
-}
-
 // One life of a context. A reset keeps a primary context's address and changes its id, so caches are keyed by the id.
 struct context_life
 {

@@ -1,5 +1,4 @@
-// The guards of context.h for code that may not fail, such as destructors. If the driver refuses one, it does nothing,
-// and the call that it was to guard meets the same refusal.
+// The guards of context.h for code that may not fail, such as destructors. If the driver refuses one, it does nothing.
 
 #pragma once
 
@@ -12,7 +11,8 @@ class quiet_context_scope
 {
 public:
   explicit quiet_context_scope(context wanted) noexcept
-      : pushed_(wanted != nullptr && driver::context_push(wanted).status == cudaSuccess)
+      : outcome_(wanted != nullptr ? driver::context_push(wanted) : result{cudaSuccess, nullptr})
+      , pushed_(wanted != nullptr && outcome_.status == cudaSuccess)
   {}
 
   quiet_context_scope(const quiet_context_scope&)            = delete;
@@ -26,7 +26,14 @@ public:
     }
   }
 
+  // For a caller whose next call would mean something else in another context.
+  [[nodiscard]] result outcome() const noexcept
+  {
+    return outcome_;
+  }
+
 private:
+  result outcome_;
   bool pushed_;
 };
 
@@ -34,20 +41,23 @@ class quiet_relaxed_scope
 {
 public:
   quiet_relaxed_scope() noexcept
-  {
-    driver::capture_exchange_mode(&mode_);
-  }
+      : exchanged_(driver::capture_exchange_mode(&mode_).status == cudaSuccess)
+  {}
 
   quiet_relaxed_scope(const quiet_relaxed_scope&)            = delete;
   quiet_relaxed_scope& operator=(const quiet_relaxed_scope&) = delete;
 
   ~quiet_relaxed_scope()
   {
-    driver::capture_exchange_mode(&mode_);
+    if (exchanged_)
+    {
+      driver::capture_exchange_mode(&mode_);
+    }
   }
 
 private:
   cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+  bool exchanged_;
 };
 
 CUDA_EVENTS_BEGIN_FUNCTIONS

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cuda_events/detail/quiet_scopes.h>
 #include <cuda_events/detail/stream_calls.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
@@ -25,9 +26,9 @@ public:
 
   ~cache_flusher()
   {
-    clean_up_in(owner_, [this] {
-      driver::memory_free(buffer_);
-    });
+    const quiet_relaxed_scope relaxed;
+    const quiet_context_scope scope{owner_};
+    driver::memory_free(buffer_);
   }
 
   CUDA_EVENTS_ABI void flush(cudaStream_t stream) const

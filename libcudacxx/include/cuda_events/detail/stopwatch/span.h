@@ -55,7 +55,8 @@ struct span
     {
       return {cudaErrorStreamCaptureUnsupported, nullptr};
     }
-    const result outcome = driver::event_record(end.get(), stream);
+    const result outcome =
+      scope.outcome().status == cudaSuccess ? driver::event_record(end.get(), stream) : scope.outcome();
     if (CUDA_EVENTS_UNLIKELY(entry != nullptr))
     {
       entry->end = host_time::clock::now();

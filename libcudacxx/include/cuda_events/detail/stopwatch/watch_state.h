@@ -66,6 +66,7 @@ public:
     made.stream = explicit_stream(stream, operation);
     made.life   = life_of(context_of(stream, operation), operation);
     const quiet_context_scope scope{made.context_to_enter()};
+    check(scope.outcome(), operation);
     if (CUDA_EVENTS_UNLIKELY(is_in_capture(made.stream)))
     {
       const guard held{lock_};
