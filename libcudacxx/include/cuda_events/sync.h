@@ -161,6 +161,9 @@ template <class Start, class End>
   detail::nanoseconds time{};
   if (!detail::read_elapsed(detail::peek_handle(start), detail::peek_handle(end), time))
   {
+    // Only a query is sure to report failed work, which a caller who polls would otherwise wait for without end.
+    detail::query_event(detail::peek_handle(start));
+    detail::query_event(detail::peek_handle(end));
     return std::nullopt;
   }
   return time;

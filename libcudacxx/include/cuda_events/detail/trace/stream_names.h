@@ -35,7 +35,7 @@ private:
   {
     cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
     const bool answered            = driver::capture_status(stream, &status).status == cudaSuccess;
-    capturing                      = status != cudaStreamCaptureStatusNone;
+    capturing                      = answered && status != cudaStreamCaptureStatusNone;
     if (answered && !capturing)
     {
       driver::stream_id(stream, &driver_id);
