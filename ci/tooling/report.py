@@ -1,6 +1,7 @@
 """The tally of a test run."""
 
 import os
+import re
 import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -90,7 +91,6 @@ class Report:
 
 def _reason(output: str) -> str:
     """Why a program skipped: the message of Catch2's SKIP, or else the last line that it printed."""
-    lines = [line.strip() for line in output.splitlines() if line.strip()]
-    if "explicitly with message:" in lines[:-1]:
-        return lines[lines.index("explicitly with message:") + 1]
-    return lines[-1] if lines else ""
+    if messages := re.findall(r"explicitly with messages?:\n((?: +.*\n)+)", output):
+        return " ".join(messages[0].split())
+    return output.rpartition("\n")[2].removeprefix("skipped: ")

@@ -33,6 +33,10 @@ def _cmake_units(folder: Path) -> dict[Path, list[str]]:
     return units
 
 
+def _names_cudax(flag: str) -> bool:
+    return flag.startswith("-I") and (Path(flag[2:]) / "cuda" / "experimental" / "execution.cuh").exists()
+
+
 def _compiled_sources() -> list[Path]:
     return [file for file in sources() if file.suffix in (".cpp", ".cu") and ".fail" not in file.suffixes]
 
@@ -45,6 +49,9 @@ def everything(report: Report) -> None:
     builds.configure(folder, toolkit, *builds.EVERYTHING, *builds.use_extras(report))
 
     units = _cmake_units(folder)
+    for file in [file for file, flags in units.items() if any(map(_names_cudax, flags))]:
+        report.skip(f"clang-tidy {file}", "only nvcc can parse CCCL's senders")
+        del units[file]
     plain = ["-std=c++17", f"-I{ROOT / 'libcudacxx' / 'include'}", "-DLIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE"]
     units |= {ROOT / file: plain for file in _compiled_sources() if str(file).startswith(OUTSIDE_CMAKE)}
 
