@@ -23,6 +23,7 @@ nitpick_ignore_regex = [
     ("cpp:identifier", r"(::)?(cuda|cuda_events|cuda_events::kokkos)"),
     # Sphinx looks into no base class, and takes `flags::none` for a part of the member function flags().
     ("cpp:identifier", r"value_type|flags::\w+"),
+    ("cpp:identifier", r".*>::(value|type)"),  # The result of a trait, which its base class holds.
 ]
 
 breathe_default_project = project

@@ -11,7 +11,6 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from sphinx.application import Sphinx
-from sphinx.errors import ExtensionError
 
 CORE = "core"
 
@@ -21,7 +20,7 @@ def _run_doxygen(docs: Path, output: Path) -> Path:
     output.mkdir(parents=True)
     command = [os.environ.get("DOXYGEN", "doxygen"), "Doxyfile"]
     if subprocess.call(command, cwd=docs, env={**os.environ, "DOXYGEN_OUTPUT": str(output)}) != 0:
-        raise ExtensionError("Doxygen failed: see its warnings above")
+        raise SystemExit("Doxygen failed: see its warnings above")
     for file in output.glob("xml/*.xml"):  # In a header-only library, saying so of each function is noise.
         file.write_bytes(file.read_bytes().replace(b'inline="yes"', b'inline="no"'))
     return output / "xml"
@@ -61,7 +60,7 @@ def _introduction(header: Element) -> str:
 def _class_directive(definition: Element) -> str:
     name = definition.findtext("compoundname")
     if not definition.findall("briefdescription/*") + definition.findall("detaileddescription/*"):
-        raise ExtensionError(f"{name} is not documented")  # Doxygen lets an empty class pass.
+        raise SystemExit(f"{name} is not documented")  # Doxygen lets an empty class pass.
     return f".. doxygen{definition.get('kind')}:: {name}"
 
 
