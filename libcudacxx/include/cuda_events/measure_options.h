@@ -142,7 +142,7 @@ inline void validate(const measure_options& options)
   require(options.bytes <= most, "measure_options::bytes must not be negative");
   require(options.items <= most, "measure_options::items must not be negative");
   // Lowering a maximum alone is no mistake; raising the minimum past it is.
-  const measure_options defaults;
+  const measure_options defaults{};
   require(options.min_samples <= options.max_samples || options.min_samples == defaults.min_samples,
           "measure_options::min_samples must not exceed max_samples");
   require(options.min_time.nanoseconds() <= options.max_time.nanoseconds()
