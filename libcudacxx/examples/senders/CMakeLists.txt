@@ -1,0 +1,21 @@
+include(${PROJECT_SOURCE_DIR}/cmake/senders.cmake)
+include(${PROJECT_SOURCE_DIR}/cmake/skip_example.cmake)
+
+function(add_sender_example target source)
+  add_executable(${target} ${source})
+  target_include_directories(${target} PRIVATE ..)
+  target_link_libraries(${target} PRIVATE cuda_events_dev)
+endfunction()
+
+add_sender_example(example_on_done on_done.cpp)
+cuda_events_test_example(example_on_done HOST_ONLY)
+
+if(NOT CUDA_EVENTS_SENDER_LIBRARIES)
+  cuda_events_skip_example(example_when_done "${CUDA_EVENTS_NO_stdexec}; ${CUDA_EVENTS_NO_cudax}")
+  return()
+endif()
+list(GET CUDA_EVENTS_SENDER_LIBRARIES 0 library)
+cuda_events_sender_source(source ${library} when_done.cu)
+add_sender_example(example_when_done ${source})
+cuda_events_use_senders(example_when_done ${library})
+cuda_events_test_example(example_when_done HOST_ONLY)

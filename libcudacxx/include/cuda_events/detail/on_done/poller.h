@@ -1,0 +1,213 @@
+// The one thread that polls for on_done and when_done.
+
+#pragma once
+
+#include <cuda_events/detail/on_done/watch_list.h>
+#include <cuda_events/detail/sync/deadline.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <csignal>
+#include <mutex>
+
+#include <pthread.h>
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+// One life of the thread, which exit or a fork ends. The next watch then begins another, so that a forked child and the
+// destructor of a static can still wait. No poller is ever destroyed: in a child its thread only seems to exist.
+class poller
+{
+public:
+  // Hands the watch over. False if the thread cannot be started.
+  [[nodiscard]] static bool submit(watch& arrival) noexcept
+  {
+    static const bool survives_forks = ::pthread_atfork(before_fork, after_fork, in_child) == 0;
+    std::unique_lock<std::mutex> guard{shared().lock};
+    if (!survives_forks || (shared().running == nullptr && !start()))
+    {
+      return false;
+    }
+    poller& running = *shared().running;
+    running.arrivals_.push(arrival);
+    running.has_news_.store(true, std::memory_order_relaxed);
+    guard.unlock();
+    running.news_.notify_one();
+    return true;
+  }
+
+private:
+  using clock = std::chrono::steady_clock;
+
+  struct root
+  {
+    std::mutex lock; // For this, and for each poller's arrivals_ and ending_.
+    poller* running = nullptr;
+    poller* latest  = nullptr; // Keeps every life within a leak checker's reach.
+  };
+
+  // How far one round takes the sweep: little while rounds are to be quick, more when naps part them.
+  static constexpr std::size_t spinning_stretch = 8;
+  static constexpr std::size_t napping_stretch  = 256;
+
+  explicit poller(poller* earlier) noexcept
+      : earlier_(earlier)
+  {}
+
+  static root& shared() noexcept
+  {
+    static root instance;
+    return instance;
+  }
+
+  static bool start() noexcept
+  {
+    std::unique_ptr<poller> made{new (std::nothrow) poller{shared().latest}};
+    if (made == nullptr || std::atexit(at_exit) != 0)
+    {
+      return false;
+    }
+    // The thread inherits this mask, and so never takes a signal that was meant for the program's own threads.
+    sigset_t all;
+    sigset_t before;
+    ::sigfillset(&all);
+    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL})
+    {
+      ::sigdelset(&all, fault);
+    }
+    ::pthread_sigmask(SIG_BLOCK, &all, &before);
+    const bool started = ::pthread_create(&made->thread_, nullptr, thread_main, made.get()) == 0;
+    ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    if (started)
+    {
+      shared().running = shared().latest = made.release();
+    }
+    return started;
+  }
+
+  static void* thread_main(void* self) noexcept
+  {
+    ::pthread_setname_np(::pthread_self(), "cuda-events");
+    static_cast<poller*>(self)->run();
+    return nullptr;
+  }
+
+  // Spins for a while after each arrival or finish, then naps between rounds, or sleeps if nothing is pending.
+  void run() noexcept
+  {
+    clock::time_point last_change = clock::now();
+    while (true)
+    {
+      const clock::time_point now = clock::now();
+      const time_span quiet       = now - last_change;
+      const bool resting          = quiet > spin_time;
+      bool changed                = watches_.poll(resting ? napping_stretch : spinning_stretch, now);
+      if (resting && !changed)
+      {
+        rest(quiet);
+      }
+      if (has_news_.load(std::memory_order_relaxed))
+      {
+        if (!take_news())
+        {
+          return;
+        }
+        changed = true;
+      }
+      last_change = changed ? clock::now() : last_change;
+    }
+  }
+
+  void rest(time_span quiet) noexcept
+  {
+    const auto has_news = [this] { return has_news_.load(std::memory_order_relaxed); };
+    std::unique_lock<std::mutex> guard{shared().lock};
+    if (watches_.empty())
+    {
+      news_.wait(guard, has_news);
+    }
+    else
+    {
+      const time_span nap = std::clamp(quiet / 512, shortest_nap, longest_nap);
+      news_.wait_for(guard, std::chrono::duration_cast<clock::duration>(nap), has_news);
+    }
+  }
+
+  // False once the thread is to end.
+  bool take_news() noexcept
+  {
+    const std::lock_guard<std::mutex> guard{shared().lock};
+    has_news_.store(false, std::memory_order_relaxed);
+    while (watch* const arrival = arrivals_.pop())
+    {
+      watches_.push(*arrival);
+    }
+    return !ending_;
+  }
+
+  static void at_exit() noexcept
+  {
+    std::unique_lock<std::mutex> guard{shared().lock};
+    poller* const running = shared().running;
+    if (running == nullptr)
+    {
+      return;
+    }
+    running->ending_ = true;
+    running->has_news_.store(true, std::memory_order_relaxed);
+    guard.unlock();
+    running->news_.notify_one();
+    if (::pthread_equal(running->thread_, ::pthread_self()) == 0) // A callback may be the one that calls exit().
+    {
+      ::pthread_join(running->thread_, nullptr);
+    }
+    guard.lock();
+    shared().running = nullptr;
+    guard.unlock();
+    running->take_news();
+    while (watch* const pending = running->watches_.pop())
+    {
+      pending->abandon();
+    }
+  }
+
+  static void before_fork() noexcept
+  {
+    poll_lock.lock();
+    shared().lock.lock();
+  }
+
+  static void after_fork() noexcept
+  {
+    shared().lock.unlock();
+    poll_lock.unlock();
+  }
+
+  static void in_child() noexcept
+  {
+    shared().running = nullptr;
+    after_fork();
+  }
+
+  [[maybe_unused]] poller* const earlier_;
+  pthread_t thread_{};
+  watch_list watches_; // The thread's own.
+  watch_list arrivals_;
+  std::condition_variable news_;
+  std::atomic<bool> has_news_{false}; // Spares the spinning thread the lock.
+  bool ending_ = false;
+};
+
+CUDA_EVENTS_BEGIN_FUNCTIONS
+
+// The watch may be finished, and gone, before this returns.
+inline void start_polling(watch& arrival)
+{
+  if (!poller::submit(arrival))
+  {
+    refuse(cudaErrorOperatingSystem, "watch an event", "the system would not start the polling thread");
+  }
+}
+
+CUDA_EVENTS_END_FUNCTIONS
+CUDA_EVENTS_END_DETAIL

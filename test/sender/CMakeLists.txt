@@ -1,0 +1,11 @@
+include(${PROJECT_SOURCE_DIR}/cmake/senders.cmake)
+
+foreach(library stdexec cudax)
+  if(library IN_LIST CUDA_EVENTS_SENDER_LIBRARIES)
+    cuda_events_sender_source(source ${library} when_done.cu)
+    cuda_events_add_suite(test_sender_${library} ${source})
+    cuda_events_use_senders(test_sender_${library} ${library})
+  else()
+    cuda_events_skip_test(test_sender_${library} "${CUDA_EVENTS_NO_${library}}")
+  endif()
+endforeach()
