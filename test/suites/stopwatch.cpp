@@ -71,7 +71,9 @@ TEST_CASE_METHOD(watch_fixture, "Nested regions are timed on the GPU, each under
 {
   test::load_kernels(producer.get());
   {
-    const auto outer = watch.time(std::string{"outer"}, producer);
+    std::string label = "outer";
+    const auto outer  = watch.time(label, producer);
+    label             = "other";
     for (const auto time : {1ms, 6ms, 3ms})
     {
       const auto inner = watch.time("inner", producer);
@@ -309,4 +311,17 @@ TEST_CASE_METHOD(watch_fixture, "A report is valid JSON and a table, whatever th
   events::write_json(json, report);
   CHECK(test::read_json(json.str(), "r, = doc['regions']; print(doc['version'], r['count'], r['max_ns'], r['label'])")
         == "1 12 " + std::to_string(report.regions[0].max().count()) + ' ' + test::awkward_label_as_read + '\n');
+}
+
+TEST_CASE_METHOD(watch_fixture, "A region that a listener happens to fold is still reported", "[stopwatch][trace]")
+{
+  const events::recorder trace;
+  const events::scoped_listener listener{[&](const events::region_entry&) { watch.sync(); }};
+  time_empty(watch, "folded by the listener", producer);
+  events::stopwatch other;
+  time_empty(other, "first", producer);
+  other.sync();
+  const auto regions = test::entries_of<events::region_entry>(trace);
+  REQUIRE(regions.size() == 2);
+  CHECK(regions[1].label == "folded by the listener");
 }

@@ -328,6 +328,7 @@ TEST_CASE("A listener's destructor waits for the thread that is inside it", "[tr
   const auto ender = std::async(std::launch::async, [&] { listener.reset(); });
   CHECK(ender.wait_for(20ms) == std::future_status::timeout);
   released.set_value();
+  caller.wait();
 }
 
 TEST_CASE_METHOD(test::fixture, "Listeners come and go while other threads record", "[trace]")

@@ -193,8 +193,8 @@ TEST_CASE("Awkward labels stay text in JSON", "[trace]")
 {
   const std::vector<events::trace_entry> entries{events::record_entry{0, cudaStreamLegacy, 1, 1, test::awkward_label},
                                                  region(test::awkward_label.c_str(), 0, 1234)};
-  CHECK(view(entries, R"(print(slices[0]["name"], slices[1]["name"], slices[1]["dur"]))")
-        == test::awkward_label_as_read + ' ' + test::awkward_label_as_read + " 1.234\n");
+  const std::string expected = test::awkward_label_as_read + ' ' + test::awkward_label_as_read + " 1.234\n";
+  CHECK(view(entries, R"(print(slices[0]["name"], slices[1]["name"], slices[1]["dur"]))") == expected);
 }
 
 TEST_CASE("Awkward labels stay text in DOT", "[trace]")
@@ -229,13 +229,14 @@ TEST_CASE_METHOD(streams_fixture, "The diagram has counted edges between streams
   const std::string to    = "stream_" + std::to_string(wait.stream_id);
   const std::string name  = "graph_" + std::to_string(graph.id());
   const std::string drawn = draw(trace, "-Tplain");
-  for (const std::string& part : {"edge " + from + ' ' + to,
-                                  std::string{"\"ready x12\""},
-                                  "edge never_recorded " + to,
-                                  "edge " + to + ' ' + name,
-                                  "edge " + name + "_node_0 " + name + "_node_1",
-                                  std::string{"\"event record\""},
-                                  "edge " + to + " thread_" + std::to_string(wait.thread)})
+  const std::vector<std::string> parts{"edge " + from + ' ' + to,
+                                       std::string{"\"ready x12\""},
+                                       "edge never_recorded " + to,
+                                       "edge " + to + ' ' + name,
+                                       "edge " + name + "_node_0 " + name + "_node_1",
+                                       std::string{"\"event record\""},
+                                       "edge " + to + " thread_" + std::to_string(wait.thread)};
+  for (const std::string& part : parts)
   {
     CHECK_THAT(drawn, ContainsSubstring(part));
   }

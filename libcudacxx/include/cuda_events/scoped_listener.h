@@ -63,7 +63,7 @@ private:
     }
     else
     {
-      std::visit([this]([[maybe_unused]] const auto& one) { call_if_wanted(one); }, entry);
+      std::visit([this]([[maybe_unused]] const auto& one) { this->call_if_wanted(one); }, entry);
     }
   }
 

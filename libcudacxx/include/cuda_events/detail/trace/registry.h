@@ -158,6 +158,12 @@ public:
       }
     };
     const guard held{lock_};
+    if (running_ != nullptr && std::holds_alternative<region_entry>(entry))
+    {
+      // A listener has made a stopwatch fold a region, which is not the listener's own.
+      survives([&] { postponed_.push_back(std::move(entry)); });
+      return;
+    }
     when_heard([&] {
       std::visit(stamp, entry);
       deliver(entry);
@@ -291,8 +297,21 @@ private:
 
   void deliver(const trace_entry& entry) noexcept
   {
+    call_listeners(entry);
+    while (CUDA_EVENTS_UNLIKELY(!postponed_.empty()))
+    {
+      for (const trace_entry& each : std::exchange(postponed_, {}))
+      {
+        call_listeners(each);
+      }
+    }
+  }
+
+  void call_listeners(const trace_entry& entry) noexcept
+  {
     // By index, since a listener may add others, which start with the next entry, and remove any.
-    for (std::size_t index = 0, count = listeners_.size(); index < count; ++index)
+    const std::size_t count = listeners_.size();
+    for (std::size_t index = 0; index < count; ++index)
     {
       if (listeners_[index] != nullptr)
       {
@@ -327,6 +346,7 @@ private:
   trace_listener* running_ = nullptr;
   std::unique_ptr<trace_listener> leaving_; // One that has removed itself, until it returns.
   bool has_gaps_ = false;
+  std::vector<trace_entry> postponed_;
 
   std::unordered_map<const void*, std::uint64_t> latest_;
   std::uint64_t last_record_ = 0;

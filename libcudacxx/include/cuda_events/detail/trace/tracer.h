@@ -31,7 +31,7 @@ public:
   virtual void hear(const trace_entry& entry) noexcept = 0;
 };
 
-// No call here reports anything when it comes from inside a listener.
+// From inside a listener no call here reports anything, except for a region that began outside.
 class tracer : public trace_sink
 {
 public:
