@@ -1,0 +1,1 @@
+cuda_events_add_suite(test_soak soak.cpp)
