@@ -1,6 +1,8 @@
 // The library declares the driver's functions without cuda.h. This holds those declarations against NVIDIA's.
 #include <support/library.h>
 
+#include <cuda_events/detail/driver.h>
+
 #include <cudaTypedefs.h>
 
 #include <type_traits>

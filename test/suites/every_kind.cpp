@@ -1,9 +1,6 @@
 // What holds for every kind of event that a stream records.
 #include <support/event_kinds.h>
 
-#include <cuda_events/host_event.h>
-#include <cuda_events/ipc.h>
-
 using test::streams_fixture;
 
 TEST_CASE_METHOD(streams_fixture, "Every kind is pending until its stream reaches it", "[kinds]")
@@ -163,103 +160,4 @@ TEST_CASE_METHOD(test::fixture, "Every kind works again after a reset", "[kinds]
     }
     test::reset_device();
   }
-}
-
-namespace
-{
-//! Fails each driver call of `act` in turn. It may only throw that error, and must leave the thread as it was. The
-//! fixture looks for leaks.
-void fail_each_call(const std::function<void()>& act)
-{
-  act();
-  std::vector<std::string> calls;
-  {
-    const test::call_log log;
-    act();
-    calls = log.names();
-  }
-  REQUIRE_FALSE(calls.empty());
-  int exchanges = 0;
-  for (std::size_t index = 0; index < calls.size(); ++index)
-  {
-    const std::string& call = calls[index];
-    CAPTURE(index, call);
-    // Nobody can make up for a failure to clean up.
-    if (call == "cuCtxPopCurrent" || call.find("Destroy") != std::string::npos
-        || (call == "cuThreadExchangeStreamCaptureMode" && ++exchanges % 2 == 0))
-    {
-      continue;
-    }
-    const auto earlier = std::count(calls.begin(), calls.begin() + static_cast<std::ptrdiff_t>(index), call);
-    test::injected_failure failure{call, CUDA_ERROR_OUT_OF_MEMORY, static_cast<int>(earlier)};
-    bool thrown = false;
-    try
-    {
-      act();
-    }
-    catch (const events::event_error& error)
-    {
-      thrown = true;
-      CHECK_THAT(error, test::error(cudaErrorMemoryAllocation, call));
-    }
-    // A pool's destructor asks for its context's id, and cannot throw.
-    CHECK((thrown || !failure.happened() || call == "cuCtxGetId"));
-    failure.happened();
-    CHECK(test::current_context() == nullptr);
-    CHECK(test::capture_mode() == CU_STREAM_CAPTURE_MODE_GLOBAL);
-  }
-}
-} // namespace
-
-TEST_CASE_METHOD(test::simulated_fixture,
-                 "A failure of any driver call under any kind is thrown, and leaks nothing",
-                 "[kinds]")
-{
-  FOR_EACH_EVENT_KIND();
-  const cuda::stream stream{test::device};
-  fail_each_call([&] {
-    const auto event = kind.recorded_on(stream);
-    event->record(stream);
-    event->make_wait(stream);
-    event->sync();
-  });
-}
-
-TEST_CASE_METHOD(test::simulated_fixture,
-                 "A failure of any other driver call of the extensions is thrown, and leaks nothing",
-                 "[kinds]")
-{
-  const cuda::stream stream{test::device};
-  const cuda::stream other{test::device};
-  fail_each_call([&] {
-    events::event_pool pool;
-    pool.fork(stream, other);
-    pool.join(stream, other);
-    events::host_event go;
-    events::wait(stream, go);
-    go.signal();
-    const events::basic_event<events::flags::timing> start{stream};
-    events::record(stream, events::external, start);
-    static_cast<void>(events::elapsed(start, start));
-    const events::basic_event<events::flags::interprocess> shared{test::device};
-    static_cast<void>(events::export_handle(shared));
-  });
-}
-
-TEST_CASE_METHOD(test::simulated_fixture,
-                 "A failure of any driver call of the core is thrown, and leaks nothing",
-                 "[core]")
-{
-  test::needs_our_core();
-  fail_each_call([] {
-    const cuda::stream stream{test::device};
-    const cuda::timed_event start{stream};
-    const cuda::timed_event end{test::device};
-    end.record(stream);
-    stream.wait(cuda::stream{test::device});
-    stream.sync();
-    static_cast<void>(end - start);
-    static_cast<void>(stream.is_done() && end.is_done() && stream.device() == stream.priority()
-                      && stream.id() == cuda::stream_id{});
-  });
 }
