@@ -27,6 +27,9 @@ public:
       : event_operation(std::move(other.event_), std::move(other.receiver_))
   {}
 
+  // Written out, since nvcc would make an implicit one device code too, and then warn of its members.
+  ~event_operation() {} // NOLINT(modernize-use-equals-default)
+
   void start() noexcept
   {
     std::exception_ptr error = error_of([this] {

@@ -1,0 +1,10 @@
+include(${PROJECT_SOURCE_DIR}/cmake/kokkos.cmake)
+
+if(CUDA_EVENTS_NO_KOKKOS OR NOT CUDA_EVENTS_KOKKOS_CUDA)
+  message(STATUS "Not building bench_kokkos: it needs a Kokkos with CUDA")
+  return()
+endif()
+add_executable(bench_kokkos kokkos.cu)
+target_include_directories(bench_kokkos PRIVATE ..)
+target_link_libraries(bench_kokkos PRIVATE cuda_events_dev)
+cuda_events_use_kokkos(bench_kokkos)

@@ -1,0 +1,31 @@
+include(${PROJECT_SOURCE_DIR}/cmake/kokkos.cmake)
+include(${PROJECT_SOURCE_DIR}/cmake/senders.cmake)
+include(${PROJECT_SOURCE_DIR}/cmake/skip_example.cmake)
+
+function(add_kokkos_example target source)
+  add_executable(${target} ${source})
+  target_link_libraries(${target} PRIVATE cuda_events_dev)
+  cuda_events_use_kokkos(${target})
+  cuda_events_test_example(${target})
+endfunction()
+
+if(CUDA_EVENTS_NO_KOKKOS)
+  cuda_events_skip_example(example_kokkos_events "${CUDA_EVENTS_NO_KOKKOS}")
+  cuda_events_skip_example(example_three_instances "${CUDA_EVENTS_NO_KOKKOS}")
+  return()
+endif()
+
+add_kokkos_example(example_kokkos_events events.cpp)
+
+if(CUDA_EVENTS_KOKKOS_CUDA)
+  list(REMOVE_ITEM CUDA_EVENTS_SENDER_LIBRARIES stdexec) # nvcc cannot compile it.
+endif()
+if(CUDA_EVENTS_SENDER_LIBRARIES)
+  list(GET CUDA_EVENTS_SENDER_LIBRARIES 0 library)
+  cuda_events_sender_source(source ${library} three_instances.cu)
+  add_kokkos_example(example_three_instances ${source})
+  target_include_directories(example_three_instances PRIVATE .)
+  cuda_events_use_senders(example_three_instances ${library})
+else()
+  cuda_events_skip_example(example_three_instances "no sender library that suits this Kokkos: ${CUDA_EVENTS_NO_cudax}")
+endif()

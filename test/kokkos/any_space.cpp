@@ -1,0 +1,202 @@
+// What holds on every execution space.
+
+#include "kokkos_fixture.h"
+
+#include <catch2/catch_template_test_macros.hpp>
+
+#include <dlfcn.h>
+
+namespace
+{
+using host = Kokkos::DefaultHostExecutionSpace;
+
+#ifdef KOKKOS_ENABLE_CUDA
+using spaces = std::tuple<host, Kokkos::Cuda>;
+using number = Kokkos::View<int, Kokkos::CudaHostPinnedSpace>;
+#else
+using spaces = std::tuple<host>;
+using number = Kokkos::View<int, Kokkos::HostSpace>;
+#endif
+
+template <class Exec>
+struct two_instances : test::kokkos_fixture
+{
+  const Exec first  = new_instance<Exec>();
+  const Exec second = new_instance<Exec>();
+  const number digits{"digits"};
+};
+
+static_assert(!kokkos::has_exec_wait_event<host>::value);
+static_assert(events::is_event_v<kokkos::Event<host>>);
+#if __cplusplus >= 202002L
+static_assert(kokkos::event_for<kokkos::Event<host>, host>);
+static_assert(!kokkos::event_for<kokkos::Event<host>, Kokkos::HostSpace> && !kokkos::event_for<cuda::event_ref, host>);
+#endif
+
+struct two_kernels
+{
+  int* digits;
+
+  template <class Root>
+  void operator()(const Root& root) const
+  {
+    root.then_parallel_for(1, test::append_digit{digits, 1}).then_parallel_for(1, test::append_digit{digits, 2});
+  }
+};
+} // namespace
+
+#define FOR_EACH_SPACE(name) TEMPLATE_LIST_TEST_CASE_METHOD(two_instances, name, "[kokkos]", spaces)
+
+FOR_EACH_SPACE("An event never recorded is complete, and nothing waits for it")
+{
+  const kokkos::Event<TestType> empty;
+  const kokkos::Event<TestType> named{"named"};
+  CHECK(empty.label().empty());
+  CHECK(named.label() == "named");
+  kokkos::wait(empty, named);
+  kokkos::wait(this->first, empty, named);
+  CHECK((empty.is_complete() && named.is_complete()));
+}
+
+FOR_EACH_SPACE("Events order instances of any two spaces, at each record, without a fence")
+{
+  const host other  = new_instance<host>();
+  int* const digits = this->digits.data();
+  const kokkos::Event<TestType> event;
+  const int fences = this->fences;
+  for (int round = 0; round < 200; ++round)
+  {
+    *digits = 0;
+    test::append(this->first, digits, 1);
+    kokkos::record(event, this->first);
+    kokkos::space_depends_on(this->second, event);
+    test::append(this->second, digits, 2);
+    event.record(this->second);
+    kokkos::wait(other, event);
+    test::append(other, digits, 3);
+    kokkos::wait(this->first, kokkos::Event{"on the host", other}, event);
+    test::append(this->first, digits, 4);
+    event.record(this->first);
+    event.fence();
+    REQUIRE((event.is_complete() && *digits == 1234));
+  }
+  CHECK(this->fences == fences);
+
+#if KOKKOS_VERSION >= 30500 // Before that, Kokkos never calls the hook for a host space.
+  this->first.fence();
+  CHECK(this->fences > fences);
+#endif
+}
+
+FOR_EACH_SPACE("Copies share one event, and traces bind each wait to its record")
+{
+  const events::recorder trace;
+  const kokkos::Event<TestType> event{"halo"};
+  const kokkos::Event<TestType> copy = event; // NOLINT(performance-unnecessary-copy-initialization)
+  copy.fence();
+  event.record(this->first);
+  kokkos::wait(this->second, copy);
+  copy.record(this->second);
+  event.fence();
+
+  const auto records = test::entries_of<events::record_entry>(trace);
+  const auto waits   = test::entries_of<events::wait_entry>(trace);
+  REQUIRE((records.size() == 2 && waits.size() == 3));
+  CHECK((records[0].label == "halo" && records[1].label == "halo"));
+  CHECK(records[0].device == test::device_id(this->first));
+  CHECK((records[0].stream_id != records[1].stream_id) == (KOKKOS_VERSION >= 40000));
+  CHECK(waits[0].never_recorded);
+  CHECK(waits[1].event_id == records[0].event_id);
+  CHECK(waits[1].stream_id == records[1].stream_id);
+  CHECK(waits[1].device == test::device_id(this->second));
+  CHECK(waits[2].event_id == records[1].event_id);
+  CHECK(waits[2].device == test::device_id(this->second));
+  CHECK(waits[2].on_host());
+}
+
+FOR_EACH_SPACE("Deadline waits and on_done take an event, and on_done keeps a copy")
+{
+  std::promise<int> seen;
+  auto result = seen.get_future();
+  {
+    test::append(this->first, this->digits.data(), 7);
+    const kokkos::Event event{"done", this->first};
+    events::on_done(event,
+                    [digits = this->digits.data(), seen = std::move(seen)](const std::exception_ptr& error) mutable {
+                      seen.set_value(error == nullptr ? *digits : -1);
+                    });
+    CHECK(events::sync_for(event, 5s));
+  }
+  CHECK(result.get() == 7);
+}
+
+FOR_EACH_SPACE("A graph runs at each submit, and its entries share one id")
+{
+  const events::recorder trace;
+  auto graph = kokkos::create_graph(this->first, two_kernels{this->digits.data()});
+  if (GENERATE(true, false))
+  {
+    kokkos::instantiate(graph);
+  }
+  kokkos::submit(graph, this->second);
+  kokkos::instantiate(graph);
+  kokkos::submit(kokkos::Graph<TestType>{graph}, this->second);
+  kokkos::Event{"after", this->second}.fence();
+  CHECK(this->digits() == 1212);
+
+  const auto created      = test::entries_of<events::graph_create_entry>(trace);
+  const auto instantiated = test::entries_of<events::graph_instantiate_entry>(trace);
+  const auto submitted    = test::entries_of<events::graph_submit_entry>(trace);
+  REQUIRE((created.size() == 1 && instantiated.size() == 1 && submitted.size() == 2));
+  CHECK(created[0].device == test::device_id(this->first));
+  CHECK(instantiated[0].graph_id == created[0].graph_id);
+  CHECK(submitted[1].graph_id == created[0].graph_id);
+  CHECK(submitted[1].device == test::device_id(this->second));
+  CHECK(submitted[1].stream_id == test::entries_of<events::record_entry>(trace).at(0).stream_id);
+
+  const auto nodes = test::entries_of<events::graph_add_node_entry>(trace);
+  if (kokkos::has_exec_wait_event_v<TestType>)
+  {
+    REQUIRE(nodes.size() == 3); // With Kokkos's empty root.
+    CHECK(nodes[2].type == cudaGraphNodeTypeKernel);
+    CHECK(nodes[2].predecessors == std::vector{nodes[1].node});
+  }
+  else
+  {
+    CHECK(nodes.empty());
+  }
+}
+
+TEST_CASE_METHOD(test::kokkos_fixture, "A host event may be recorded on one thread while others wait", "[kokkos]")
+{
+  const kokkos::Event<host> event;
+  const host exec = new_instance<host>();
+  std::atomic<int> complete{0};
+  test::on_threads(3, [&](int thread) {
+    for (int round = 0; round < 500; ++round)
+    {
+      thread == 0 ? event.record(exec) : event.fence();
+      complete += event.is_complete() ? 1 : 0;
+    }
+  });
+  CHECK(complete == 1500); // A host space finishes a kernel before its launch returns.
+}
+
+TEST_CASE("Without CUDA in Kokkos, events never load the driver", "[kokkos]")
+{
+#ifdef KOKKOS_ENABLE_CUDA
+  SKIP("needs a Kokkos without CUDA");
+#else
+  if (test::ran_in_child())
+  {
+    return;
+  }
+  const two_instances<host> kokkos;
+  const events::recorder trace;
+  const kokkos::Event event{"quiet", kokkos.first};
+  kokkos::wait(kokkos.second, event);
+  event.fence();
+  CHECK(trace.size() == 3);
+  CHECK(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD) == nullptr);
+#endif
+}
