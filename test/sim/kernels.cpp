@@ -79,6 +79,12 @@ void serve_kernels()
         [](CUfunction f, size, size, size, size, size, size, size, CUstream on, void** parameters, void**) {
           launch_kernel(f, on, parameters);
         });
+  serve(
+    "cuGraphAddKernelNode",
+    [](CUgraphNode* out, CUgraph g, const CUgraphNode* after, std::size_t count, const CUDA_KERNEL_NODE_PARAMS* what) {
+      require(what->func != nullptr && what->kernelParams == nullptr); // Only kernels that do nothing.
+      add_node(out, g, after, count, CU_GRAPH_NODE_TYPE_KERNEL, nullptr);
+    });
   serve("cuLaunchHostFunc", [](CUstream on, CUhostFn callback, void* data) {
     submit(*stream_for_work(on), CU_GRAPH_NODE_TYPE_HOST, calling(callback, data));
   });

@@ -92,6 +92,7 @@ AGREES(graph_nodes, cuGraphGetNodes_v10000);
 AGREES(graph_edges, cuGraphGetEdges_v10000);
 AGREES(graph_node_type, cuGraphNodeGetType_v10000);
 AGREES(graph_add_empty, cuGraphAddEmptyNode_v10000);
+AGREES(graph_add_kernel, cuGraphAddKernelNode_v12000);
 AGREES(graph_add_child, cuGraphAddChildGraphNode_v10000);
 AGREES(graph_add_record, cuGraphAddEventRecordNode_v11010);
 AGREES(graph_add_wait, cuGraphAddEventWaitNode_v11010);

@@ -187,3 +187,13 @@ TEST_CASE_METHOD(test::fixture, "One host_event holds streams before and after a
     test::reset_device();
   }
 }
+
+TEST_CASE("A thread asleep in sync goes on when its host_event is destroyed", "[host_event]")
+{
+  std::optional<host_event> event{std::in_place};
+  const auto& state = events::detail::access::state(*event);
+  auto sleeper      = std::async(std::launch::async, [&] { state.sync(); });
+  REQUIRE(test::eventually([&] { return state.has_sleepers(); }));
+  event.reset();
+  CHECK(sleeper.wait_for(10s) == std::future_status::ready);
+}

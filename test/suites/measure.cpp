@@ -6,6 +6,7 @@
 #include <catch2/generators/catch_generators_range.hpp>
 
 #include <set>
+#include <sstream>
 #include <thread>
 
 namespace
@@ -63,9 +64,9 @@ TEST_CASE_METHOD(measure_fixture, "Neither host time nor the set-up is counted",
   options.max_samples  = 3;
   options.warmup_runs  = 1;
   options.gate_timeout = 60ms; // The watchdog must allow for the body's own host time.
-  options.setup        = [&](cuda::stream_ref on) {
+  options.setup        = [&](cudaStream_t on) {
     order += 's';
-    test::spin(on.get(), 80ms);
+    test::spin(on, 80ms);
   };
   const auto body = [&](cuda::stream_ref on) {
     order += 'b';
@@ -80,7 +81,7 @@ TEST_CASE_METHOD(measure_fixture, "Neither host time nor the set-up is counted",
 
 TEST_CASE_METHOD(measure_fixture, "A body that blocks is measured without the gate", "[measure][no-sanitizer]")
 {
-  options.gate_timeout = 30ms;
+  options.gate_timeout  = 30ms;
   const std::string how = GENERATE("it synchronises", "it frees memory", "it launches 5,000 kernels");
   INFO(how);
   if (how == "it launches 5,000 kernels")
@@ -110,7 +111,9 @@ TEST_CASE_METHOD(measure_fixture, "A body that blocks is measured without the ga
   CHECK(result.samples().size() == options.max_samples);
 }
 
-TEST_CASE_METHOD(test::fixture, "Under CUDA_LAUNCH_BLOCKING, measure ends and says what it lacked", "[measure][no-sanitizer]")
+TEST_CASE_METHOD(test::fixture,
+                 "Under CUDA_LAUNCH_BLOCKING, measure ends and says what it lacked",
+                 "[measure][no-sanitizer]")
 {
   if (test::ran_in_child({"CUDA_LAUNCH_BLOCKING=1"}))
   {
@@ -151,9 +154,7 @@ TEST_CASE_METHOD(test::fixture, "A kernel fault ends a measurement with its erro
   events::measure_options options;
   options.warmup_time = 0s;
   int runs            = 0;
-  const auto body     = [&](cuda::stream_ref on) {
-    ++runs < 6 ? short_kernel(on) : test::trap(on.get());
-  };
+  const auto body     = [&](cuda::stream_ref on) { ++runs < 6 ? short_kernel(on) : test::trap(on.get()); };
   CHECK_FAILS(events::measure(stream, body, options), test::any_status, "GPU work failed");
   CHECK(runs == 6);
 }
@@ -162,9 +163,7 @@ TEST_CASE_METHOD(measure_fixture, "A launch on the wrong stream draws a warning"
 {
   test::needs_gpu();
   const cuda::stream wrong{cuda::device_ref{0}};
-  const auto body = [&](cuda::stream_ref) {
-    short_kernel(wrong);
-  };
+  const auto body                  = [&](cuda::stream_ref) { short_kernel(wrong); };
   const events::measurement result = events::measure(stream, body, options);
   CHECK(result.has(measure_warning::no_work));
   CHECK(result.median().count() == 0);
@@ -177,21 +176,19 @@ TEST_CASE_METHOD(measure_fixture, "The warm-up lasts for its time, however few i
   options.warmup_time = cuda::std::chrono::milliseconds{30};
   options.max_samples = 1;
   std::vector<std::chrono::steady_clock::time_point> calls;
-  const auto begin = std::chrono::steady_clock::now();
-  const auto body  = [&](cuda::stream_ref) {
+  const auto body = [&](cuda::stream_ref) {
+    std::this_thread::sleep_for(calls.empty() ? 40ms : 0ms); // A slow first call warms nothing.
     calls.push_back(std::chrono::steady_clock::now());
   };
   CHECK(events::measure(stream, body, options).samples().size() == 1);
-  CHECK(calls.size() > 1);
-  CHECK(calls.back() - begin >= 30ms);
+  CHECK(calls.size() > 2);
+  CHECK(calls.back() - calls.front() >= 30ms);
 }
 
 TEST_CASE_METHOD(measure_fixture, "A run says why it stopped, and reports its end once", "[measure][no-sanitizer]")
 {
   std::vector<events::measure_progress> reports;
-  options.progress = [&](const events::measure_progress& progress) {
-    reports.push_back(progress);
-  };
+  options.progress     = [&](const events::measure_progress& progress) { reports.push_back(progress); };
   options.max_samples  = 100000;
   stop_reason expected = stop_reason::converged;
   std::size_t count    = 1;
@@ -223,9 +220,7 @@ TEST_CASE_METHOD(measure_fixture, "A nonsense option is named, and the body neve
   const auto refused = [&](auto field, auto value, const char* name) {
     events::measure_options bad;
     bad.*field      = value;
-    const auto body = [](cuda::stream_ref) {
-      FAIL("the body ran");
-    };
+    const auto body = [](cuda::stream_ref) { FAIL("the body ran"); };
     CHECK_FAILS(events::measure(stream, body, bad), cudaErrorInvalidValue, std::string{"measure_options::"} + name);
   };
   using fields            = events::measure_options;
@@ -298,8 +293,7 @@ TEST_CASE_METHOD(test::simulated_fixture, "A context is calibrated once, and aga
   const auto run = [] {
     events::measure_options options;
     options.max_samples = 3;
-    return events::measure(
-      cuda::stream{cuda::device_ref{0}}, [](cuda::stream_ref) {}, options);
+    return events::measure(cuda::stream{cuda::device_ref{0}}, [](cuda::stream_ref) {}, options);
   };
   const test::call_log log;
   {
@@ -316,7 +310,9 @@ TEST_CASE_METHOD(test::simulated_fixture, "A context is calibrated once, and aga
   CHECK(log.count("cuModuleLoadData") == 3);
 }
 
-TEST_CASE_METHOD(measure_fixture, "compare takes pairs in either order, and finds the faster", "[measure][no-sanitizer]")
+TEST_CASE_METHOD(measure_fixture,
+                 "compare takes pairs in either order, and finds the faster",
+                 "[measure][no-sanitizer]")
 {
   std::string order;
   options.max_samples = 60;
@@ -350,4 +346,16 @@ TEST_CASE_METHOD(measure_fixture, "A cold measurement gives its samples, with or
   options.cold_cache   = true;
   options.gate_timeout = 100ms;
   CHECK(events::measure(stream, short_kernel, options).samples().size() == 10);
+}
+
+TEST_CASE_METHOD(measure_fixture,
+                 "Only max_samples keeps compare from the pairs that a verdict needs",
+                 "[measure][no-sanitizer]")
+{
+  options.max_time = 1ns;
+  CHECK(events::compare(stream, short_kernel, short_kernel, options).baseline().samples().size() == 8);
+  options.max_samples = 7;
+  std::ostringstream text;
+  text << events::compare(stream, short_kernel, short_kernel, options);
+  CHECK_THAT(text.str(), Catch::Matchers::ContainsSubstring("at least eight pairs"));
 }

@@ -195,4 +195,5 @@ TEST_CASE_METHOD(test::fixture, "A polled_event from before a reset refuses a re
   test::reset_device();
   CHECK(old.is_done());
   CHECK_FAILS(old.record(cudaStreamPerThread), cudaErrorInvalidResourceHandle, "reset");
+  CHECK_FAILS(events::wait(cudaStreamPerThread, old), cudaErrorContextIsDestroyed, "reset");
 }

@@ -92,7 +92,7 @@ TEST_CASE("The median's interval has the ranks of the binomial distribution", "[
     {100, 0.95, 40, 61, 0.964800},
     {5000, 0.95, 2431, 2570, 0.950684},
   }));
-  const detail::bounds found = detail::median_bounds(counting(count), wanted);
+  const detail::bounds found                        = detail::median_bounds(counting(count), wanted);
   CHECK(found.low == low);
   CHECK(found.high == high);
   CHECK_THAT(found.confidence, WithinAbs(confidence, 1e-6));
@@ -106,8 +106,8 @@ TEST_CASE("No, one, two and identical samples give sound statistics", "[statisti
   CHECK_FALSE(detail::drifts({}, 0));
   CHECK(detail::ratios({0, 10}, {0, 0}) == series{1, 10});
 
-  const auto [raw, middle, confidence] =
-    GENERATE(table<series, int, double>({{{5000}, 3000, 0}, {{5000, 7000}, 4000, 0.5}, {series(6, 5000), 3000, 0.96875}}));
+  const auto [raw, middle, confidence] = GENERATE(
+    table<series, int, double>({{{5000}, 3000, 0}, {{5000, 7000}, 4000, 0.5}, {series(6, 5000), 3000, 0.96875}}));
   const events::measurement result = result_of(raw);
   CHECK(result.median().count() == middle);
   CHECK(result.mean().count() == middle);
@@ -164,7 +164,7 @@ TEST_CASE("A comparison claims only what its interval shows", "[statistics]")
     {series(20, 0), series(20, 0)},
     {counting(20, 7000, 10), series(20, 7100)},
   }));
-  const auto unclear = comparison_of(baseline, candidate);
+  const auto unclear               = comparison_of(baseline, candidate);
   CHECK(unclear.verdict() == events::verdict::indistinguishable);
   CHECK_THAT(printed(unclear), ContainsSubstring("cannot tell the two apart"));
 }
@@ -198,7 +198,29 @@ assert (m["samples_ns"], m["median_ns"], m["excess_ns"]) == ([1000000, 3000000],
 assert (m["items_per_second"], m["bytes_per_second"], m["warnings"]) == (617283500, None, ["high_noise"]), m
 assert (c["version"], c["verdict"], c["speedup"], c["candidate"]["median_ns"]) == (1, "faster", 1.5, 2000), c
 )";
-  const test::outcome read = test::run({"python3", "-X", "utf8", "-c", script, out.str()});
+  const test::outcome read     = test::run({"python3", "-X", "utf8", "-c", script, out.str()});
   INFO(read.output);
   CHECK(read.status == 0);
+}
+
+TEST_CASE("The excess is an empty kernel's reading less its share of a batch, unless the GPU is busy", "[statistics]")
+{
+  const detail::calibration quiet = detail::calibration_from(1200, 2800 + (99 * 600), counting(101, 2700, 2));
+  CHECK(quiet.complete);
+  CHECK(quiet.excess == 2200);
+  CHECK(quiet.idle_ceiling == 1600);
+  CHECK_THAT(quiet.jitter, WithinAbs(90, 1e-9));
+
+  const detail::calibration busy = detail::calibration_from(1200, 600'000, counting(101, 2700, 10'000));
+  CHECK_FALSE(busy.complete);
+  CHECK(busy.excess == 0);
+}
+
+TEST_CASE("One outlier does not flatten the histogram", "[statistics]")
+{
+  series times = counting(62, 10'000, 16);
+  times.push_back(900'000);
+  const std::string text = printed(result_of(times));
+  CHECK(std::count(text.begin(), text.end(), '|') >= 4);
+  CHECK_THAT(text, !ContainsSubstring(" 62\n"));
 }

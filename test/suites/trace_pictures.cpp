@@ -186,7 +186,8 @@ TEST_CASE_METHOD(streams_fixture, "Each context has one time base, shared by sto
 TEST_CASE("An empty trace gives valid files", "[trace]")
 {
   CHECK(view(events::recorder{}, "print(len(events), doc['otherData']['dropped'])") == "0 0\n");
-  CHECK_THAT(draw(events::recorder{}, "-Tplain"), !ContainsSubstring("node"));
+  const std::string drawn = draw(events::recorder{}, "-Tplain"); // Not in the assertion, since it may skip.
+  CHECK_THAT(drawn, !ContainsSubstring("node"));
 }
 
 TEST_CASE("Awkward labels stay text in JSON", "[trace]")

@@ -321,3 +321,40 @@ TEST_CASE_METHOD(streams_fixture, "is_implicitly_synchronized leaves a capture v
     events::is_implicitly_synchronized(producer, cudaStreamLegacy), cudaErrorStreamCaptureUnsupported, "capturing");
   CHECK(capture.end());
 }
+
+TEST_CASE_METHOD(streams_fixture, "The first of many may be of any kind", "[waits]")
+{
+  const test::gate gate{producer.get()};
+  const events::polled_event work{producer};
+  const cuda::event more{producer};
+  events::host_event cancelled;
+  CHECK_FALSE(events::sync_any_for(std::tie(work, more, cancelled), 1ms));
+  cancelled.signal();
+  CHECK(events::sync_any(work, more, cancelled) == 2);
+}
+
+TEST_CASE_METHOD(streams_fixture, "A graph is not left with a temporary event", "[waits]")
+{
+  events::event_pool pool;
+  events::wait(consumer, events::external, pool.record(producer));
+  events::record(consumer, events::external, timed_event{test::device});
+  test::capture capture{consumer.get()};
+  CHECK_FAILS(events::wait(consumer, events::external, pool.record(producer)), cudaErrorInvalidValue, "temporary");
+  CHECK_FAILS(
+    events::record(consumer, events::external, timed_event{test::device}), cudaErrorInvalidValue, "temporary");
+  CHECK(capture.end());
+}
+
+TEST_CASE_METHOD(streams_fixture, "status_of gives the status of either core's errors", "[waits]")
+{
+  const auto foreign = test::make_stream(test::other_context());
+  try
+  {
+    cuda::event{producer}.record(foreign.get());
+    FAIL("an event was recorded in another context");
+  }
+  catch (const cuda::cuda_error& error)
+  {
+    CHECK(events::status_of(error) == cudaErrorInvalidResourceHandle);
+  }
+}

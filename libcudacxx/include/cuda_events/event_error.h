@@ -36,4 +36,20 @@ private:
   ::cudaError_t status_;
 };
 
+CUDA_EVENTS_BEGIN_FUNCTIONS
+
+//! The CUDA error of a caught `cuda::cuda_error`, whichever core or extension threw it: before CUDA 13.1 that class has
+//! no `status()` of its own. `cudaErrorUnknown` for an error of an older toolkit's own headers. It needs RTTI.
+template <class Error>
+[[nodiscard]] ::cudaError_t status_of(const Error& error) noexcept
+{
+#if CUDA_EVENTS_OWN_CORE
+  const auto* const ours = dynamic_cast<const event_error*>(&error);
+  return ours != nullptr ? ours->status() : cudaErrorUnknown;
+#else
+  return error.status();
+#endif
+}
+
+CUDA_EVENTS_END_FUNCTIONS
 CUDA_EVENTS_END_NAMESPACE

@@ -8,7 +8,8 @@
 CUDA_EVENTS_BEGIN_NAMESPACE
 
 //! An event that is pending until a host thread signals it. Threads wait with `sync`, streams with `wait`; until a
-//! stream does, it needs no GPU and no driver. It is thread-safe. Destroying it signals it, so no stream is left stuck.
+//! stream does, it needs no GPU and no driver. It is thread-safe. Destroying it signals it, so that no stream,
+//! and no thread already asleep in `sync`, is left stuck. Any other call, a deadline wait too, needs it alive.
 //!
 //! CUDA's scheduler cannot see a stream's wait on it: whoever is to signal must not first wait for the GPU. A capturing
 //! stream cannot wait for it: that throws, and leaves the capture valid.

@@ -38,6 +38,51 @@ private:
   double nanoseconds_;
 };
 
+//! Holds a copy of any function that takes a stream, as a `cuda::stream_ref` or a `cudaStream_t`; or nothing.
+class stream_function
+{
+public:
+  //! Holds nothing.
+  stream_function() = default;
+
+  //! Holds nothing.
+  stream_function(std::nullptr_t) noexcept {}
+
+  //! Holds `function`.
+  template <class Function, std::enable_if_t<std::is_invocable_v<Function&, ::cuda::stream_ref>, int> = 0>
+  stream_function(Function function)
+      : function_(std::move(function))
+  {}
+
+  //! Holds `function`, which will be given the stream's handle.
+  template <class Function,
+            std::enable_if_t<std::conjunction_v<std::negation<std::is_invocable<Function&, ::cuda::stream_ref>>,
+                                                std::is_invocable<Function&, ::cudaStream_t>>,
+                             long> = 0>
+  stream_function(Function function)
+      : function_(
+          [takes_handle = std::move(function)](::cuda::stream_ref stream) mutable { takes_handle(stream.get()); })
+  {}
+
+  //! Whether it holds a function.
+  [[nodiscard]] explicit operator bool() const noexcept
+  {
+    return static_cast<bool>(function_);
+  }
+
+  //! Calls the function, if it holds one.
+  void operator()(::cuda::stream_ref stream) const
+  {
+    if (function_)
+    {
+      function_(stream);
+    }
+  }
+
+private:
+  std::function<void(::cuda::stream_ref)> function_;
+};
+
 //! Where a run stands.
 struct measure_progress
 {
@@ -78,11 +123,11 @@ struct measure_options
 
   //! Runs before every run of the body, untimed and before the cache is overwritten: for instance, to restore a sort's
   //! input. It may synchronise.
-  std::function<void(::cuda::stream_ref)> setup;
+  stream_function setup;
 
   //! The warm-up runs the body at least this often.
   std::size_t warmup_runs = 2;
-  //! The warm-up lasts at least this long, so that an idle GPU can raise its clocks.
+  //! After its first run, the warm-up lasts at least this long, so that an idle GPU can raise its clocks.
   any_duration warmup_time = std::chrono::milliseconds{25};
 
   //! Sampling may stop once the confidence interval reaches no further than this fraction of the median to either side.
@@ -97,7 +142,8 @@ struct measure_options
   any_duration min_time = std::chrono::milliseconds{10};
   //! Sampling stops at this many samples.
   std::size_t max_samples = 100000;
-  //! Sampling stops after this much time, with at least one sample. The warm-up is not counted.
+  //! Sampling stops after this much time, but not before one sample, or the eight pairs that a verdict needs.
+  //! The warm-up is not counted.
   any_duration max_time = std::chrono::seconds{2};
 
   //! How long the gate may block the body, beyond twice the host time that it took in the warm-up, before the run goes
@@ -133,7 +179,8 @@ inline void validate(const measure_options& options)
           "measure_options::warmup_time must be between zero and an hour");
   require(options.target_noise >= 0 && options.target_noise < 1,
           "measure_options::target_noise must be a fraction, at least 0 and below 1");
-  require(!options.resolution || options.resolution->nanoseconds() >= 0, "measure_options::resolution must not be negative");
+  require(!options.resolution || options.resolution->nanoseconds() >= 0,
+          "measure_options::resolution must not be negative");
   require(options.min_samples <= most, "measure_options::min_samples must not be negative");
   require(options.min_time.nanoseconds() >= 0, "measure_options::min_time must not be negative");
   require(options.max_samples > 0, "measure_options::max_samples must be at least 1");

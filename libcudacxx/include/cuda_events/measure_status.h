@@ -22,7 +22,7 @@ enum class measure_warning
   high_noise, //!< The samples spread widely, or are too few to pin the median down.
   no_gate, //!< The body blocked behind the gate, so it ran without one: times include launch delays and host time.
   no_work, //!< The stream seems to hold no work: the body may launch on another one, or its launch may have failed.
-  uncalibrated, //!< The excess could not be found, so times are raw.
+  uncalibrated, //!< The excess could not be found, as on a busy GPU, so times are raw.
 };
 
 CUDA_EVENTS_END_NAMESPACE

@@ -33,6 +33,18 @@ namespace detail
 {
 CUDA_EVENTS_BEGIN_FUNCTIONS
 
+// Whether an external record or wait is being captured. `Events` are as deduced from forwarding references.
+template <class... Events>
+bool becomes_node(::cuda::stream_ref stream, const char* operation)
+{
+  const bool capturing = is_capturing(stream.get(), operation);
+  if (capturing && ((is_owner<Events> && !std::is_lvalue_reference_v<Events>) || ...))
+  {
+    refuse(cudaErrorInvalidValue, operation, "the event is a temporary, and the graph would outlive it");
+  }
+  return capturing;
+}
+
 template <class Start, class End>
 void require_timing(const Start& start, const End& end)
 {
@@ -56,39 +68,40 @@ void record(::cuda::stream_ref stream, Event&& event, std::string_view label = {
 }
 
 //! Like the plain `record`; in a capture, the graph records `event` at each replay, so `event` must outlive the graph.
+//! @throws cuda::cuda_error in a capture, which is left valid, if `event` is a temporary owner.
 template <class Event>
-void record(::cuda::stream_ref stream, external_t /*tag*/, const Event& event, std::string_view label = {})
+void record(::cuda::stream_ref stream, external_t /*tag*/, Event&& event, std::string_view label = {})
 {
   static_assert(detail::is_native<Event>, "only an event backed by a cudaEvent_t can be external");
   constexpr const char* operation = "record an external event";
   cudaEvent_t handle              = detail::checked(detail::handle_of(event), operation);
-  const unsigned how = detail::is_capturing(stream.get(), operation) ? cudaEventRecordExternal : cudaEventRecordDefault;
-  detail::on_stream(stream.get(), operation, [&](cudaStream_t on) {
-    return detail::driver::event_record_with_flags(handle, on, how);
-  });
+  const unsigned how =
+    detail::becomes_node<Event>(stream, operation) ? cudaEventRecordExternal : cudaEventRecordDefault;
+  detail::on_stream(
+    stream.get(), operation, [&](cudaStream_t on) { return detail::driver::event_record_with_flags(handle, on, how); });
   detail::trace_record(event, stream, label);
 }
 
 //! Makes later work on `stream` wait for the latest record of each event. The host does not wait.
 template <class... Events>
-void wait([[maybe_unused]] ::cuda::stream_ref stream, const Events&... events)
+void wait([[maybe_unused]] ::cuda::stream_ref stream, Events&&... events)
 {
   (detail::traced_wait(stream, events), ...);
 }
 
 //! Like the plain `wait`; in a capture, the graph waits at each replay for the record that is latest by then, so the
 //! events must outlive the graph.
+//! @throws cuda::cuda_error in a capture, which is left valid, if one is a temporary owner.
 template <class... Events>
-void wait(::cuda::stream_ref stream, external_t /*tag*/, const Events&... events)
+void wait(::cuda::stream_ref stream, external_t /*tag*/, Events&&... events)
 {
   static_assert((detail::is_native<Events> && ...), "only an event backed by a cudaEvent_t can be external");
-  if (detail::is_capturing(stream.get(), "make a stream wait for an external event"))
+  if (detail::becomes_node<Events...>(stream, "make a stream wait for an external event"))
   {
     // handle_of() forgets that an event was never recorded: it may well be before the graph runs.
     [[maybe_unused]] const auto add_node = [&](cudaEvent_t handle) {
-      detail::traced_stream_wait(stream, handle, [&] {
-        detail::wait_event(stream.get(), handle, cudaEventWaitExternal);
-      });
+      detail::traced_stream_wait(
+        stream, handle, [&] { detail::wait_event(stream.get(), handle, cudaEventWaitExternal); });
     };
     (add_node(detail::handle_of(events)), ...);
   }
@@ -129,7 +142,8 @@ template <class Event, class TimePoint>
   return detail::sync_within(event, detail::limit_until(deadline));
 }
 
-//! Blocks the host until an event of the range has finished, or for `timeout`.
+//! Blocks the host until an event of the range, braced list or tuple has finished, or for `timeout`. A tuple,
+//! as from `std::tie`, may mix any kinds.
 //! @return the lowest index of a finished event; nothing if the time is up, and at once for an empty range.
 template <class Duration, class Range = std::initializer_list<::cuda::event_ref>>
 [[nodiscard]] std::optional<std::size_t> sync_any_for(const Range& events, const Duration& timeout)
@@ -137,7 +151,7 @@ template <class Duration, class Range = std::initializer_list<::cuda::event_ref>
   return detail::sync_any_within(events, detail::limit_for(timeout));
 }
 
-//! Blocks the host until an event of the range, or of a braced list, has finished.
+//! Blocks the host until an event of the range, braced list or tuple has finished.
 //! @return the lowest index of a finished event.
 //! @throws cuda::cuda_error if the range is empty, since that wait could never end.
 template <class Range = std::initializer_list<::cuda::event_ref>>
@@ -149,6 +163,14 @@ std::size_t sync_any(const Range& events)
     detail::refuse(cudaErrorInvalidValue, "wait for the first of many events", "the range is empty");
   }
   return *first;
+}
+
+//! Blocks the host until one of these events, of any kinds, has finished.
+//! @return the lowest position of a finished event, from 0.
+template <class First, class Second, class... Rest>
+std::size_t sync_any(const First& first, const Second& second, const Rest&... rest)
+{
+  return sync_any(std::tie(first, second, rest...));
 }
 
 //! The GPU time from `start` to `end`, negative if `end` came first; nothing while either is pending. It never waits.

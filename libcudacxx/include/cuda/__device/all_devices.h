@@ -11,6 +11,7 @@
 
 #  include <cuda/__device/device_ref.h>
 
+#  include <iterator>
 #  include <utility>
 
 CUDA_EVENTS_BEGIN_DETAIL
@@ -21,7 +22,7 @@ struct device_table;
 template <int... Ordinals>
 struct device_table<std::integer_sequence<int, Ordinals...>>
 {
-  static constexpr ::cuda::device_ref entries[] = {Ordinals...};
+  static constexpr ::cuda::device_ref entries[] = {(max_devices - 1 - Ordinals)...}; // The last device first.
 };
 
 // The type of cuda::devices, which CCCL gives no public name.
@@ -30,7 +31,12 @@ class device_range
 public:
   using value_type = ::cuda::device_ref;
   using size_type  = std::size_t;
-  using iterator   = const ::cuda::device_ref*;
+  // Not a bare pointer, and no copies: CCCL's allows neither, and an upgrade must break no build.
+  using iterator = std::reverse_iterator<const ::cuda::device_ref*>;
+
+  device_range()                               = default;
+  device_range(const device_range&)            = delete;
+  device_range& operator=(const device_range&) = delete;
 
   [[nodiscard]] CUDA_EVENTS_ABI size_type size() const
   {
@@ -50,17 +56,17 @@ public:
       abort_with(text);
 #  endif
     }
-    return begin()[index];
+    return static_cast<int>(index);
   }
 
   [[nodiscard]] iterator begin() const
   {
-    return device_table<std::make_integer_sequence<int, max_devices>>::entries;
+    return std::rbegin(device_table<std::make_integer_sequence<int, max_devices>>::entries);
   }
 
   [[nodiscard]] CUDA_EVENTS_ABI iterator end() const
   {
-    return begin() + size();
+    return begin() + static_cast<std::ptrdiff_t>(size());
   }
 };
 

@@ -18,6 +18,19 @@ using context        = ::CUctx_st*;
 using device_address = unsigned long long;
 using unique_id      = unsigned long long;
 
+// CUDA_KERNEL_NODE_PARAMS, set for one thread and no arguments.
+struct kernel_node_parameters
+{
+  ::CUfunc_st* function = nullptr;
+  unsigned grid[3]      = {1, 1, 1};
+  unsigned block[3]     = {1, 1, 1};
+  unsigned shared_bytes = 0;
+  void** arguments      = nullptr;
+  void** extra          = nullptr;
+  void* kernel          = nullptr;
+  context owner         = nullptr;
+};
+
 namespace driver
 {
 // clang-format off
@@ -79,6 +92,7 @@ inline driver_call<cudaGraphNode_t, int*>                   graph_node_type{"cuG
 template <class... Subject>
 using add_node_call = driver_call<cudaGraphNode_t*, cudaGraph_t, const cudaGraphNode_t*, std::size_t, Subject...>;
 inline add_node_call<>                                      graph_add_empty{"cuGraphAddEmptyNode"};
+inline add_node_call<const kernel_node_parameters*>         graph_add_kernel{"cuGraphAddKernelNode"};
 inline add_node_call<cudaGraph_t>                           graph_add_child{"cuGraphAddChildGraphNode"};
 inline add_node_call<cudaEvent_t>                           graph_add_record{"cuGraphAddEventRecordNode"};
 inline add_node_call<cudaEvent_t>                           graph_add_wait{"cuGraphAddEventWaitNode"};

@@ -50,8 +50,8 @@ public:
     return cell_->settled();
   }
 
-  // Another counter of this context, whose next step is queued for the stream to take. Each step gets a cell of its own,
-  // since an earlier write to the same cell might be on a slower stream, and land on top of it.
+  // Another counter of this context, whose next step is queued for the stream to take. Each step gets a cell of its
+  // own, since an earlier write to the same cell might be on a slower stream, and land on top of it.
   [[nodiscard]] CUDA_EVENTS_ABI pinned_counter queue_next(cudaStream_t stream, const char* operation) const
   {
     pinned_counter next{*cell_.get_deleter().pages, operation};
@@ -66,7 +66,7 @@ public:
   // The step that settle() will take.
   [[nodiscard]] counter_step promise_step() noexcept
   {
-    cell_->target += settled() ? 1 : 0;
+    cell_->target += settled() ? 1U : 0U;
     return {cell_->address, cell_->target};
   }
 

@@ -6,8 +6,8 @@
 #pragma once
 
 #include <cuda_events/detail/measure/empty_kernel.h>
-#include <cuda_events/detail/measure/sampler.h>
 #include <cuda_events/detail/measure/run_record.h>
+#include <cuda_events/detail/measure/sampler.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
@@ -24,6 +24,26 @@ struct calibration_cache
 inline std::mutex calibration_lock;
 inline const calibration_cache* calibrations = nullptr;
 
+// From what the events read around nothing, around the batch, and around single launches.
+inline calibration calibration_from(double idle, double batched, const series& singles_ascending) noexcept
+{
+  const auto spread = [&](double tail) {
+    return quantile(singles_ascending, 1 - tail) - quantile(singles_ascending, tail);
+  };
+  calibration found;
+  // On a GPU that is busy with other work, launches queue for a while that varies; that must not pass for the excess.
+  if (spread(0.25) <= 4 * std::max(idle, 1000.0))
+  {
+    const double alone    = median(singles_ascending);
+    const double own_time = std::max((batched - alone) / (empty_kernel::batch_size - 1), 0.0);
+    found.excess          = std::round(std::max(alone - own_time, 0.0));
+    found.idle_ceiling    = idle + ((alone - idle) / 4);
+    found.jitter          = std::max(found.jitter, std::min(spread(0.05) / 2, alone / 8));
+    found.complete        = true;
+  }
+  return found;
+}
+
 CUDA_EVENTS_BEGIN_FUNCTIONS
 
 // Appends samples of `work` on that stream. False if the gate did not hold.
@@ -33,9 +53,7 @@ bool sample_into(series& times, int count, cudaStream_t stream, Work work)
   sampler samples{stream, std::chrono::milliseconds{200}};
   for (int index = 0; index < count && samples.gated(); ++index)
   {
-    times.push_back(samples.take([&] {
-      check(work(stream), calibrating);
-    }));
+    times.push_back(samples.take([&] { check(work(stream), calibrating); }));
   }
   return samples.gated();
 }
@@ -44,24 +62,16 @@ inline calibration calibrate(context owner)
 {
   const context_scope scope{owner, calibrating};
   const relaxed_capture_scope relaxed{calibrating};
-  const auto make_stream = [&] {
-    return ::cuda::stream::from_native_handle(create_stream(owner, 0));
-  };
+  const auto make_stream = [&] { return ::cuda::stream::from_native_handle(create_stream(owner, 0)); };
   // A launch takes one of a few paths through the GPU, of slightly different lengths, and each stream has its own mix.
   const ::cuda::stream streams[] = {make_stream(), make_stream(), make_stream(), make_stream()};
   cudaStream_t first             = streams[0].get();
 
   empty_kernel kernel;
-  const bool loaded  = kernel.load(first);
-  const auto nothing = [](cudaStream_t) {
-    return result{cudaSuccess, nullptr};
-  };
-  const auto single = [&](cudaStream_t stream) {
-    return kernel.launch(stream);
-  };
-  const auto batch = [&](cudaStream_t stream) {
-    return kernel.launch_batch(stream);
-  };
+  const bool loaded  = kernel.load();
+  const auto nothing = [](cudaStream_t) { return result{cudaSuccess, nullptr}; };
+  const auto single  = [&](cudaStream_t stream) { return kernel.launch(stream); };
+  const auto batch   = [&](cudaStream_t stream) { return kernel.launch_batch(stream); };
 
   // The excess depends on the GPU's clocks, so raise them first.
   const auto warm_at = std::chrono::steady_clock::now() + std::chrono::milliseconds{15};
@@ -88,17 +98,7 @@ inline calibration calibrate(context owner)
   {
     gated = gated && sample_into(single_times, 128, stream.get(), single);
   }
-  if (gated)
-  {
-    single_times          = sorted(single_times);
-    const double alone    = median(single_times);
-    const double own_time = (median(sorted(batch_times)) - alone) / (empty_kernel::batch_size - 1);
-    found.excess          = std::round(std::max(alone - std::max(own_time, 0.0), 0.0));
-    found.idle_ceiling    = idle + ((alone - idle) / 4);
-    found.jitter          = std::max(found.jitter, (quantile(single_times, 0.95) - quantile(single_times, 0.05)) / 2);
-    found.complete        = true;
-  }
-  return found;
+  return gated ? calibration_from(idle, median(sorted(batch_times)), sorted(single_times)) : found;
 }
 
 // Once for each life of a context. One that failed is tried again, since the cause may have passed.

@@ -29,11 +29,11 @@ public:
   }
 
   // False if the driver cannot, as when it has no JIT compiler.
-  [[nodiscard]] bool load(cudaStream_t idle_stream) noexcept
+  [[nodiscard]] bool load() noexcept
   {
     constexpr const char* ptx = ".version 6.0\n.target sm_50\n.address_size 64\n.visible .entry empty() { ret; }\n";
     return succeeded(driver::module_load(&module_, ptx))
-        && succeeded(driver::module_function(&function_, module_, "empty")) && build_batch(idle_stream);
+        && succeeded(driver::module_function(&function_, module_, "empty")) && build_batch();
   }
 
   [[nodiscard]] result launch(cudaStream_t stream) const noexcept
@@ -52,23 +52,25 @@ private:
     return outcome.status == cudaSuccess;
   }
 
-  bool build_batch(cudaStream_t stream) noexcept
+  // Node by node: while a stream captures, a device-wide synchronisation on any other thread would fail.
+  bool build_batch() noexcept
   {
-    if (!succeeded(driver::capture_begin(stream, cudaStreamCaptureModeRelaxed)))
-    {
-      return false;
-    }
-    int launched = 0;
-    while (launched < batch_size && succeeded(launch(stream)))
-    {
-      ++launched;
-    }
     cudaGraph_t graph = nullptr;
-    if (!succeeded(driver::capture_end(stream, &graph)))
+    if (!succeeded(driver::graph_create(&graph, 0)))
     {
       return false;
     }
-    const bool built = launched == batch_size && succeeded(driver::graph_instantiate(&batch_, graph, 0));
+    kernel_node_parameters parameters;
+    parameters.function  = function_;
+    cudaGraphNode_t last = nullptr;
+    bool built           = true;
+    for (int index = 0; built && index < batch_size; ++index)
+    {
+      cudaGraphNode_t before = last;
+      built                  = succeeded(
+        driver::graph_add_kernel(&last, graph, index == 0 ? nullptr : &before, index == 0 ? 0 : 1, &parameters));
+    }
+    built = built && succeeded(driver::graph_instantiate(&batch_, graph, 0));
     driver::graph_destroy(graph);
     return built;
   }

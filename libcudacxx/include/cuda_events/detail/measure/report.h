@@ -24,19 +24,24 @@ inline std::string confidence_text(double confidence, double wanted)
   return fixed(std::floor(100 * std::min(confidence, wanted) + 1e-9), 0) + "% interval ";
 }
 
-inline std::string warning_lines(const measurement& result, const std::string& whose)
+// A lost gate or calibration concerns the whole run, so a comparison tells it once, and of neither body.
+inline std::string warning_lines(const measurement& result, const std::string& whose, bool with_the_runs = true)
 {
   constexpr const char* meanings[] = {
     "the times drift between the first and the last samples",
     "the noise is high: the samples spread widely, or are too few",
-    "it ran without the gate, behind which the body blocked; times include launch delays and host time",
+    "it ran without the gate, behind which a body blocked; times include launch delays and host time",
     "the stream seems to hold no work; does the body launch on the stream that it is given?",
-    "the calibration failed, so these are raw times",
+    "the calibration failed or the GPU was busy, so these are raw times",
   };
   std::string text;
   for (const measure_warning warning : result.warnings())
   {
-    text += "  warning: " + whose + meanings[static_cast<int>(warning)] + '\n';
+    const bool of_the_run = warning == measure_warning::no_gate || warning == measure_warning::uncalibrated;
+    if (with_the_runs || !of_the_run)
+    {
+      text += "  warning: " + (of_the_run ? "" : whose) + meanings[static_cast<int>(warning)] + '\n';
+    }
   }
   return text;
 }
@@ -54,7 +59,8 @@ inline std::string heading(const measurement& result)
   return result.name().empty() ? "" : result.name() + ": ";
 }
 
-// A few bars from `low` to `high`. The outer ones also count what lies beyond, so that an outlier cannot flatten the rest.
+// A few bars from `low` to `high`. The outer ones also count what lies beyond, so that an outlier cannot flatten the
+// rest.
 inline std::string histogram(const std::vector<nanoseconds>& samples, nanoseconds low, nanoseconds high)
 {
   constexpr std::size_t most_bars = 6;
@@ -99,7 +105,10 @@ inline std::string report(const measurement& result)
         + time_text(result.quantile(0.9)) + ", max " + time_text(result.max()) + '\n';
   text += "  raw " + time_text(result.raw_median()) + " less an excess of " + time_text(result.excess()) + "; "
         + sampling_text(result, "sample") + '\n';
-  return text + histogram(result.samples(), result.quantile(0.01), result.quantile(0.99)) + warning_lines(result, "");
+  const nanoseconds fence = 3 * (result.quantile(0.75) - result.quantile(0.25));
+  const nanoseconds low   = std::max(result.min(), result.quantile(0.25) - fence);
+  const nanoseconds high  = std::min(result.max(), result.quantile(0.75) + fence);
+  return text + histogram(result.samples(), low, high) + warning_lines(result, "");
 }
 
 inline std::string report(const comparison& result)
@@ -110,8 +119,9 @@ inline std::string report(const comparison& result)
        + (told_apart ? "the candidate is " + std::string{name_of(result.verdict())} : "cannot tell the two apart")
        + ": speed-up " + fixed(result.speedup(), 3) + "x (" + confidence_text(known.confidence, speedup_confidence)
        + fixed(known.low, 3) + " to " + fixed(known.high, 3) + ")\n  baseline " + time_text(result.baseline().median())
-       + ", candidate " + time_text(result.candidate().median()) + "; " + sampling_text(result.baseline(), "pair") + '\n'
-       + warning_lines(result.baseline(), "baseline: ") + warning_lines(result.candidate(), "candidate: ");
+       + ", candidate " + time_text(result.candidate().median()) + "; " + sampling_text(result.baseline(), "pair")
+       + '\n' + warning_lines(result.baseline(), "baseline: ") + warning_lines(result.candidate(), "candidate: ", false)
+       + (known.confidence < speedup_confidence ? "  warning: a verdict needs at least eight pairs\n" : "");
 }
 
 CUDA_EVENTS_END_FUNCTIONS

@@ -10,24 +10,24 @@
 
 CUDA_EVENTS_BEGIN_DETAIL
 
-using any_body = std::function<void(::cuda::stream_ref)>;
-
 class measuring_run
 {
 public:
   // One body, or a baseline and a candidate.
-  CUDA_EVENTS_ABI measuring_run(::cuda::stream_ref stream, std::vector<any_body> bodies, const measure_options& options)
+  CUDA_EVENTS_ABI
+  measuring_run(::cuda::stream_ref stream, std::vector<stream_function> bodies, const measure_options& options)
       : stream_(stream)
       , bodies_(std::move(bodies))
       , options_(options)
   {
     validate(options);
-    drain(stream.get()); // Earlier work would disturb the calibration. This also refuses a capturing stream.
+    refuse_capture(stream.get(), measuring);
+    drain(stream.get()); // Earlier work would disturb the calibration.
     context owner = context_of(stream.get(), measuring);
     calibration_  = calibration_of(owner);
     if (options.cold_cache)
     {
-      flusher_.emplace(owner);
+      flusher_.reset(new cache_flusher{owner}); // NOLINT(modernize-make-unique): std:: templates carry no flavour.
     }
   }
 
@@ -45,27 +45,24 @@ private:
 
   CUDA_EVENTS_ABI void prepare() const
   {
-    if (options_.setup)
-    {
-      options_.setup(stream_);
-    }
+    options_.setup(stream_);
     if (flusher_)
     {
       flusher_->flush(stream_.get());
     }
   }
 
-  // Without the gate, since a first launch may load code or grow a stack, and both block behind one. Gives the host time
-  // of the last round.
+  // Without the gate, since a first launch may load code or grow a stack, and both block behind one. Gives the host
+  // time of the last round.
   [[nodiscard]] CUDA_EVENTS_ABI time_span warm_up() const
   {
     time_span host_time{};
-    const clock::time_point begin = clock::now();
+    clock::time_point begin = clock::now();
     const time_span duration{options_.warmup_time.nanoseconds()};
     for (std::size_t round = 0; round < options_.warmup_runs || time_span{clock::now() - begin} < duration; ++round)
     {
       host_time = {};
-      for (const any_body& body : bodies_)
+      for (const stream_function& body : bodies_)
       {
         prepare();
         const clock::time_point called = clock::now();
@@ -73,6 +70,7 @@ private:
         host_time += clock::now() - called;
         drain(stream_.get());
       }
+      begin = round == 0 ? clock::now() : begin; // The GPU idles while a first call loads or compiles its kernels.
     }
     return host_time;
   }
@@ -109,7 +107,7 @@ private:
     return runs;
   }
 
-  CUDA_EVENTS_ABI double sample_once(sampler& samples, const any_body& body) const
+  CUDA_EVENTS_ABI double sample_once(sampler& samples, const stream_function& body) const
   {
     if (bodies_.size() > 1 && !flusher_)
     {
@@ -118,34 +116,23 @@ private:
       drain(stream_.get());
     }
     prepare();
-    return samples.take([&] {
-      body(stream_);
-    });
+    return samples.take([&] { body(stream_); });
   }
 
   ::cuda::stream_ref stream_;
-  std::vector<any_body> bodies_;
+  std::vector<stream_function> bodies_;
   const measure_options& options_;
   calibration calibration_;
-  std::optional<cache_flusher> flusher_;
+  std::unique_ptr<cache_flusher> flusher_;
 };
 
 // By reference, so that the body is neither copied nor moved.
 template <class Body>
-any_body erase_body(Body& body)
+stream_function erase_body(Body& body)
 {
-  return [&body](::cuda::stream_ref stream) {
-    if constexpr (std::is_invocable_v<Body&, ::cuda::stream_ref>)
-    {
-      body(stream);
-    }
-    else
-    {
-      static_assert(std::is_invocable_v<Body&, cudaStream_t>,
-                    "a body takes the stream to launch on, as a cuda::stream_ref or a cudaStream_t");
-      body(stream.get());
-    }
-  };
+  static_assert(std::is_convertible_v<std::reference_wrapper<Body>, stream_function>,
+                "a body takes the stream to launch on, as a cuda::stream_ref or a cudaStream_t");
+  return std::reference_wrapper<Body>{body};
 }
 
 CUDA_EVENTS_END_DETAIL

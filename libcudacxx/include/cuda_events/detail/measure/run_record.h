@@ -12,6 +12,9 @@ inline constexpr double median_confidence = 0.95;
 // Higher, because a false "faster" costs more than a few further samples.
 inline constexpr double speedup_confidence = 0.99;
 
+// No interval of fewer reaches that confidence.
+inline constexpr std::size_t fewest_pairs = 8;
+
 inline nanoseconds to_nanoseconds(double count) noexcept
 {
   return nanoseconds{std::llround(count)};
@@ -48,7 +51,8 @@ struct run_record
 // How far the median's interval may reach to either side.
 inline double tolerance(const run_record& run, const measure_options& options, double middle) noexcept
 {
-  return std::max(options.target_noise * middle, options.resolution ? options.resolution->nanoseconds() : run.gpu.jitter);
+  return std::max(options.target_noise * middle,
+                  options.resolution ? options.resolution->nanoseconds() : run.gpu.jitter);
 }
 
 inline std::vector<measure_warning> warnings_of(const run_record& run, const measure_options& options)

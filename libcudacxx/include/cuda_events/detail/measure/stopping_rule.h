@@ -25,7 +25,7 @@ public:
     {
       reason = stop_reason::max_samples;
     }
-    else if (elapsed >= options_.max_time.nanoseconds())
+    else if (elapsed >= options_.max_time.nanoseconds() && (runs.size() == 1 || count >= fewest_pairs))
     {
       reason = stop_reason::max_time;
     }
@@ -45,7 +45,8 @@ public:
     if (options_.progress && (report_due || reason))
     {
       next_report_ = elapsed + 100e6;
-      options_.progress({count, to_nanoseconds(elapsed), to_nanoseconds(state.middle), state.noise, reason.has_value()});
+      options_.progress(
+        {count, to_nanoseconds(elapsed), to_nanoseconds(state.middle), state.noise, reason.has_value()});
     }
     return reason;
   }

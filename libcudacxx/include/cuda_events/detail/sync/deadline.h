@@ -9,6 +9,7 @@
 #include <limits>
 #include <optional>
 #include <thread>
+#include <tuple>
 #include <vector>
 
 CUDA_EVENTS_BEGIN_DETAIL
@@ -22,9 +23,7 @@ inline constexpr time_span forever{std::numeric_limits<long double>::infinity()}
 template <class Duration>
 auto limit_for(const Duration& timeout) noexcept
 {
-  return [total = to_span(timeout)](time_span waited) {
-    return total - waited;
-  };
+  return [total = to_span(timeout)](time_span waited) { return total - waited; };
 }
 
 template <class TimePoint>
@@ -67,60 +66,47 @@ bool sync_within(const Event& event, Limit limit)
 {
   return traced_host_wait(event, [&] {
     return poll_within(
-      limit,
-      [&] {
-        return static_cast<bool>(state_of(event).is_done());
-      },
-      [&] {
-        check_failure(event);
-      });
+      limit, [&] { return static_cast<bool>(state_of(event).is_done()); }, [&] { check_failure(event); });
   });
 }
 
-template <class Range>
-std::optional<std::size_t> first_done(const Range& events)
+template <class Range, class Visit>
+void for_each_event(const Range& events, Visit visit)
 {
-  std::size_t index = 0;
   for (const auto& event : events)
   {
-    if (state_of(event).is_done())
-    {
-      return index;
-    }
-    ++index;
+    visit(event);
   }
-  return std::nullopt;
+}
+
+template <class... Events, class Visit>
+void for_each_event(const std::tuple<Events...>& events, Visit visit)
+{
+  std::apply([&](const auto&... each) { (visit(each), ...); }, events);
 }
 
 template <class Range, class Limit>
 std::optional<std::size_t> sync_any_within(const Range& events, Limit limit)
 {
-  std::optional<std::size_t> first;
-  if (std::begin(events) == std::end(events))
-  {
-    return first;
-  }
   trace_sink* const sink = active_sink();
   std::vector<wait_note> notes;
   if (CUDA_EVENTS_UNLIKELY(sink != nullptr))
   {
-    for (const auto& event : events)
-    {
-      notes.push_back(begin_wait(*sink, event));
-    }
+    for_each_event(events, [&](const auto& event) { notes.push_back(begin_wait(*sink, event)); });
   }
-  poll_within(
-    limit,
-    [&] {
-      first = first_done(events);
-      return first.has_value();
-    },
-    [&] {
-      for (const auto& event : events)
+  std::optional<std::size_t> first;
+  const auto is_over = [&] {
+    std::size_t seen = 0;
+    for_each_event(events, [&](const auto& event) {
+      if (!first && state_of(event).is_done())
       {
-        check_failure(event);
+        first = seen;
       }
+      ++seen;
     });
+    return first || seen == 0;
+  };
+  poll_within(limit, is_over, [&] { for_each_event(events, [](const auto& event) { check_failure(event); }); });
   for (std::size_t index = 0; sink != nullptr && index < notes.size(); ++index)
   {
     notes[index].completed = first == index;

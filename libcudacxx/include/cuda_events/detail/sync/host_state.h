@@ -21,6 +21,8 @@ public:
   ~host_state()
   {
     signal();
+    std::unique_lock<std::mutex> guard{lock_};
+    changed_.wait(guard, [this] { return sleepers_ == 0; });
   }
 
   void signal() noexcept
@@ -47,12 +49,21 @@ public:
     return done_;
   }
 
+  [[nodiscard]] bool has_sleepers() const noexcept
+  {
+    const std::lock_guard<std::mutex> guard{lock_};
+    return sleepers_ != 0;
+  }
+
   void sync() const
   {
     std::unique_lock<std::mutex> guard{lock_};
-    changed_.wait(guard, [this, seen = signals_] {
-      return done_ || signals_ != seen;
-    });
+    ++sleepers_;
+    changed_.wait(guard, [this, seen = signals_] { return done_ || signals_ != seen; });
+    if (--sleepers_ == 0)
+    {
+      changed_.notify_all(); // The destructor may be waiting for this.
+    }
   }
 
   CUDA_EVENTS_ABI void enqueue_wait(::cuda::stream_ref stream) const
@@ -103,8 +114,9 @@ private:
   mutable std::mutex lock_;
   mutable std::condition_variable changed_;
   mutable std::vector<pinned_counter> counters_; // One for each context with a stream that has waited.
-  std::uint64_t signals_ = 0; // Lets a waiter see a signal that reset() has already undone.
-  bool done_             = false;
+  mutable std::size_t sleepers_ = 0;
+  std::uint64_t signals_        = 0; // Lets a waiter see a signal that reset() has already undone.
+  bool done_                    = false;
 };
 
 CUDA_EVENTS_END_DETAIL

@@ -66,19 +66,20 @@ public:
   {
     while (!is_done())
     {
-      event_.peek().sync();
+      live_event("wait for a polled_event").sync();
     }
   }
 
   CUDA_EVENTS_ABI void check_failure() const
   {
-    static_cast<void>(event_.peek().is_done());
+    static_cast<void>(live_event("query a polled_event").is_done());
   }
 
   CUDA_EVENTS_ABI void enqueue_wait(::cuda::stream_ref stream) const
   {
-    refuse_capture(stream.get(), "make a stream wait for a polled_event");
-    event_.peek().enqueue_wait(stream);
+    constexpr const char* operation = "make a stream wait for a polled_event";
+    refuse_capture(stream.get(), operation);
+    live_event(operation).enqueue_wait(stream);
   }
 
   [[nodiscard]] trace_subject subject() const noexcept
@@ -87,6 +88,15 @@ public:
   }
 
 private:
+  [[nodiscard]] CUDA_EVENTS_ABI native_state live_event(const char* operation) const
+  {
+    if (CUDA_EVENTS_UNLIKELY(counter_ && has_ended(counter_.life())))
+    {
+      refuse(cudaErrorContextIsDestroyed, operation, "the event's context was destroyed, or its device was reset");
+    }
+    return event_.peek();
+  }
+
   pinned_counter counter_;
   owned_handle event_;
 };

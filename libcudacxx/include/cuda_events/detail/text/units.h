@@ -16,7 +16,7 @@ inline std::string fixed(double value, int decimals)
 {
   char buffer[400];
   static_cast<void>(std::snprintf(buffer, sizeof buffer, "%.*f", decimals, value));
-  std::string text             = buffer;
+  std::string text            = buffer;
   const std::size_t separator = text.find_first_not_of("-0123456789");
   if (separator != std::string::npos && std::isfinite(value))
   {
@@ -25,7 +25,8 @@ inline std::string fixed(double value, int decimals)
   return text;
 }
 
-// Four significant digits, in the largest unit that keeps the number at 1 or more. Each unit is 1,000 of the one before.
+// Four significant digits, in the largest unit that keeps the number at 1 or more. Each unit is 1,000 of the one
+// before.
 inline std::string scaled(double value, std::initializer_list<const char*> units)
 {
   const char* const* unit = units.begin();
@@ -37,10 +38,10 @@ inline std::string scaled(double value, std::initializer_list<const char*> units
   return fixed(value, 1 + static_cast<int>(size < 99.995) + static_cast<int>(size < 9.9995)) + ' ' + *unit;
 }
 
-// "640 ns", "1.664 us", "12.50 ms", "3.000 s".
-inline std::string format_duration(double nanoseconds)
+// Of a count of nanoseconds: "640 ns", "1.664 us", "12.50 ms", "3.000 s".
+inline std::string format_duration(double count)
 {
-  return std::fabs(nanoseconds) < 999.5 ? fixed(nanoseconds, 0) + " ns" : scaled(nanoseconds / 1000, {"us", "ms", "s"});
+  return std::fabs(count) < 999.5 ? fixed(count, 0) + " ns" : scaled(count / 1000, {"us", "ms", "s"});
 }
 
 inline std::string pad_left(const std::string& text, std::size_t width)
