@@ -5,8 +5,10 @@
 #include <cuda_events/on_done.h>
 #include <cuda_events/polled_event.h>
 #include <cuda_events/pool.h>
+#include <cuda_events/recorder.h>
+#include <cuda_events/sync.h>
 
-#include <support/support.h>
+#include <support/library.h>
 
 #include <algorithm>
 #include <atomic>
@@ -18,13 +20,11 @@
 
 namespace
 {
-namespace events = cuda_events;
-
 // What a callback was called with.
 class call
 {
 public:
-  template <class Event>
+  template <class Event, std::enable_if_t<events::is_event_v<Event>, int> = 0>
   explicit call(Event&& event)
   {
     std::promise<std::exception_ptr> promise;
@@ -241,6 +241,18 @@ TEST_CASE("A kernel's fault reaches on_done through every kind, also while the t
     }));
     CHECK_FAILS(each.get(), test::any_status, "earlier GPU work failed");
   }
+}
+
+TEST_CASE_METHOD(test::fixture, "A trace shows on_done as a host wait for the record", "[on_done]")
+{
+  const cuda::stream stream{cuda::device_ref{0}};
+  const events::recorder trace;
+  call{events::basic_event<>{stream}}.get();
+  const auto entries = trace.entries();
+  REQUIRE(entries.size() == 2);
+  const auto& wait = std::get<events::wait_entry>(entries[1]);
+  CHECK((wait.on_host() && wait.completed));
+  CHECK(wait.event_id == std::get<events::record_entry>(entries[0]).event_id);
 }
 
 TEST_CASE("A cancelled callback is destroyed without a call, and its event may go at once", "[on_done]")

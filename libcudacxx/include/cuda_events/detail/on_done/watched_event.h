@@ -75,7 +75,7 @@ template <class Held>
 class watched_event
 {
 public:
-  explicit watched_event(Held event)
+  explicit watched_event(Held&& event)
       : event_(std::move(event))
   {}
 

@@ -93,7 +93,7 @@ public:
     return {};
   }
 
-  explicit event_sender(Held event)
+  explicit event_sender(Held&& event)
       : event_(std::move(event))
   {}
 
@@ -106,7 +106,7 @@ public:
   template <class Receiver>
   event_operation<Held, Receiver> connect(Receiver receiver) const&
   {
-    return {watched_event<Held>{event_}, std::move(receiver)};
+    return {watched_event<Held>{Held(event_)}, std::move(receiver)};
   }
 
 private:
@@ -116,7 +116,7 @@ private:
 // Copies of a sender share an event that cannot be copied: CCCL's when_all, inside another adaptor, takes no move-only
 // one.
 template <class Held>
-auto sender_of(Held event)
+auto sender_of(Held event) // NOLINT(performance-unnecessary-value-param): a move of a Kokkos event is a copy.
 {
   if constexpr (std::is_copy_constructible_v<Held>)
   {
