@@ -89,7 +89,7 @@ public:
                   "a pooled event may only have flags::timing and flags::blocking_sync");
     constexpr const char* operation = "record a pooled event";
     const detail::context_life life = detail::life_of(detail::context_of(stream.get(), operation), operation);
-    event_lease<Flags> lease{shelves_.borrow(life, detail::driver_flags(Flags), stream.get())};
+    event_lease<Flags> lease{shelves_.borrow(life, detail::driver_flags(Flags))};
     detail::traced_record(stream, lease, label);
     return lease;
   }

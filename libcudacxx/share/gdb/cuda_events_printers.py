@@ -87,7 +87,7 @@ def basic_event_ref(value: gdb.Value) -> str:
 
 
 def event_lease(value: gdb.Value) -> str:
-    return f"{flags_of(value)} {event_handle(int(value['loan_']['event_']['handle']))}"
+    return f"{flags_of(value)} {event_handle(int(value['loan_']['event_']))}"
 
 
 def polled_event(value: gdb.Value) -> str:

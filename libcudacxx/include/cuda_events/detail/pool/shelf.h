@@ -1,8 +1,9 @@
-// The idle events of one context and one set of flags, and the loan of one of them.
+// The idle events of one context and one set of flags.
 
 #pragma once
 
 #include <cuda_events/detail/event_calls.h>
+#include <cuda_events/detail/pool/parking.h>
 #include <cuda_events/detail/spin_lock.h>
 
 #include <mutex>
@@ -10,14 +11,8 @@
 
 CUDA_EVENTS_BEGIN_DETAIL
 
-struct pooled_event
-{
-  cudaEvent_t handle  = nullptr;
-  cudaStream_t stream = nullptr; // That it last served. Only a hint, and never used as a handle.
-};
-
-// Shared by its pool and its loans; the last of them deletes it. Their count sits under the lock that each takes anyway,
-// which spares the atomic operations of a shared_ptr.
+// Shared by its pool and its loans; the last of them deletes it. A parked event still counts as a user, so the usual loan
+// touches no shared count. An open spot counts against the cap, as an event on the stack does.
 class shelf
 {
 public:
@@ -41,26 +36,16 @@ public:
     return next_;
   }
 
-  // Adds a user, who must leave(). Gives an idle event, or null. It prefers one that last served the same stream: to move
-  // an event, the driver locks both streams, which makes threads with a stream each contend.
-  [[nodiscard]] cudaEvent_t enter(cudaStream_t stream) noexcept
+  // Adds a user, who must leave(). Gives an idle event, or null.
+  [[nodiscard]] cudaEvent_t enter() noexcept
   {
+    if (cudaEvent_t parked = parking_.take())
+    {
+      return parked;
+    }
     const std::lock_guard<spin_lock> guard{lock_};
     ++users_;
-    if (count_ == 0)
-    {
-      return nullptr;
-    }
-    pooled_event* const top    = &idle_[--count_];
-    pooled_event* const bottom = top - (count_ < deepest_search ? count_ : deepest_search);
-    for (pooled_event* each = top; each != bottom && top->stream != stream;)
-    {
-      if ((--each)->stream == stream)
-      {
-        std::swap(*each, *top);
-      }
-    }
-    return top->handle;
+    return count_ != 0 ? idle_[--count_] : nullptr;
   }
 
   [[nodiscard]] CUDA_EVENTS_ABI cudaEvent_t create() const
@@ -69,25 +54,11 @@ public:
   }
 
   // Drops a user, and takes back its event, if any.
-  void leave(pooled_event event) noexcept
+  void leave(cudaEvent_t event) noexcept
   {
-    const context_life life = life_; // Another user may delete this once the lock is open.
-    bool last               = false;
+    if (event == nullptr || !parking_.put(event))
     {
-      const std::lock_guard<spin_lock> guard{lock_};
-      if (event.handle != nullptr && count_ < cap_ && (count_ < capacity_ || grow()))
-      {
-        idle_[count_++] = std::exchange(event, {});
-      }
-      last = --users_ == 0;
-    }
-    if (CUDA_EVENTS_UNLIKELY(event.handle != nullptr))
-    {
-      discard(life, event.handle);
-    }
-    if (CUDA_EVENTS_UNLIKELY(last))
-    {
-      delete this;
+      leave_under_lock(event);
     }
   }
 
@@ -98,29 +69,78 @@ public:
       return 0;
     }
     const std::lock_guard<spin_lock> guard{lock_};
-    return count_;
+    return count_ + parking_.count();
   }
 
-  // Sets the cap, and destroys idle events until at most `keep` are left.
+  // Sets the cap, and destroys idle events until at most `keep` are left. Only for the pool, which is a user itself.
   void limit(std::size_t cap, std::size_t keep) noexcept
   {
+    std::array<cudaEvent_t, parking::size> parked{};
+    std::size_t parked_count = 0;
     std::unique_lock<spin_lock> guard{lock_};
-    cap_ = cap;
+    cap_        = cap;
+    open_spots_ = 0;
+    parking_.close([&](cudaEvent_t event) { parked[parked_count++] = event; });
+    users_ -= parked_count;
+    while (parked_count != 0 && count_ < keep && stack(parked[parked_count - 1]))
+    {
+      --parked_count;
+    }
     for (std::size_t excess = count_ > keep ? count_ - keep : 0; excess != 0 && count_ > keep; --excess)
     {
-      cudaEvent_t event = idle_[--count_].handle;
+      cudaEvent_t event = idle_[--count_];
       guard.unlock();
       discard(life_, event);
       guard.lock();
     }
+    guard.unlock();
+    while (parked_count != 0)
+    {
+      discard(life_, parked[--parked_count]);
+    }
   }
 
 private:
-  static constexpr std::size_t deepest_search = 32;
-
   ~shelf()
   {
     delete[] idle_;
+  }
+
+  void leave_under_lock(cudaEvent_t event) noexcept
+  {
+    const context_life life = life_; // Another user may delete this once the lock is open.
+    bool last               = false;
+    {
+      const std::lock_guard<spin_lock> guard{lock_};
+      if (event != nullptr && count_ + open_spots_ < cap_)
+      {
+        if (parking_.open_with(event))
+        {
+          ++open_spots_;
+          return;
+        }
+        event = stack(event) ? nullptr : event;
+      }
+      last = --users_ == 0;
+    }
+    if (CUDA_EVENTS_UNLIKELY(event != nullptr))
+    {
+      discard(life, event);
+    }
+    if (CUDA_EVENTS_UNLIKELY(last))
+    {
+      delete this;
+    }
+  }
+
+  bool stack(cudaEvent_t event) noexcept
+  {
+    const bool has_room = count_ < capacity_ || grow();
+    if (has_room)
+    {
+      idle_[count_++] = event;
+    }
+    return has_room;
   }
 
   static void discard(context_life life, cudaEvent_t event) noexcept
@@ -135,7 +155,7 @@ private:
   CUDA_EVENTS_COLD bool grow() noexcept
   {
     const std::size_t capacity = (2 * capacity_) + 16;
-    auto* const larger         = new (std::nothrow) pooled_event[capacity];
+    auto* const larger         = new (std::nothrow) cudaEvent_t[capacity];
     if (larger == nullptr)
     {
       return false;
@@ -153,63 +173,15 @@ private:
   const unsigned driver_flags_;
   shelf* const next_;
 
+  parking parking_;
+
   spin_lock lock_;
   std::size_t users_ = 1;
   std::size_t cap_;
-  std::size_t count_    = 0;
+  std::size_t open_spots_ = 0;
+  std::size_t count_ = 0;
   std::size_t capacity_ = 0;
-  pooled_event* idle_    = nullptr;
-};
-
-// An event that goes back to its shelf.
-class loan
-{
-public:
-  constexpr loan() noexcept = default;
-
-  // Delegating makes the object whole first, so that a failed creation still leaves the shelf.
-  CUDA_EVENTS_ABI loan(shelf& from, cudaStream_t stream)
-      : loan(&from, {from.enter(stream), stream})
-  {
-    if (CUDA_EVENTS_UNLIKELY(event_.handle == nullptr))
-    {
-      event_.handle = from.create();
-    }
-  }
-
-  loan(loan&& other) noexcept
-      : loan(std::exchange(other.shelf_, nullptr), std::exchange(other.event_, {}))
-  {}
-
-  loan& operator=(loan&& other) noexcept
-  {
-    loan taken{std::move(other)};
-    std::swap(shelf_, taken.shelf_);
-    std::swap(event_, taken.event_);
-    return *this;
-  }
-
-  ~loan()
-  {
-    if (shelf_ != nullptr)
-    {
-      shelf_->leave(event_);
-    }
-  }
-
-  [[nodiscard]] cudaEvent_t get() const noexcept
-  {
-    return event_.handle;
-  }
-
-private:
-  loan(shelf* from, pooled_event event) noexcept
-      : shelf_(from)
-      , event_(event)
-  {}
-
-  shelf* shelf_      = nullptr;
-  pooled_event event_;
+  cudaEvent_t* idle_    = nullptr;
 };
 
 CUDA_EVENTS_END_DETAIL

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/pool/shelf.h>
+#include <cuda_events/detail/pool/loan.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
@@ -23,14 +23,14 @@ public:
     {
       shelf* const closing = std::exchange(each, each->next());
       closing->limit(0, 0);
-      closing->leave({});
+      closing->leave(nullptr);
     }
   }
 
-  [[nodiscard]] CUDA_EVENTS_ABI loan borrow(context_life life, unsigned driver_flags, cudaStream_t for_stream = nullptr)
+  [[nodiscard]] CUDA_EVENTS_ABI loan borrow(context_life life, unsigned driver_flags)
   {
     shelf* const found = find(life.id, driver_flags);
-    return loan{CUDA_EVENTS_UNLIKELY(found == nullptr) ? add(life, driver_flags) : *found, for_stream};
+    return loan{CUDA_EVENTS_UNLIKELY(found == nullptr) ? add(life, driver_flags) : *found};
   }
 
   [[nodiscard]] std::size_t cap() const

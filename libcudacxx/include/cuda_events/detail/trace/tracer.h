@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/pool/shelf.h>
+#include <cuda_events/detail/pool/loan.h>
 #include <cuda_events/detail/trace_hook.h>
 #include <cuda_events/trace_entry.h>
 
