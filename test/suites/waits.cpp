@@ -19,6 +19,20 @@ namespace
 //! A user's own kind, with no handle to give.
 struct wrapped_event
 {
+  // Names that the library also uses inside.
+  static int state()
+  {
+    return 0;
+  }
+  static std::string subject()
+  {
+    return "mine";
+  }
+  static void check_failure()
+  {
+    FAIL("a member of the user's was taken for a hook");
+  }
+
   events::basic_event<> inner{test::device};
 
   void record(cuda::stream_ref stream) const

@@ -12,7 +12,7 @@ CUDA_EVENTS_BEGIN_DETAIL
 
 // A CUDA event belongs to one device, and the instances may be of several. So it has one for each, made on first use
 // and kept to the end, since another thread may be querying it.
-class kokkos_cuda_state
+class kokkos_cuda_state : public own_state
 {
 public:
   template <class Exec>

@@ -117,7 +117,7 @@ private:
 };
 
 template <class Exec>
-class kokkos_flag_state
+class kokkos_flag_state : public own_state
 {
 public:
   void record_on(const Exec& exec)

@@ -11,7 +11,7 @@
 CUDA_EVENTS_BEGIN_DETAIL
 
 // No driver call is made under the lock: one may block until signal(), which needs that lock.
-class host_state
+class host_state : public own_state
 {
 public:
   host_state()                             = default;

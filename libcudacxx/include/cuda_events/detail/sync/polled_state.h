@@ -9,7 +9,7 @@ CUDA_EVENTS_BEGIN_DETAIL
 
 // A counter for the host to poll, followed on the stream by a plain event for what a counter cannot do: report failed
 // work, and give other streams a wait that CUDA's scheduler can see.
-class polled_state
+class polled_state : public own_state
 {
 public:
   polled_state() noexcept = default;

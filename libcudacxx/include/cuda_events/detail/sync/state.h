@@ -23,6 +23,13 @@ struct detect<std::void_t<Use<T>>, Use, T> : std::true_type
 template <template <class> class Use, class T>
 inline constexpr bool supports = detect<void, Use, bare<T>>::value;
 
+// The base of every state of ours. Without it, members of a user's type with the same names might pass for our hooks.
+struct own_state
+{};
+
+template <class T>
+using if_own_state = std::enable_if_t<std::is_base_of_v<own_state, bare<T>>>;
+
 // The friend of our own kinds, whose public members are traced and so cannot be their state.
 struct access
 {
@@ -40,7 +47,7 @@ struct access
 };
 
 template <class T>
-using use_state = decltype(access::state(std::declval<const T&>()));
+using use_state = if_own_state<decltype(access::state(std::declval<const T&>()))>;
 template <class T>
 using use_handle = std::enable_if_t<std::is_same_v<decltype(std::declval<const T&>().get()), cudaEvent_t>>;
 template <class T>
@@ -50,9 +57,9 @@ using use_record = decltype(std::declval<T&>().record(std::declval<::cuda::strea
 template <class T>
 using use_enqueue_wait = decltype(std::declval<const T&>().enqueue_wait(std::declval<::cuda::stream_ref>()));
 template <class T>
-using use_subject = decltype(std::declval<const T&>().subject());
+using use_subject = if_own_state<T>;
 template <class T>
-using use_check_failure = decltype(std::declval<const T&>().check_failure());
+using use_check_failure = std::void_t<if_own_state<T>, decltype(std::declval<const T&>().check_failure())>;
 
 // Whether the event is a cudaEvent_t, or hands one out.
 template <class Event>
@@ -82,10 +89,15 @@ cudaEvent_t handle_of(const Event& event)
 }
 
 // The state of whatever is backed by a cudaEvent_t. Its host calls leave every stream capture valid.
-struct native_state
+struct native_state : own_state
 {
   cudaEvent_t handle;
   bool never_recorded;
+
+  native_state(cudaEvent_t event, bool fresh) noexcept
+      : handle(event)
+      , never_recorded(fresh)
+  {}
 
   [[nodiscard]] CUDA_EVENTS_ABI bool is_done() const
   {
