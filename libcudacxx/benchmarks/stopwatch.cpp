@@ -31,24 +31,32 @@ void cost_of_a_region(const cuda::stream& stream)
     events::detail::driver::event_record(first, on);
     events::detail::driver::event_record(second, on);
   };
+  // The driver's first look at a finished record costs as much as the record did.
+  std::vector<cuda::timed_event> ring;
+  while (ring.size() < 128)
+  {
+    ring.emplace_back(stream);
+  }
+  std::size_t next        = 0;
+  const auto raw_and_read = [&] {
+    float milliseconds = 0;
+    events::detail::driver::event_elapsed(&milliseconds, ring[next].get(), ring[next + 1].get());
+    events::detail::driver::event_record(ring[next].get(), stream.get());
+    events::detail::driver::event_record(ring[next + 1].get(), stream.get());
+    next = (next + 2) % ring.size();
+  };
   const auto region = [&] { const auto timed = watch.time("attention", stream); };
   // Only the stream is settled: whatever a batch leaves to fold, the next one pays for.
   const auto settle               = [&] { stream.sync(); };
-  const std::vector<double> times = bench::interleave({bench::repeat(raw), bench::repeat(region)}, settle, 330);
+  const std::vector<double> times = bench::interleave({bench::repeat(raw), bench::repeat(region), bench::repeat(raw_and_read)}, settle, 330);
   require_all_timed(watch);
 
-  const auto elapsed = [&] {
-    float milliseconds = 0;
-    events::detail::driver::event_elapsed(&milliseconds, start.get(), end.get());
-  };
   const double ratio = times[1] / times[0];
-  bench::print_table({{"", "ns", "ratio", ""},
-                      {"two raw timed records", fixed(times[0], 0)},
-                      {"one raw elapsed time", fixed(bench::interleave({bench::repeat(elapsed)}, settle)[0], 0)},
-                      {"a region, with folding",
-                       fixed(times[1], 0),
-                       bench::times(ratio),
-                       bench::verdict("at most 1.25x", ratio <= 1.25)}});
+  bench::print_table(
+    {{"", "ns", "ratio", ""},
+     {"two raw timed records", fixed(times[0], 0)},
+     {"the floor: those, and reading their time once", fixed(times[2], 0), bench::times(times[2] / times[0])},
+     {"a region, with folding", fixed(times[1], 0), bench::times(ratio), bench::verdict("at most 1.25x", ratio <= 1.25)}});
 }
 
 void memory(const cuda::stream& stream, long regions)
