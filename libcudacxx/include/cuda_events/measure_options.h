@@ -24,12 +24,12 @@ class any_duration
 public:
   //! The same length of time. No value overflows.
   template <class Duration, class = typename Duration::period>
-  constexpr any_duration(const Duration& duration) noexcept
+  any_duration(const Duration& duration) noexcept
       : nanoseconds_(static_cast<double>(detail::to_span(duration).count()))
   {}
 
   //! The length in nanoseconds.
-  [[nodiscard]] constexpr double nanoseconds() const noexcept
+  [[nodiscard]] double nanoseconds() const noexcept
   {
     return nanoseconds_;
   }

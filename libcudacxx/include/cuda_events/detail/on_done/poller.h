@@ -128,8 +128,7 @@ private:
     }
     else
     {
-      const time_span nap = std::clamp(quiet / 512, shortest_nap, longest_nap);
-      news_.wait_for(guard, std::chrono::duration_cast<clock::duration>(nap), has_news);
+      news_.wait_for(guard, std::chrono::duration_cast<clock::duration>(nap_after(quiet)), has_news);
     }
   }
 

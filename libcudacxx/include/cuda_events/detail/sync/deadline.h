@@ -19,6 +19,12 @@ inline constexpr time_span shortest_nap = std::chrono::microseconds{25};
 inline constexpr time_span longest_nap  = std::chrono::milliseconds{1};
 inline constexpr time_span forever{std::numeric_limits<long double>::infinity()};
 
+// Naps grow with the wait, and add at most a 512th to it.
+inline time_span nap_after(time_span waited) noexcept
+{
+  return std::clamp(waited / 512, shortest_nap, longest_nap);
+}
+
 // A limit gives the time left, from the time waited.
 template <class Duration>
 auto limit_for(const Duration& timeout) noexcept
@@ -51,8 +57,7 @@ bool poll_within(Limit limit, Done done, Check check)
     if (waited > spin_time)
     {
       check();
-      // Naps grow with the wait, and add at most a 512th to it.
-      const time_span nap = std::min(left, std::clamp(waited / 512, shortest_nap, longest_nap));
+      const time_span nap = std::min(left, nap_after(waited));
       std::this_thread::sleep_for(std::chrono::duration_cast<std::chrono::nanoseconds>(nap));
     }
   }
