@@ -94,9 +94,7 @@ int main()
   }
   const int mine = sockets[child == 0 ? 1 : 0];
   close(sockets[child == 0 ? 0 : 1]);
-  const int status = example::run([&] {
-    (child == 0 ? consume : produce)(mine);
-  });
+  const int status = example::run([&] { (child == 0 ? consume : produce)(mine); });
   if (child == 0)
   {
     return status;

@@ -36,7 +36,8 @@ void use_flags()
   const cuda::timed_event end{stream};
   report(start, end); // A cuda::event in place of either would not compile.
   // [/static]
-  std::cout << "the host waits for the first " << how_it_waits(start) << ", for the second " << how_it_waits(end) << '\n';
+  std::cout << "the host waits for the first " << how_it_waits(start) << ", for the second " << how_it_waits(end)
+            << '\n';
 
   // [dynamic]
   const flags chosen = flags::timing; // From a configuration file, say.

@@ -168,8 +168,13 @@ TEST_CASE_METHOD(test::simulated_fixture, "The first calibration survives a fail
 {
   test::raw_stream fresh = test::make_stream();
   // Without its empty kernel it measures all the same, and says so.
-  test::fault_plan plan{
-    {"cuModuleLoadData", "cuModuleGetFunction", "cuGraphCreate", "cuGraphAddKernelNode", "cuLaunchKernel", "cuGraphInstantiateWithFlags"}, 4};
+  test::fault_plan plan{{"cuModuleLoadData",
+                         "cuModuleGetFunction",
+                         "cuGraphCreate",
+                         "cuGraphAddKernelNode",
+                         "cuLaunchKernel",
+                         "cuGraphInstantiateWithFlags"},
+                        4};
   plan.before               = [&] { fresh = test::make_stream(test::make_context()); };
   const std::size_t modules = test::simulation().live().modules;
   int uncalibrated          = 0;

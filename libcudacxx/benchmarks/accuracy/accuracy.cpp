@@ -16,11 +16,11 @@ struct row
 {
   int workload;
   bool cold;
-  double measured   = 0;
-  double seconds    = 0;
-  double pair       = 0;
-  double reference  = 0; // From the start of the first activity to the end of the last.
-  double busy       = 0; // Their sum.
+  double measured      = 0;
+  double seconds       = 0;
+  double pair          = 0;
+  double reference     = 0; // From the start of the first activity to the end of the last.
+  double busy          = 0; // Their sum.
   double when_profiled = 0;
 };
 
@@ -37,12 +37,7 @@ std::string microseconds(double nanoseconds)
 events::measurement measure_row(cuda::stream_ref stream, const row& each, events::measure_options options = {})
 {
   options.cold_cache = each.cold;
-  return events::measure(
-    stream,
-    [&](cudaStream_t on) {
-      workload_launch(each.workload, on);
-    },
-    options);
+  return events::measure(stream, [&](cudaStream_t on) { workload_launch(each.workload, on); }, options);
 }
 
 // What people write by hand: two events and no gate.
@@ -111,17 +106,16 @@ void report_errors(const std::vector<row>& rows)
       goal = each.reference <= 100e3 ? bench::verdict("0.3 us, 0.1 s", std::abs(error) <= 300 && each.seconds <= 0.1)
                                      : bench::verdict("0.5%", std::abs(error) <= 0.005 * each.reference);
     }
-    lines.push_back(
-      {workload_name(each.workload),
-       each.cold ? "cold" : "warm",
-       microseconds(each.reference),
-       microseconds(each.busy),
-       microseconds(each.measured),
-       microseconds(error),
-       microseconds(each.pair - each.reference),
-       microseconds(each.when_profiled),
-       bench::fixed(each.seconds, 3),
-       goal});
+    lines.push_back({workload_name(each.workload),
+                     each.cold ? "cold" : "warm",
+                     microseconds(each.reference),
+                     microseconds(each.busy),
+                     microseconds(each.measured),
+                     microseconds(error),
+                     microseconds(each.pair - each.reference),
+                     microseconds(each.when_profiled),
+                     bench::fixed(each.seconds, 3),
+                     goal});
   }
   bench::print_table(lines);
 }
@@ -133,14 +127,13 @@ void write_errors(const std::vector<row>& rows, const char* path)
   for (const row& each : rows)
   {
     list += (list.empty() ? "" : ",\n")
-          + events::detail::json_object(
-              {{"workload", std::to_string(each.workload)},
-               {"name", events::detail::json_string(workload_name(each.workload))},
-               {"one_kernel", workload_is_one_kernel(each.workload) ? "true" : "false"},
-               {"cold", each.cold ? "true" : "false"},
-               {"cupti_ns", json_number(each.reference, 0)},
-               {"measure_ns", json_number(each.measured, 0)},
-               {"pair_ns", json_number(each.pair, 0)}});
+          + events::detail::json_object({{"workload", std::to_string(each.workload)},
+                                         {"name", events::detail::json_string(workload_name(each.workload))},
+                                         {"one_kernel", workload_is_one_kernel(each.workload) ? "true" : "false"},
+                                         {"cold", each.cold ? "true" : "false"},
+                                         {"cupti_ns", json_number(each.reference, 0)},
+                                         {"measure_ns", json_number(each.measured, 0)},
+                                         {"pair_ns", json_number(each.pair, 0)}});
   }
   if (!(std::ofstream{path} << R"({"version":1,"rows":[)" << list << "]}" << std::endl))
   {
@@ -150,9 +143,7 @@ void write_errors(const std::vector<row>& rows, const char* path)
 
 auto spin_for(double microseconds)
 {
-  return [=](cudaStream_t stream) {
-    workload_spin(stream, microseconds);
-  };
+  return [=](cudaStream_t stream) { workload_spin(stream, microseconds); };
 }
 
 void report_calibration(cuda::stream_ref stream)
@@ -166,8 +157,8 @@ void report_calibration(cuda::stream_ref stream)
     each             = bench::nanoseconds_since(start) / 1e9;
   }
   std::cout << "calibration: an excess of " << microseconds(excess) << " us, in "
-            << bench::fixed(seconds[0] - seconds[1], 3) << " s; " << bench::verdict("0.1 s", seconds[0] - seconds[1] <= 0.1)
-            << "\n\n";
+            << bench::fixed(seconds[0] - seconds[1], 3) << " s; "
+            << bench::verdict("0.1 s", seconds[0] - seconds[1] <= 0.1) << "\n\n";
 }
 
 void report_steadiness(cuda::stream_ref stream, const std::vector<row>& rows)
@@ -209,12 +200,10 @@ void report_comparisons(cuda::stream_ref stream)
     }
     return count;
   };
-  const int false_claims = claims(100, spin_for(10), spin_for(10), [](events::verdict said) {
-    return said != events::verdict::indistinguishable;
-  });
-  const int found = claims(20, spin_for(10), spin_for(9.7), [](events::verdict said) {
-    return said == events::verdict::faster;
-  });
+  const int false_claims = claims(
+    100, spin_for(10), spin_for(10), [](events::verdict said) { return said != events::verdict::indistinguishable; });
+  const int found =
+    claims(20, spin_for(10), spin_for(9.7), [](events::verdict said) { return said == events::verdict::faster; });
   std::cout << "compare with itself: a difference claimed " << false_claims << " times in 100; "
             << bench::verdict("at most 5", false_claims <= 5) << "\ncompare with 3% less: found " << found
             << " times in 20; " << bench::verdict("always", found == 20) << "\n\n";

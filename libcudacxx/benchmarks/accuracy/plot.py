@@ -34,7 +34,9 @@ def main() -> None:
         axes.set(xscale="log", title="cold cache" if cold else "warm cache", xlabel="kernel time by CUPTI (µs)")
         axes.xaxis.set_major_formatter("{x:g}")
         axes.grid(alpha=0.25)
-        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=3, frameon=False, fontsize=9, columnspacing=1)
+        axes.legend(
+            loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=3, frameon=False, fontsize=9, columnspacing=1
+        )
     figure.axes[0].set_ylabel(f"error (µs); the band is ±{GOAL_MICROSECONDS}")
     figure.savefig(options.picture, metadata={"Date": None} if options.picture.suffix == ".svg" else None)
 

@@ -25,7 +25,8 @@ public:
   profiler()
   {
     check(cuptiActivityRegisterCallbacks(lend_buffer, read_buffer));
-    for (const auto kind : {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET})
+    for (const auto kind :
+         {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET})
     {
       check(cuptiActivityEnable(kind));
     }
@@ -36,9 +37,7 @@ public:
   {
     check(cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
     const std::lock_guard<std::mutex> guard{lock_};
-    std::sort(seen_.begin(), seen_.end(), [](activity left, activity right) {
-      return left.start < right.start;
-    });
+    std::sort(seen_.begin(), seen_.end(), [](activity left, activity right) { return left.start < right.start; });
     return std::exchange(seen_, {});
   }
 

@@ -68,9 +68,8 @@ std::vector<workload> make_workloads()
   const auto add = [&](const std::string& name, std::initializer_list<int> powers, bool one_kernel, auto launch) {
     for (const int power : powers)
     {
-      all.push_back({name + " 2^" + std::to_string(power), one_kernel, [=](cudaStream_t stream) {
-                       launch(1 << power, stream);
-                     }});
+      all.push_back(
+        {name + " 2^" + std::to_string(power), one_kernel, [=](cudaStream_t stream) { launch(1 << power, stream); }});
     }
   };
   add("axpy", {12, 18, 20, 22, 24, 26}, true, [=](int count, cudaStream_t stream) {

@@ -19,29 +19,13 @@ core_cases our_cases(operands with)
   const cuda::event_ref event   = with.event;
 
   core_cases cases;
-  cases.record = bench::repeat([=] {
-    event.record(other);
-  });
-  cases.is_done = bench::repeat([=] {
-    bench::keep(event.is_done());
-  });
-  cases.sync = bench::repeat([=] {
-    event.sync();
-  });
-  cases.wait_event = bench::repeat([=] {
-    stream.wait(event);
-  });
-  cases.construct_on_device = bench::repeat([] {
-    const cuda::event made{cuda::device_ref{0}};
-  });
-  cases.construct_on_stream = bench::repeat([=] {
-    const cuda::event made{stream};
-  });
-  cases.wait_stream = bench::repeat([=] {
-    stream.wait(other);
-  });
-  cases.stream_is_done = bench::repeat([=] {
-    bench::keep(stream.is_done());
-  });
+  cases.record              = bench::repeat([=] { event.record(other); });
+  cases.is_done             = bench::repeat([=] { bench::keep(event.is_done()); });
+  cases.sync                = bench::repeat([=] { event.sync(); });
+  cases.wait_event          = bench::repeat([=] { stream.wait(event); });
+  cases.construct_on_device = bench::repeat([] { const cuda::event made{cuda::device_ref{0}}; });
+  cases.construct_on_stream = bench::repeat([=] { const cuda::event made{stream}; });
+  cases.wait_stream         = bench::repeat([=] { stream.wait(other); });
+  cases.stream_is_done      = bench::repeat([=] { bench::keep(stream.is_done()); });
   return cases;
 }

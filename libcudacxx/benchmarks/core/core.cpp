@@ -22,8 +22,14 @@ Function* driver_function(const char* name)
 
 // The same operations through a C API, on the current context, with no error checks.
 template <class Create, class Destroy, class Record, class Query, class Sync, class Wait, class QueryStream>
-core_cases c_cases(
-  operands with, Create create, Destroy destroy, Record record, Query query, Sync sync, Wait wait, QueryStream query_stream)
+core_cases c_cases(operands with,
+                   Create create,
+                   Destroy destroy,
+                   Record record,
+                   Query query,
+                   Sync sync,
+                   Wait wait,
+                   QueryStream query_stream)
 {
   const auto with_new_event = [=](auto use) {
     return bench::repeat([=] {
@@ -33,29 +39,17 @@ core_cases c_cases(
       destroy(event);
     });
   };
-  return {bench::repeat([=] {
-            record(with.event, with.other);
-          }),
-          bench::repeat([=] {
-            query(with.event);
-          }),
-          bench::repeat([=] {
-            sync(with.event);
-          }),
-          bench::repeat([=] {
-            wait(with.stream, with.event, 0);
-          }),
+  return {bench::repeat([=] { record(with.event, with.other); }),
+          bench::repeat([=] { query(with.event); }),
+          bench::repeat([=] { sync(with.event); }),
+          bench::repeat([=] { wait(with.stream, with.event, 0); }),
           with_new_event([](cudaEvent_t) {}),
-          with_new_event([=](cudaEvent_t event) {
-            record(event, with.stream);
-          }),
+          with_new_event([=](cudaEvent_t event) { record(event, with.stream); }),
           with_new_event([=](cudaEvent_t event) {
             record(event, with.other);
             wait(with.stream, event, 0);
           }),
-          bench::repeat([=] {
-            query_stream(with.stream);
-          })};
+          bench::repeat([=] { query_stream(with.stream); })};
 }
 
 struct row
@@ -74,34 +68,32 @@ void compare_calls()
   cudaSetDevice(0);
   const operands with{stream.get(), other.get(), event.get()};
 
-  const core_cases contenders[] = {
-    our_cases(with),
-    c_cases(with,
-            driver_function<decltype(cuEventCreate)>("cuEventCreate"),
-            driver_function<decltype(cuEventDestroy)>("cuEventDestroy_v2"),
-            driver_function<decltype(cuEventRecord)>("cuEventRecord"),
-            driver_function<decltype(cuEventQuery)>("cuEventQuery"),
-            driver_function<decltype(cuEventSynchronize)>("cuEventSynchronize"),
-            driver_function<decltype(cuStreamWaitEvent)>("cuStreamWaitEvent"),
-            driver_function<decltype(cuStreamQuery)>("cuStreamQuery")),
-    c_cases(with,
-            cudaEventCreateWithFlags,
-            cudaEventDestroy,
-            cudaEventRecord,
-            cudaEventQuery,
-            cudaEventSynchronize,
-            cudaStreamWaitEvent,
-            cudaStreamQuery),
-    nvidia_cases(with)};
-  const row rows[] = {
-    {"event.record(stream)", &core_cases::record, 1.05, 0},
-    {"event.is_done()", &core_cases::is_done, 1.05, 0},
-    {"event.sync()", &core_cases::sync, 1.05, 0},
-    {"stream.wait(event)", &core_cases::wait_event, 1.05, 0},
-    {"event{device}", &core_cases::construct_on_device, 0, 1},
-    {"event{stream}", &core_cases::construct_on_stream, 0, 1},
-    {"stream.wait(stream)", &core_cases::wait_stream, 0, 1},
-    {"stream.is_done()", &core_cases::stream_is_done, 0, 0}};
+  const core_cases contenders[] = {our_cases(with),
+                                   c_cases(with,
+                                           driver_function<decltype(cuEventCreate)>("cuEventCreate"),
+                                           driver_function<decltype(cuEventDestroy)>("cuEventDestroy_v2"),
+                                           driver_function<decltype(cuEventRecord)>("cuEventRecord"),
+                                           driver_function<decltype(cuEventQuery)>("cuEventQuery"),
+                                           driver_function<decltype(cuEventSynchronize)>("cuEventSynchronize"),
+                                           driver_function<decltype(cuStreamWaitEvent)>("cuStreamWaitEvent"),
+                                           driver_function<decltype(cuStreamQuery)>("cuStreamQuery")),
+                                   c_cases(with,
+                                           cudaEventCreateWithFlags,
+                                           cudaEventDestroy,
+                                           cudaEventRecord,
+                                           cudaEventQuery,
+                                           cudaEventSynchronize,
+                                           cudaStreamWaitEvent,
+                                           cudaStreamQuery),
+                                   nvidia_cases(with)};
+  const row rows[]              = {{"event.record(stream)", &core_cases::record, 1.05, 0},
+                                   {"event.is_done()", &core_cases::is_done, 1.05, 0},
+                                   {"event.sync()", &core_cases::sync, 1.05, 0},
+                                   {"stream.wait(event)", &core_cases::wait_event, 1.05, 0},
+                                   {"event{device}", &core_cases::construct_on_device, 0, 1},
+                                   {"event{stream}", &core_cases::construct_on_stream, 0, 1},
+                                   {"stream.wait(stream)", &core_cases::wait_stream, 0, 1},
+                                   {"stream.is_done()", &core_cases::stream_is_done, 0, 0}};
 
   std::vector<std::vector<std::string>> table{
     {"ns a call", "ours", "driver", "runtime", "NVIDIA's", "/ driver", "/ NVIDIA's", "allocations", "goal"}};
@@ -116,11 +108,9 @@ void compare_calls()
       stream.sync();
       other.sync();
     });
-    const long allocations = bench::allocations_in([&] {
-      batches[0](1000);
-    });
-    const double over_driver = time[0] / time[1];
-    const double over_nvidia = time[0] / time[3];
+    const long allocations         = bench::allocations_in([&] { batches[0](1000); });
+    const double over_driver       = time[0] / time[1];
+    const double over_nvidia       = time[0] / time[3];
     std::string goal;
     if (each.most_over_driver != 0)
     {
@@ -130,16 +120,15 @@ void compare_calls()
     {
       goal = bench::verdict(bench::times(each.most_over_nvidia) + " NVIDIA's", over_nvidia <= each.most_over_nvidia);
     }
-    table.push_back(
-      {each.name,
-       bench::fixed(time[0], 0),
-       bench::fixed(time[1], 0),
-       bench::fixed(time[2], 0),
-       bench::fixed(time[3], 0),
-       bench::times(over_driver),
-       bench::times(over_nvidia),
-       std::to_string(allocations),
-       goal});
+    table.push_back({each.name,
+                     bench::fixed(time[0], 0),
+                     bench::fixed(time[1], 0),
+                     bench::fixed(time[2], 0),
+                     bench::fixed(time[3], 0),
+                     bench::times(over_driver),
+                     bench::times(over_nvidia),
+                     std::to_string(allocations),
+                     goal});
   }
   bench::print_table(table);
 }

@@ -75,36 +75,16 @@ void compare_calls()
   std::vector<lane> lanes(thread_count);
   lane& one = lanes.front();
 
-  const auto settle = [&] {
-    bench::check(cudaDeviceSynchronize());
+  const auto settle    = [&] { bench::check(cudaDeviceSynchronize()); };
+  const auto lease     = [&](lane& on) { return bench::repeat([&] { bench::keep(pool.record(on.stream).get()); }); };
+  const auto construct = [](lane& on) { return on.nvidia.construct_on_stream; };
+  const auto poll      = [](lane& on) { return bench::repeat([&] { bench::keep(on.polled.is_done()); }); };
+  const auto query     = [](lane& on) {
+    return bench::repeat([event = on.event.get()] { events::detail::driver::event_query(event); });
   };
-  const auto lease = [&](lane& on) {
-    return bench::repeat([&] {
-      bench::keep(pool.record(on.stream).get());
-    });
-  };
-  const auto construct = [](lane& on) {
-    return on.nvidia.construct_on_stream;
-  };
-  const auto poll = [](lane& on) {
-    return bench::repeat([&] {
-      bench::keep(on.polled.is_done());
-    });
-  };
-  const auto query = [](lane& on) {
-    return bench::repeat([event = on.event.get()] {
-      events::detail::driver::event_query(event);
-    });
-  };
-  const auto reuse = [](lane& on) {
-    return on.nvidia.record;
-  };
+  const auto reuse = [](lane& on) { return on.nvidia.record; };
   // Every thread asks about the first lane's event.
-  const auto shared = [&](auto batch_for) {
-    return [&, batch_for](lane& /*own*/) {
-      return batch_for(one);
-    };
-  };
+  const auto shared   = [&](auto batch_for) { return [&, batch_for](lane& /*own*/) { return batch_for(one); }; };
   const auto threaded = [&](const auto& before, int our_calls, const auto& ours, const auto& theirs) {
     std::vector<double> our_times;
     std::vector<double> their_times;
@@ -125,12 +105,8 @@ void compare_calls()
       each.polled.record(each.other);
     }
   };
-  const bench::batch join = bench::repeat([&] {
-    pool.join(one.stream, one.other);
-  });
-  const bench::batch record_polled = bench::repeat([&] {
-    one.polled.record(one.other);
-  });
+  const bench::batch join          = bench::repeat([&] { pool.join(one.stream, one.other); });
+  const bench::batch record_polled = bench::repeat([&] { one.polled.record(one.other); });
 
   table rows{{"ns a call", "ours", "theirs", "speed-up", "goal"}};
   add_speedup(rows, "pool.record, NVIDIA's event{stream}", bench::interleave({lease(one), construct(one)}, settle), 2);
@@ -139,17 +115,16 @@ void compare_calls()
   add_speedup(rows, "pool.join, NVIDIA's wait(stream)", bench::interleave({join, one.nvidia.wait_stream}, settle), 1.7);
   add_speedup(rows, "polled is_done, cuEventQuery", bench::interleave({poll(one), query(one)}, settle, 2000), 50);
   add_speedup(rows, "  on 8 threads, a pending event each", threaded(keep_pending, 2000000, poll, query), 1000);
-  add_speedup(rows, "  on 8 threads, one pending event", threaded(keep_pending, 2000000, shared(poll), shared(query)), 1000);
+  add_speedup(
+    rows, "  on 8 threads, one pending event", threaded(keep_pending, 2000000, shared(poll), shared(query)), 1000);
   add_speedup(rows, "polled record, plain record", bench::interleave({record_polled, one.nvidia.record}, settle), 0);
   bench::print_table(rows);
 
   const bench::batch leases = lease(one);
   leases(1000);
   const long resident    = bench::resident_kib();
-  const long allocations = bench::allocations_in([&] {
-    leases(10'000'000);
-  });
-  const long growth = bench::resident_kib() - resident;
+  const long allocations = bench::allocations_in([&] { leases(10'000'000); });
+  const long growth      = bench::resident_kib() - resident;
   std::cout << "10 million leases after the first thousand: " << allocations << " allocations, " << growth
             << " KiB more resident; " << bench::verdict("flat", allocations == 0 && growth < 256) << "\n\n";
 }
@@ -173,21 +148,21 @@ std::vector<waiting> time_waits(double microseconds, int rounds)
   const cuda::stream stream{device};
   const events::basic_event<> plain{device};
   const events::basic_event<events::flags::blocking_sync> blocking{device};
-  const std::function<void()> ways[] = {
-    [&] {
-      plain.record(stream);
-      for (cudaEvent_t event = plain.get(); events::detail::driver::event_query(event).status == cudaErrorNotReady;)
-      {
-      }
-    },
-    [&] {
-      plain.record(stream);
-      bench::keep(events::sync_for(plain, std::chrono::seconds{10}));
-    },
-    [&] {
-      blocking.record(stream);
-      blocking.sync();
-    }};
+  const std::function<void()> ways[] = {[&] {
+                                          plain.record(stream);
+                                          for (cudaEvent_t event = plain.get();
+                                               events::detail::driver::event_query(event).status == cudaErrorNotReady;)
+                                          {
+                                          }
+                                        },
+                                        [&] {
+                                          plain.record(stream);
+                                          bench::keep(events::sync_for(plain, std::chrono::seconds{10}));
+                                        },
+                                        [&] {
+                                          blocking.record(stream);
+                                          blocking.sync();
+                                        }};
 
   std::vector<std::vector<double>> walls(std::size(ways));
   std::vector<waiting> results(std::size(ways));
@@ -216,17 +191,18 @@ std::vector<waiting> time_waits(double microseconds, int rounds)
 void compare_waits()
 {
   table rows{{"work", "wait", "us later than spinning", "share of a core", "goal"}};
-  const auto add = [&](const char* work, const std::vector<waiting>& ways, const char* goal, double late, double share) {
-    for (std::size_t way = 1; way < ways.size(); ++way)
-    {
-      const double later = (ways[way].median - ways[0].median) / 1000;
-      rows.push_back({work,
-                      way == 1 ? "sync_for" : "blocking event",
-                      bench::fixed(later, 1),
-                      bench::fixed(100 * ways[way].core_share, 1) + "%",
-                      way == 1 ? bench::verdict(goal, later <= late && ways[way].core_share <= share) : ""});
-    }
-  };
+  const auto add =
+    [&](const char* work, const std::vector<waiting>& ways, const char* goal, double late, double share) {
+      for (std::size_t way = 1; way < ways.size(); ++way)
+      {
+        const double later = (ways[way].median - ways[0].median) / 1000;
+        rows.push_back({work,
+                        way == 1 ? "sync_for" : "blocking event",
+                        bench::fixed(later, 1),
+                        bench::fixed(100 * ways[way].core_share, 1) + "%",
+                        way == 1 ? bench::verdict(goal, later <= late && ways[way].core_share <= share) : ""});
+      }
+    };
   add("100 us", time_waits(100, 501), "2 us", 2, 2);
   add("10 ms", time_waits(10e3, 61), "100 us and 10%", 100, 0.1);
   bench::print_table(rows);

@@ -60,7 +60,8 @@ public:
 
   //! For a dynamic event: takes ownership of one made elsewhere, on the caller's word that it has the `claimed` flags.
   //! If it throws, the caller still owns the handle.
-  [[nodiscard]] CUDA_EVENTS_ABI static basic_event from_native_handle(::cudaEvent_t handle, ::cuda_events::flags claimed)
+  [[nodiscard]] CUDA_EVENTS_ABI static basic_event from_native_handle(::cudaEvent_t handle,
+                                                                      ::cuda_events::flags claimed)
   {
     return basic_event{at_run_time(claimed), handle};
   }

@@ -12,7 +12,7 @@ namespace detail
 // Whether a view with `Flags` needs no check: the source's type has them all, or the view claims nothing in its type.
 template <class Event, flags Flags>
 inline constexpr bool source_has_flags_of_view =
-  type_flags<Event>::known && (Flags == flags::dynamic || (!is_dynamic<Event> && has_flags_v<Event, Flags>) );
+  type_flags<Event>::known && (Flags == flags::dynamic || (!is_dynamic<Event> && has_flags_v<Event, Flags>));
 
 template <class Event, flags Flags>
 inline constexpr bool view_needs_check = is_dynamic<Event> && Flags != flags::dynamic;
@@ -57,11 +57,11 @@ public:
   }
 
   //! A view of a temporary owner would dangle.
-  template <class Event,
-            std::enable_if_t<detail::is_owner<Event>
-                               && (detail::source_has_flags_of_view<Event, Flags>
-                                   || detail::view_needs_check<Event, Flags>),
-                             char> = 0>
+  template <
+    class Event,
+    std::enable_if_t<detail::is_owner<Event>
+                       && (detail::source_has_flags_of_view<Event, Flags> || detail::view_needs_check<Event, Flags>),
+                     char> = 0>
   basic_event_ref(const Event&& temporary_owner) = delete;
 
   //! Views a raw handle, on the caller's word that it has `Flags`: the driver cannot be asked.

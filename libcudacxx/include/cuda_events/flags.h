@@ -120,13 +120,13 @@ inline flags valid_flags(flags chosen, const char* operation)
 
 // Checks a dynamic event. The caller has checked any other at compile time.
 template <class Event>
-void require_flags([[maybe_unused]] const Event& event, [[maybe_unused]] flags want, [[maybe_unused]] const char* operation)
+void require_flags([[maybe_unused]] const Event& event,
+                   [[maybe_unused]] flags want,
+                   [[maybe_unused]] const char* operation)
 {
   if constexpr (is_dynamic<Event>)
   {
-    const auto lacks = [&](flags one) {
-      return includes(want, one) && !includes(event.flags(), one);
-    };
+    const auto lacks = [&](flags one) { return includes(want, one) && !includes(event.flags(), one); };
     if (!includes(event.flags(), want))
     {
       const char* other =

@@ -13,8 +13,8 @@ CUDA_EVENTS_BEGIN_FUNCTIONS
 
 //! Times the GPU work that `body` queues on `stream`, and blocks the host until that time is known well enough.
 //!
-//! `body` takes a `cuda::stream_ref` or a `cudaStream_t`, and is called many times, on this thread. Its host time is not
-//! counted. If it blocks, as a synchronisation does, the result carries `measure_warning::no_gate`. What it throws
+//! `body` takes a `cuda::stream_ref` or a `cudaStream_t`, and is called many times, on this thread. Its host time is
+//! not counted. If it blocks, as a synchronisation does, the result carries `measure_warning::no_gate`. What it throws
 //! passes through. The first call in a context also calibrates.
 //! @throws cuda::cuda_error if an option makes no sense, the stream is capturing, or the work fails.
 template <class Body>

@@ -8,7 +8,8 @@
 CUDA_EVENTS_BEGIN_NAMESPACE
 
 //! An event whose stream writes a counter in pinned memory, so that `is_done()` is a load and takes no driver lock. A
-//! record costs several plain ones. The latest record decides, on whatever streams and in whatever order records finish.
+//! record costs several plain ones. The latest record decides, on whatever streams and in whatever order records
+//! finish.
 //!
 //! Any number of threads may query and wait at once, but not while one records. It may be destroyed while pending. A
 //! capturing stream can neither record it nor wait for it: that throws, and leaves the capture valid.

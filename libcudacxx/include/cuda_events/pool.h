@@ -98,11 +98,7 @@ public:
   template <class... Streams>
   CUDA_EVENTS_ABI void join(::cuda::stream_ref waiter, const Streams&... sources)
   {
-    for_each_stream(
-      [&](::cuda::stream_ref source) {
-        detail::traced_wait(waiter, record(source));
-      },
-      sources...);
+    for_each_stream([&](::cuda::stream_ref source) { detail::traced_wait(waiter, record(source)); }, sources...);
   }
 
   //! Makes the `waiters` wait for all that `source` holds now. Each is a stream or a range of streams.
@@ -110,11 +106,7 @@ public:
   CUDA_EVENTS_ABI void fork(::cuda::stream_ref source, const Streams&... waiters)
   {
     const event_lease<> lease = record(source);
-    for_each_stream(
-      [&](::cuda::stream_ref waiter) {
-        detail::traced_wait(waiter, lease);
-      },
-      waiters...);
+    for_each_stream([&](::cuda::stream_ref waiter) { detail::traced_wait(waiter, lease); }, waiters...);
   }
 
   //! How many events wait to be lent again, over all contexts and flags.

@@ -61,8 +61,8 @@ public:
 
   //! The GPU time from `start` to `end`, negative if `end` came first. Waits for both.
   //! @throws cuda::cuda_error if either was never recorded, or they belong to different contexts.
-  [[nodiscard]] friend CUDA_EVENTS_ABI ::cuda::std::chrono::nanoseconds
-  operator-(const timed_event& end, const timed_event& start)
+  [[nodiscard]] friend CUDA_EVENTS_ABI ::cuda::std::chrono::nanoseconds operator-(const timed_event& end,
+                                                                                  const timed_event& start)
   {
     return ::cuda_events::detail::wait_elapsed(start.get(), end.get());
   }

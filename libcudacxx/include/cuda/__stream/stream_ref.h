@@ -81,9 +81,8 @@ public:
   {
     constexpr const char* operation = "query a stream";
     ::cuda_events::detail::refuse_capture(handle_, operation);
-    return ::cuda_events::detail::on_stream(handle_, operation, [](value_type handle) {
-      return ::cuda_events::detail::driver::stream_query(handle);
-    });
+    return ::cuda_events::detail::on_stream(
+      handle_, operation, [](value_type handle) { return ::cuda_events::detail::driver::stream_query(handle); });
   }
 
   //! The older name of `sync()`.
@@ -133,15 +132,15 @@ public:
   }
 
   //! Whether the handles are equal. Either side may be a `cudaStream_t`.
-  [[nodiscard]] friend CUDA_EVENTS_HOST_DEVICE constexpr bool
-  operator==(const stream_ref& left, const stream_ref& right) noexcept
+  [[nodiscard]] friend CUDA_EVENTS_HOST_DEVICE constexpr bool operator==(const stream_ref& left,
+                                                                         const stream_ref& right) noexcept
   {
     return left.handle_ == right.handle_;
   }
 
   //! Whether the handles differ. Either side may be a `cudaStream_t`.
-  [[nodiscard]] friend CUDA_EVENTS_HOST_DEVICE constexpr bool
-  operator!=(const stream_ref& left, const stream_ref& right) noexcept
+  [[nodiscard]] friend CUDA_EVENTS_HOST_DEVICE constexpr bool operator!=(const stream_ref& left,
+                                                                         const stream_ref& right) noexcept
   {
     return left.handle_ != right.handle_;
   }

@@ -30,7 +30,8 @@ inline constexpr known_error known_errors[] = {
   {709, "CUDA_ERROR_CONTEXT_IS_DESTROYED", "the context was destroyed, or its device was reset"},
   {900,
    "CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED",
-   "a stream capture, perhaps on another thread, does not allow this; the calls of <cuda_events/sync.h> are safe beside "
+   "a stream capture, perhaps on another thread, does not allow this; the calls of <cuda_events/sync.h> are safe "
+   "beside "
    "one"},
   {901, "CUDA_ERROR_STREAM_CAPTURE_INVALIDATED", "an earlier error has invalidated the stream's capture"},
   {905,

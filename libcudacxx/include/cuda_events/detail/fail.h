@@ -23,16 +23,15 @@ CUDA_EVENTS_BEGIN_FUNCTIONS
   const known_error error = explain(failure);
   const bool called       = failure.call != nullptr;
   char text[768];
-  static_cast<void>(std::snprintf(
-    text,
-    sizeof text,
-    "cannot %s: %s (%d)%s%s: %s",
-    operation,
-    error.name,
-    error.status,
-    called ? " from " : "",
-    called ? failure.call : "",
-    cause != nullptr ? cause : error.cause));
+  static_cast<void>(std::snprintf(text,
+                                  sizeof text,
+                                  "cannot %s: %s (%d)%s%s: %s",
+                                  operation,
+                                  error.name,
+                                  error.status,
+                                  called ? " from " : "",
+                                  called ? failure.call : "",
+                                  cause != nullptr ? cause : error.cause));
 #if CUDA_EVENTS_EXCEPTIONS
   throw event_error(failure.status, text);
 #else

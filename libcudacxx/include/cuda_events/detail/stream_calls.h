@@ -71,9 +71,7 @@ template <class Answer>
 Answer ask_stream(driver_call<cudaStream_t, Answer*>& get, cudaStream_t stream, const char* operation)
 {
   Answer answer{};
-  on_stream(stream, operation, [&](cudaStream_t handle) {
-    return get(handle, &answer);
-  });
+  on_stream(stream, operation, [&](cudaStream_t handle) { return get(handle, &answer); });
   return answer;
 }
 
@@ -117,9 +115,7 @@ inline void sync_stream(cudaStream_t stream)
 {
   constexpr const char* operation = "wait for a stream";
   refuse_capture(stream, operation);
-  on_stream(stream, operation, [](cudaStream_t handle) {
-    return driver::stream_sync(handle);
-  });
+  on_stream(stream, operation, [](cudaStream_t handle) { return driver::stream_sync(handle); });
 }
 
 CUDA_EVENTS_END_FUNCTIONS

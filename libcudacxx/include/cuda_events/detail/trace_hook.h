@@ -48,8 +48,9 @@ struct trace_root
 };
 
 // One for the whole process: the CMake target exports this name from executables, so that plugins bind to it too.
-extern "C" {
-__attribute__((visibility("default"))) inline trace_root cuda_events_trace_v1 = {};
+extern "C"
+{
+  __attribute__((visibility("default"))) inline trace_root cuda_events_trace_v1 = {};
 }
 
 CUDA_EVENTS_BEGIN_FUNCTIONS

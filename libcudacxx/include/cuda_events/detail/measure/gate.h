@@ -16,9 +16,7 @@ class gate
 public:
   explicit gate(time_span timeout)
       : timeout_(timeout)
-      , watchdog_([this] {
-        watch();
-      })
+      , watchdog_([this] { watch(); })
   {}
 
   gate(const gate&)            = delete;

@@ -1,4 +1,5 @@
-// A place for each thread to leave one idle event, so that threads which lease in a loop share no lock and no cache line.
+// A place for each thread to leave one idle event, so that threads which lease in a loop share no lock and no cache
+// line.
 
 #pragma once
 
@@ -18,7 +19,7 @@ public:
   {
     std::atomic<void*>& spot = own_spot();
     void* held               = spot.load(std::memory_order_relaxed);
-    const bool taken = is_event(held) && spot.compare_exchange_strong(held, empty(), std::memory_order_acquire);
+    const bool taken         = is_event(held) && spot.compare_exchange_strong(held, empty(), std::memory_order_acquire);
     return taken ? static_cast<cudaEvent_t>(held) : nullptr;
   }
 

@@ -11,8 +11,8 @@
 
 CUDA_EVENTS_BEGIN_DETAIL
 
-// Shared by its pool and its loans; the last of them deletes it. A parked event still counts as a user, so the usual loan
-// touches no shared count. An open spot counts against the cap, as an event on the stack does.
+// Shared by its pool and its loans; the last of them deletes it. A parked event still counts as a user, so the usual
+// loan touches no shared count. An open spot counts against the cap, as an event on the stack does.
 class shelf
 {
 public:
@@ -179,9 +179,9 @@ private:
   std::size_t users_ = 1;
   std::size_t cap_;
   std::size_t open_spots_ = 0;
-  std::size_t count_ = 0;
-  std::size_t capacity_ = 0;
-  cudaEvent_t* idle_    = nullptr;
+  std::size_t count_      = 0;
+  std::size_t capacity_   = 0;
+  cudaEvent_t* idle_      = nullptr;
 };
 
 CUDA_EVENTS_END_DETAIL

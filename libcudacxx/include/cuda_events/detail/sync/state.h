@@ -1,4 +1,5 @@
-// Brings every kind of event to one form, its "state": an untraced object with the members that we ask of a user's kind.
+// Brings every kind of event to one form, its "state": an untraced object with the members that we ask of a user's
+// kind.
 
 #pragma once
 

@@ -36,9 +36,10 @@ template <class Event>
 wait_note begin_wait(trace_sink& sink, const Event& event)
 {
   wait_note note;
-  note.subject   = subject_of(state_of(event));
-  note.record_id = note.subject.never_recorded || note.subject.host_signalled ? 0 : sink.latest_record(note.subject.key);
-  note.begin     = std::chrono::steady_clock::now();
+  note.subject = subject_of(state_of(event));
+  note.record_id =
+    note.subject.never_recorded || note.subject.host_signalled ? 0 : sink.latest_record(note.subject.key);
+  note.begin = std::chrono::steady_clock::now();
   return note;
 }
 
@@ -90,9 +91,7 @@ void traced_wait(::cuda::stream_ref stream, const Event& event)
 {
   static_assert(supports<use_enqueue_wait, decltype(state_of(event))>,
                 "a stream cannot wait for this kind of event: it needs enqueue_wait(cuda::stream_ref)");
-  traced_stream_wait(stream, event, [&] {
-    state_of(event).enqueue_wait(stream);
-  });
+  traced_stream_wait(stream, event, [&] { state_of(event).enqueue_wait(stream); });
 }
 
 template <class Event>
