@@ -1,6 +1,6 @@
 """Draws a file from write_chrome_trace as the SVG picture of the documentation.
 
-usage: draw_trace.py pipeline.json docs/pipeline.svg
+usage: draw_trace.py pipeline.json docs/images/pipeline.svg
 """
 
 import json
