@@ -24,6 +24,7 @@ struct wait_note
   std::uint64_t record_id = 0; // latest_record() when the wait began.
   cudaStream_t stream     = nullptr; // The explicit handle of the stream that waits; null for the host.
   bool completed          = true; // False if the host gave up, or saw another event finish first.
+  bool asynchronous       = false; // A callback or sender waited, and no thread.
   std::chrono::steady_clock::time_point begin;
 };
 
