@@ -28,8 +28,7 @@ public:
     state().signal();
   }
 
-  //! Makes the event pending again. Streams and `sync` calls that were waiting at the last signal still go on; a
-  //! deadline wait polls, and may miss a signal that is reset at once.
+  //! Makes the event pending again. Whatever was waiting at the last signal still goes on.
   CUDA_EVENTS_ABI void reset()
   {
     state().reset();

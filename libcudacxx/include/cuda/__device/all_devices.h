@@ -61,7 +61,7 @@ public:
 
   [[nodiscard]] iterator begin() const
   {
-    return std::rbegin(device_table<std::make_integer_sequence<int, max_devices>>::entries);
+    return iterator{device_table<std::make_integer_sequence<int, max_devices>>::entries + max_devices};
   }
 
   [[nodiscard]] CUDA_EVENTS_ABI iterator end() const

@@ -70,7 +70,7 @@ std::exception_ptr error_of(Call call) noexcept
   return nullptr;
 }
 
-// Traces show it as a host wait, from begin() to end().
+// Traces show it as an asynchronous host wait, from begin() to end().
 template <class Held>
 class watched_event
 {
@@ -81,9 +81,11 @@ public:
 
   void begin()
   {
+    signals_ = signals_of(event_in(event_));
     if (trace_sink* const sink = active_sink(); CUDA_EVENTS_UNLIKELY(sink != nullptr))
     {
-      note_ = begin_wait(*sink, event_in(event_));
+      note_               = begin_wait(*sink, event_in(event_));
+      note_->asynchronous = true;
     }
   }
 
@@ -91,7 +93,7 @@ public:
   bool poll(std::chrono::steady_clock::time_point now) noexcept
   {
     error_ = error_of([&] {
-      done_ = static_cast<bool>(state_of(event_in(event_)).is_done());
+      done_ = has_been_done(event_in(event_), signals_);
       if (!done_ && now - checked_ > spin_time) // Seldom, or a polled_event would take the driver's lock after all.
       {
         checked_ = now;
@@ -117,7 +119,8 @@ private:
   std::optional<wait_note> note_;
   std::chrono::steady_clock::time_point checked_;
   std::exception_ptr error_;
-  bool done_ = false;
+  std::uint64_t signals_ = 0;
+  bool done_             = false;
 };
 
 CUDA_EVENTS_END_FUNCTIONS

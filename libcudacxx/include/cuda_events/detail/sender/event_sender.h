@@ -66,11 +66,8 @@ private:
     }
   }
 
-  // Whoever waits for this, such as a thread that a static will join, must not wait for ever.
-  void abandon() noexcept override
-  {
-    execution::set_stopped(std::move(receiver_));
-  }
+  // No completion: the receiver may lead to a scheduler that main has destroyed by now.
+  void abandon() noexcept override {}
 
   watched_event<Held> event_;
   Receiver receiver_;

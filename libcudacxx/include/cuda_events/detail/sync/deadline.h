@@ -69,9 +69,9 @@ CUDA_EVENTS_BEGIN_FUNCTIONS
 template <class Event, class Limit>
 bool sync_within(const Event& event, Limit limit)
 {
+  const std::uint64_t signals = signals_of(event);
   return traced_host_wait(event, [&] {
-    return poll_within(
-      limit, [&] { return static_cast<bool>(state_of(event).is_done()); }, [&] { check_failure(event); });
+    return poll_within(limit, [&] { return has_been_done(event, signals); }, [&] { check_failure(event); });
   });
 }
 
@@ -99,17 +99,27 @@ std::optional<std::size_t> sync_any_within(const Range& events, Limit limit)
   {
     for_each_event(events, [&](const auto& event) { notes.push_back(begin_wait(*sink, event)); });
   }
+  std::vector<std::uint64_t> signals; // Stays empty, and so allocates nothing, while no event has any.
+  std::size_t count = 0;
+  for_each_event(events, [&](const auto& event) {
+    if (const std::uint64_t so_far = signals_of(event); so_far != 0)
+    {
+      signals.resize(count);
+      signals.push_back(so_far);
+    }
+    ++count;
+  });
   std::optional<std::size_t> first;
   const auto is_over = [&] {
     std::size_t seen = 0;
     for_each_event(events, [&](const auto& event) {
-      if (!first && state_of(event).is_done())
+      if (!first && has_been_done(event, seen < signals.size() ? signals[seen] : 0))
       {
         first = seen;
       }
       ++seen;
     });
-    return first || seen == 0;
+    return first || count == 0;
   };
   poll_within(limit, is_over, [&] { for_each_event(events, [](const auto& event) { check_failure(event); }); });
   for (std::size_t index = 0; sink != nullptr && index < notes.size(); ++index)

@@ -49,6 +49,12 @@ public:
     return done_;
   }
 
+  [[nodiscard]] std::uint64_t signals() const noexcept
+  {
+    const std::lock_guard<std::mutex> guard{lock_};
+    return signals_;
+  }
+
   [[nodiscard]] bool has_sleepers() const noexcept
   {
     const std::lock_guard<std::mutex> guard{lock_};

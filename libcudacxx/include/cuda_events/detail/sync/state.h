@@ -61,6 +61,8 @@ template <class T>
 using use_subject = if_own_state<T>;
 template <class T>
 using use_check_failure = std::void_t<if_own_state<T>, decltype(std::declval<const T&>().check_failure())>;
+template <class T>
+using use_signals = std::void_t<if_own_state<T>, decltype(std::declval<const T&>().signals())>;
 
 // Whether the event is a cudaEvent_t, or hands one out.
 template <class Event>
@@ -154,6 +156,27 @@ decltype(auto) state_of(Event& event)
   {
     return (event);
   }
+}
+
+// How often a kind that can be reset has been signalled; 0 for any other.
+template <class Event>
+std::uint64_t signals_of([[maybe_unused]] const Event& event)
+{
+  if constexpr (supports<use_signals, decltype(state_of(event))>)
+  {
+    return state_of(event).signals();
+  }
+  else
+  {
+    return 0;
+  }
+}
+
+// For polling: whether the event is done, or has been since signals_of() gave `signals`.
+template <class Event>
+bool has_been_done(const Event& event, std::uint64_t signals)
+{
+  return static_cast<bool>(state_of(event).is_done()) || signals_of(event) != signals;
 }
 
 // Throws if the event's work has failed, for a kind whose is_done() would only stay false.
