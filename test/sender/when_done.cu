@@ -264,7 +264,7 @@ TEST_CASE("when_done composes with the library's algorithms, and a sender that b
   CHECK(thread != std::this_thread::get_id());
 }
 
-TEST_CASE("Exit stops a pending when_done", "[sender]")
+TEST_CASE("Exit ends cleanly, and does not complete a pending when_done", "[sender]")
 {
   if (test::ran_in_child())
   {
@@ -274,7 +274,7 @@ TEST_CASE("Exit stops a pending when_done", "[sender]")
   static const events::host_event never_signalled;
   // Before the polling thread starts, and so run after it has ended.
   REQUIRE(std::atexit([] {
-            if (result.how != ending::stopped)
+            if (result.how != ending::pending)
             {
               std::_Exit(1);
             }

@@ -197,3 +197,25 @@ TEST_CASE("A thread asleep in sync goes on when its host_event is destroyed", "[
   event.reset();
   CHECK(sleeper.wait_for(10s) == std::future_status::ready);
 }
+
+TEST_CASE("A polling wait hears a signal that is reset at once", "[host_event]")
+{
+  // Signals and resets whenever it is polled, so that the host_event is never seen done.
+  struct pulse
+  {
+    host_event* target;
+
+    [[nodiscard]] bool is_done() const
+    {
+      target->signal();
+      target->reset();
+      return false;
+    }
+    void sync() const {}
+  };
+  host_event event;
+  const pulse other{&event};
+  CHECK(events::sync_any_for(std::tie(other, event), 10s) == 1U);
+  CHECK_FALSE(events::sync_any_for(std::tie(event), 1ms));
+  CHECK_FALSE(events::sync_for(event, 1ms));
+}

@@ -293,7 +293,7 @@ TEST_CASE_METHOD(test::simulated_fixture, "A context is calibrated once, and aga
   const auto run = [] {
     events::measure_options options;
     options.max_samples = 3;
-    return events::measure(cuda::stream{cuda::device_ref{0}}, [](cuda::stream_ref) {}, options);
+    return events::measure(test::make_stream(test::primary_context()).get(), [](cuda::stream_ref) {}, options);
   };
   const test::call_log log;
   {

@@ -367,3 +367,15 @@ TEST_CASE("A callback that throws ends the program with its message", "[on_done]
   CHECK(ended.status == 128 + SIGABRT);
   CHECK_THAT(ended.output, Catch::Matchers::ContainsSubstring("the callback's own error"));
 }
+
+TEST_CASE("on_done hears a signal that is reset at once", "[on_done]")
+{
+  events::host_event go;
+  go.signal();
+  go.reset();
+  const call called{go};
+  CHECK(called.is_held());
+  go.signal();
+  go.reset();
+  CHECK(called.happens_within(10s));
+}

@@ -16,7 +16,8 @@ public:
   pending_callback() noexcept = default;
 
   //! Withdraws the callback, unless it is too late. Either way a borrowed event is not touched again, and may be
-  //! destroyed. It is thread-safe, and does not wait for a callback that is running.
+  //! destroyed. It is thread-safe, and does not wait for a callback that is running. The polling thread destroys the
+  //! withdrawn callback, and an owned event, soon after.
   //! @return whether this call kept the callback from being called.
   bool cancel() const noexcept
   {

@@ -62,11 +62,10 @@ using use_equality = decltype(std::declval<const Exec&>() == std::declval<const 
 // An address that stands for the instance in traces. Two instances can share a device id, and only == tells them apart,
 // so a copy of each is kept until Kokkos::finalize. A space without == has only one instance.
 template <class Exec>
-const void* queue_of(const Exec& exec, trace_sink& sink)
+const void* queue_of(const Exec& exec, tracer& sink)
 {
-  static std::mutex lock;
   static auto& seen = *new std::list<Exec>; // Never destroyed: Kokkos may be finalized after the statics.
-  const std::lock_guard<std::mutex> guard{lock};
+  const std::lock_guard<tracer> guard{sink}; // With a lock of its own, a listener that records could deadlock.
   for (const Exec& each : seen)
   {
     bool same = true;
@@ -92,7 +91,7 @@ CUDA_EVENTS_BEGIN_FUNCTIONS
 
 // Calls `report` with the instance's place in traces.
 template <class Exec, class Report>
-void at_place_of(const Exec& exec, [[maybe_unused]] trace_sink& sink, Report report)
+void at_place_of(const Exec& exec, [[maybe_unused]] tracer& sink, Report report)
 {
   if constexpr (is_cuda_space<Exec>)
   {

@@ -4,6 +4,7 @@
 
 #include <cuda_events/detail/on_done/watch_list.h>
 #include <cuda_events/detail/sync/deadline.h>
+#include <cuda_events/detail/trace/tracer.h>
 
 #include <atomic>
 #include <condition_variable>
@@ -42,8 +43,9 @@ private:
   struct root
   {
     std::mutex lock; // For this, and for each poller's arrivals_ and ending_.
-    poller* running = nullptr;
-    poller* latest  = nullptr; // Keeps every life within a leak checker's reach.
+    poller* running         = nullptr;
+    poller* latest          = nullptr; // Keeps every life within a leak checker's reach.
+    tracer* locked_for_fork = nullptr;
   };
 
   // How far one round takes the sweep: little while rounds are to be quick, more when naps part them.
@@ -170,16 +172,28 @@ private:
     }
   }
 
+  // A listener may call on_done, so the tracer's lock comes before ours, whichever fork handler runs first.
   static void before_fork() noexcept
   {
+    auto* const traces = static_cast<tracer*>(__atomic_load_n(&cuda_events_trace_v1.instance, __ATOMIC_ACQUIRE));
+    if (traces != nullptr)
+    {
+      traces->lock();
+    }
     poll_lock.lock();
     shared().lock.lock();
+    shared().locked_for_fork = traces;
   }
 
   static void after_fork() noexcept
   {
+    tracer* const traces = shared().locked_for_fork;
     shared().lock.unlock();
     poll_lock.unlock();
+    if (traces != nullptr)
+    {
+      traces->unlock();
+    }
   }
 
   static void in_child() noexcept
