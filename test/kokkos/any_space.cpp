@@ -108,6 +108,7 @@ FOR_EACH_SPACE("Copies share one event, and traces bind each wait to its record"
   CHECK(waits[0].never_recorded);
   CHECK(waits[1].event_id == records[0].event_id);
   CHECK(waits[1].stream_id == records[1].stream_id);
+  CHECK((waits[1].end == waits[1].time) == kokkos::has_exec_wait_event_v<TestType>);
   CHECK(waits[1].device == test::device_id(this->second));
   CHECK(waits[2].event_id == records[1].event_id);
   CHECK(waits[2].device == test::device_id(this->second));

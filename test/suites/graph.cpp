@@ -80,7 +80,7 @@ TEST_CASE_METHOD(graph_fixture, "A graph emits exactly its entries, and a wait i
           graph_add_node_entry{handle, 0, graph.id(), root.get(), {}, "fill", cudaGraphNodeTypeGraph},
           graph_add_node_entry{handle, 0, graph.id(), last.get(), {root.get()}, "", cudaGraphNodeTypeEventRecord},
           events::graph_instantiate_entry{handle, 0, graph.id()},
-          events::graph_submit_entry{handle, 0, graph.id(), producer.get(), submit.stream_id, submit.event_id},
+          events::graph_submit_entry{handle, 0, graph.id(), producer.get(), 0, submit.event_id, "work"},
           events::wait_entry{-1, nullptr, 0, submit.event_id}});
 }
 

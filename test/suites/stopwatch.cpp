@@ -292,7 +292,7 @@ TEST_CASE_METHOD(watch_fixture, "A region is one entry, and a listener may call 
   REQUIRE(trace.size() == 1);
   const auto entry                      = test::entries_of<events::region_entry>(trace).at(0);
   const events::stopwatch_report report = watch.report();
-  CHECK(entry == events::region_entry{0, handle, entry.stream_id, "a"});
+  CHECK(entry == events::region_entry{0, handle, 0, "a"});
   CHECK((seen == 1 && entry.duration == report.find("a")->total() && entry.time <= entry.end));
 }
 
@@ -324,4 +324,48 @@ TEST_CASE_METHOD(watch_fixture, "A region that a listener happens to fold is sti
   const auto regions = test::entries_of<events::region_entry>(trace);
   REQUIRE(regions.size() == 2);
   CHECK(regions[1].label == "folded by the listener");
+}
+
+TEST_CASE_METHOD(watch_fixture, "sync waits for the regions that another thread is reporting", "[stopwatch][trace]")
+{
+  const events::recorder trace;
+  std::atomic<bool> stop{false};
+  const auto folder = std::async(std::launch::async, [&] {
+    while (!stop)
+    {
+      static_cast<void>(watch.report());
+    }
+  });
+  int missed        = 0;
+  for (std::size_t round = 1; round <= 100; ++round)
+  {
+    time_empty(watch, "a", producer, 10);
+    watch.sync();
+    missed += static_cast<int>(trace.size() != 10 * round);
+  }
+  stop = true;
+  CHECK(missed == 0);
+}
+
+TEST_CASE_METHOD(watch_fixture, "A stream keeps its id for a region from an earlier recorder", "[stopwatch][trace]")
+{
+  {
+    const events::recorder earlier;
+    time_empty(watch, "old", producer);
+  }
+  const events::recorder trace;
+  time_empty(watch, "new", producer);
+  watch.sync();
+  const auto regions = test::entries_of<events::region_entry>(trace);
+  REQUIRE(regions.size() == 2);
+  CHECK(regions[0].stream_id == regions[1].stream_id);
+}
+
+TEST_CASE_METHOD(watch_fixture, "A region on the per-thread stream fails if it ends on another thread", "[stopwatch]")
+{
+  auto region = watch.time("moved", cudaStreamPerThread);
+  test::on_new_thread([&] { region.stop(); });
+  CHECK_FAILS(watch.sync(), cudaErrorInvalidValue, "ended on another thread");
+  const events::stopwatch_report report = watch.report();
+  CHECK((report.failed == 1 && report.pending == 0 && report.regions.empty()));
 }

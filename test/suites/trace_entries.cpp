@@ -3,6 +3,7 @@
 #include <support/tracing.h>
 
 #include <cuda_events/host_event.h>
+#include <cuda_events/sync.h>
 #include <cuda_events/trace_check.h>
 
 #include <map>
@@ -22,6 +23,15 @@ void trace_one()
   events::host_event done;
   done.signal();
   done.sync();
+}
+
+wait_entry waited(std::uint64_t record, int thread, int from, int until, bool completed = true)
+{
+  wait_entry wait{-1, nullptr, 0, record, completed};
+  wait.thread = thread;
+  wait.time   = events::host_time{std::chrono::nanoseconds{from}};
+  wait.end    = events::host_time{std::chrono::nanoseconds{until}};
+  return wait;
 }
 
 template <class Printable>
@@ -49,7 +59,7 @@ TEST_CASE_METHOD(streams_fixture, "A record and a host wait are exactly two entr
   const auto& wait   = std::get<wait_entry>(entries[1]);
   CHECK(record.event_id != 0);
   CHECK(record.stream_id != 0);
-  CHECK(record == record_entry{0, producer.get(), record.stream_id, record.event_id});
+  CHECK(record == record_entry{0, producer.get(), 0, record.event_id});
   CHECK(wait == wait_entry{-1, nullptr, 0, record.event_id});
   CHECK(wait.on_host());
   CHECK(wait.thread == gettid());
@@ -73,7 +83,7 @@ TEST_CASE_METHOD(streams_fixture, "Each wait is bound to the record before it, i
   CHECK(records[0].label == std::string(100, 'a'));
   CHECK(std::set<std::uint64_t>{records[0].event_id, records[1].event_id, records[2].event_id}.size() == 3);
   CHECK(waits[0].stream_id != records[0].stream_id);
-  CHECK(waits[0] == wait_entry{0, consumer.get(), waits[0].stream_id, records[0].event_id});
+  CHECK(waits[0] == wait_entry{0, consumer.get(), 0, records[0].event_id});
   CHECK(waits[1].event_id == records[2].event_id);
   CHECK(waits[2].event_id == records[1].event_id);
 }
@@ -127,7 +137,8 @@ TEST_CASE_METHOD(test::fixture, "Default streams are told apart by kind and thre
   test::on_new_thread(use);
   const auto records = entries_of<record_entry>(trace);
   REQUIRE(records.size() == 4);
-  CHECK(records[0] == record_entry{0, cudaStreamLegacy, records[2].stream_id, records[0].event_id});
+  CHECK(records[0] == record_entry{0, cudaStreamLegacy, 0, records[0].event_id});
+  CHECK(records[0].stream_id == records[2].stream_id);
   CHECK(std::set<std::uint64_t>{records[0].stream_id, records[1].stream_id, records[3].stream_id}.size() == 3);
   CHECK(records[0].thread != records[2].thread);
 }
@@ -220,13 +231,6 @@ TEST_CASE_METHOD(streams_fixture, "check reports a wait on an event never record
 
 TEST_CASE("check ranks host waits by subject, and counts no time twice", "[trace]")
 {
-  const auto waited = [](std::uint64_t record, int thread, int from, int until) {
-    wait_entry wait{-1, nullptr, 0, record};
-    wait.thread = thread;
-    wait.time   = events::host_time{std::chrono::nanoseconds{from}};
-    wait.end    = events::host_time{std::chrono::nanoseconds{until}};
-    return wait;
-  };
   const events::findings found = events::check(std::vector<trace_entry>{record_entry{0, cudaStreamLegacy, 7, 1},
                                                                         record_entry{0, cudaStreamLegacy, 7, 2, "slow"},
                                                                         waited(1, 1, 0, 10),
@@ -240,6 +244,54 @@ TEST_CASE("check ranks host waits by subject, and counts no time twice", "[trace
              Catch::Matchers::ContainsSubstring("first:\n    150 ns for \"slow\" (2 waits, at most 100 ns)\n"));
 }
 
+TEST_CASE("check charges the winner of several waits, and whatever blocked a thread and nothing else", "[trace]")
+{
+  wait_entry callback   = waited(1, 2, 0, 500);
+  callback.asynchronous = true;
+  wait_entry for_queue  = waited(2, 1, 200, 230);
+  for_queue.stream_id   = 8;
+  const events::findings found =
+    events::check(std::vector<trace_entry>{record_entry{0, cudaStreamLegacy, 7, 1, "loser"},
+                                           record_entry{0, cudaStreamLegacy, 7, 2, "winner"},
+                                           waited(1, 1, 0, 100, false),
+                                           callback,
+                                           waited(2, 1, 1, 101),
+                                           for_queue});
+  REQUIRE(found.host_waits.size() == 2);
+  CHECK((found.host_waits[0].subject == "winner" && found.host_waits[0].total.count() == 130));
+  CHECK((found.host_waits[1].count == 1 && found.host_waits[1].total.count() == 0));
+  CHECK(printed(callback) == "callback waits for record 1, 500 ns");
+}
+
+TEST_CASE_METHOD(streams_fixture, "A traced elapsed waits for its events in turn, and not at all on misuse", "[trace]")
+{
+  using timed = events::basic_event<events::flags::timing>;
+  const events::recorder trace;
+  const timed start{producer};
+  test::gate gate{producer.get()};
+  const timed end{producer};
+  CHECK_THROWS_AS(events::elapsed(timed{test::device}, end), cuda::cuda_error);
+  gate.open_soon();
+  CHECK(events::elapsed(start, end).count() >= 0);
+  const auto waits = entries_of<wait_entry>(trace);
+  REQUIRE(waits.size() == 2);
+  CHECK(waits[0].event_id < waits[1].event_id);
+  CHECK(waits[0].end <= waits[1].time);
+}
+
+TEST_CASE_METHOD(streams_fixture, "An event's record ends with it, so the next owner of its handle has none", "[trace]")
+{
+  const events::recorder trace;
+  events::basic_event<> event{producer};
+  cudaEvent_t handle = event.get();
+  CHECK(events::detail::active_sink()->latest_record(handle) != 0);
+  event = events::basic_event<>{cuda::no_init};
+  CHECK(events::detail::active_sink()->latest_record(handle) == 0);
+  events::basic_event<>{test::device}.record(producer, "dead");
+  events::sync(cuda::event{consumer});
+  CHECK(entries_of<wait_entry>(trace).at(0).event_id == 0);
+}
+
 TEST_CASE("Entries print on one line, and compare without their times", "[trace]")
 {
   record_entry record{1, cudaStreamLegacy, 12, 34, "a\nb"};
@@ -247,9 +299,11 @@ TEST_CASE("Entries print on one line, and compare without their times", "[trace]
   CHECK(printed(trace_entry{wait_entry{-1, nullptr, 0, 34, false}}) == "host waits for record 34, gave up after 0 ns");
   const record_entry copy = record;
   record.time += 1s;
+  ++record.stream_id;
   CHECK(record == copy);
   ++record.event_id;
   CHECK(record != copy);
+  CHECK(wait_entry{-1, nullptr, 5} != wait_entry{}); // An adapter's queue is not the host.
 }
 
 TEST_CASE_METHOD(streams_fixture, "Several listeners hear the types that they take, while they live", "[trace]")

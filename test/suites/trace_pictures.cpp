@@ -18,8 +18,8 @@ using test::streams_fixture;
 constexpr const char* viewer = R"(
 events = doc["traceEvents"]
 assert doc["version"] == 1
-process = {e["pid"]: e["args"]["name"] for e in events if e["name"] == "process_name" and e["ph"] == "M"}
-track = {e["tid"]: e["args"]["name"] for e in events if e["name"] == "thread_name" and e["ph"] == "M"}
+process = {e["pid"]: e["args"]["name"][1:-1] for e in events if e["name"] == "process_name" and e["ph"] == "M"}
+track = {e["tid"]: e["args"]["name"][1:-1] for e in events if e["name"] == "thread_name" and e["ph"] == "M"}
 slices = [e for e in events if e["ph"] == "X"]
 def end(e): return e["ts"] + e["dur"]
 def named(name): return next(e for e in slices if e["name"] == name)
@@ -31,6 +31,7 @@ for a in slices:
 starts = {e["id"]: e for e in events if e["ph"] == "s"}
 arrows = [(starts.pop(e["id"]), e) for e in events if e["ph"] == "f"]
 assert not starts and all(s["ts"] <= f["ts"] for s, f in arrows), arrows
+assert all(at(s)["ts"] <= at(f)["ts"] for s, f in arrows), "Perfetto would reverse an arrow"
 )";
 
 template <class Trace>
@@ -78,7 +79,7 @@ TEST_CASE_METHOD(streams_fixture,
 for s, f in arrows:
     print(at(s)["name"], "->", at(f)["name"], "on", track[f["tid"]].split()[0], "of", process[f["pid"]])
 print(len(track), [e["dur"] > 1000 for e in slices if e["cat"] == "host_wait"])
-)") == "filled -> wait for filled on stream of device 0\nfilled -> wait for filled on thread of host\n3 [True]\n");
+)") == "filled -> wait for filled on stream of device 0\nfilled -> done on thread of host\n3 [True]\n");
 }
 
 TEST_CASE_METHOD(streams_fixture, "Waits for several events at once still nest", "[trace]")
@@ -181,6 +182,52 @@ TEST_CASE_METHOD(streams_fixture, "Each context has one time base, shared by sto
   CHECK(regions[0].reached.base == regions[2].reached.base);
   CHECK(regions[0].reached.base == test::entries_of<events::record_entry>(trace).at(0).reached.base);
   CHECK(view(trace, "print(len(track))") == "3\n");
+}
+
+TEST_CASE("Waits of callbacks keep their lengths, and an arrow reaches a wait that began first", "[trace]")
+{
+  const auto at       = [](int time) { return events::host_time{std::chrono::microseconds{time}}; };
+  const auto callback = [&](int from, int until) {
+    events::wait_entry wait{-1, nullptr, 0, 1};
+    wait.asynchronous = true;
+    wait.time         = at(from);
+    wait.end          = at(until);
+    return wait;
+  };
+  events::record_entry record{0, cudaStreamLegacy, 1, 1};
+  record.time = at(5);
+  const std::vector<events::trace_entry> entries{record, callback(0, 30), callback(20, 80), callback(40, 50)};
+  CHECK(
+    view(entries,
+         R"(print(len(arrows), sorted(track.values()), [int(e["dur"]) for e in slices if e["cat"] == "async_wait"]))")
+    == "3 ['callbacks', 'callbacks', 'legacy stream 1'] [30, 60, 10]\n");
+  const std::string drawn = draw(entries, "-Tplain");
+  CHECK_THAT(drawn, ContainsSubstring("edge stream_1 callbacks"));
+}
+
+TEST_CASE_METHOD(streams_fixture,
+                 "The diagram names an earlier graph, shows its waits, and dashes captured ones",
+                 "[trace]")
+{
+  const events::basic_event<> input{test::device};
+  events::event_pool pool;
+  events::graph graph{test::device, "step"};
+  const events::recorder trace;
+  const auto fork_and_join = [&](cuda::stream_ref stream) {
+    pool.fork(stream, consumer);
+    pool.join(stream, consumer);
+  };
+  graph.add(fork_and_join, {graph.add_wait(input)});
+  input.record(producer, "input");
+  graph.submit(consumer);
+  consumer.sync();
+
+  const events::record_entry record = test::entries_of<events::record_entry>(trace).back();
+  CHECK(test::entries_of<events::wait_entry>(trace).back()
+        == events::wait_entry{0, consumer.get(), 0, record.event_id});
+  const std::string drawn = draw(trace, "-Tplain");
+  CHECK_THAT(drawn, ContainsSubstring("\\nstep\"") && ContainsSubstring(" input "));
+  CHECK_THAT(drawn, Catch::Matchers::Matches(R"([^]* captured \S+ \S+ dashed [^]*)"));
 }
 
 TEST_CASE("An empty trace gives valid files", "[trace]")

@@ -106,16 +106,9 @@ public:
                                         const std::vector<graph_node>& after = {},
                                         std::string_view label               = {})
   {
-    ::cudaEvent_t handle                 = lasting_handle(std::forward<Event>(event));
-    std::vector<::cudaEvent_t>& recorded = state_.recorded;
-    if (recorded.size() == recorded.capacity())
-    {
-      recorded.reserve((2 * recorded.size()) + 1); // Now, so that nothing can fail once the node is there.
-    }
-    const graph_node node =
-      add_node(::cudaGraphNodeTypeEventRecord, after, label, detail::driver::graph_add_record, handle);
-    recorded.push_back(handle);
-    return node;
+    ::cudaEvent_t handle = lasting_handle(std::forward<Event>(event));
+    return add_listed(
+      state_.recorded, ::cudaGraphNodeTypeEventRecord, after, label, detail::driver::graph_add_record, handle);
   }
 
   //! Adds a node that waits for the record of `event` that is latest at each submit. The event must outlive the graph.
@@ -125,7 +118,8 @@ public:
                                       std::string_view label               = {})
   {
     ::cudaEvent_t handle = lasting_handle(std::forward<Event>(event));
-    return add_node(::cudaGraphNodeTypeWaitEvent, after, label, detail::driver::graph_add_wait, handle);
+    return add_listed(
+      state_.awaited, ::cudaGraphNodeTypeWaitEvent, after, label, detail::driver::graph_add_wait, handle);
   }
 
   //! Makes the graph ready to submit, unless it is. It cannot be changed afterwards.
@@ -153,7 +147,7 @@ public:
     instantiate();
     detail::on_stream(
       stream.get(), operation, [this](::cudaStream_t on) { return detail::driver::graph_launch(state_.instance, on); });
-    state_.traced.submitted({detail::explicit_stream(stream.get(), operation)}, state_.recorded);
+    state_.traced.submitted({detail::explicit_stream(stream.get(), operation)}, state_.recorded, state_.awaited);
   }
 
   //! The graph's handle, which this object still owns.
@@ -198,6 +192,7 @@ private:
     detail::context_life life;
     ::cudaGraphExec_t instance = nullptr;
     std::vector<::cudaEvent_t> recorded;
+    std::vector<::cudaEvent_t> awaited;
   };
 
   template <class Event>
@@ -265,6 +260,24 @@ private:
     }
     state_.traced.added(node, label);
     return {node.handle, id()};
+  }
+
+  // Adds an event's node, and the event to `list`.
+  template <class Call>
+  CUDA_EVENTS_ABI graph_node add_listed(std::vector<::cudaEvent_t>& list,
+                                        int type,
+                                        const std::vector<graph_node>& after,
+                                        std::string_view label,
+                                        Call& call,
+                                        ::cudaEvent_t event)
+  {
+    if (list.size() == list.capacity())
+    {
+      list.reserve((2 * list.size()) + 1); // Now, so that nothing can fail once the node is there.
+    }
+    const graph_node node = add_node(type, after, label, call, event);
+    list.push_back(event);
+    return node;
   }
 
   state state_;

@@ -52,7 +52,7 @@ public:
   //! @return the entries' `graph_id`: a new one at each call, unless this is a view of a `graph`, which has its own.
   CUDA_EVENTS_ABI std::uint64_t trace(::cuda::device_ref device, std::string_view label = {}) const
   {
-    const detail::traced_graph traced{
+    detail::traced_graph traced{
       detail::checked(handle_, "trace a graph"), device.get(), id_ != 0 ? id_ : detail::new_graph_id()};
     traced.created(label);
     traced.added_all();

@@ -1,5 +1,6 @@
 //! @file
-//! Events for Kokkos execution spaces, and Kokkos graphs in traces. It needs Kokkos 3.4 or later, with or without CUDA.
+//! Events for Kokkos execution spaces, and Kokkos graphs in traces. It needs Kokkos 3.4 or later, with or without CUDA,
+//! and the CUDA toolkit's headers either way.
 
 #pragma once
 
@@ -208,7 +209,8 @@ void space_depends_on(const Exec& exec, const Event<Source>& event)
   };
   if (detail::tracer* const sink = detail::active_tracer(); CUDA_EVENTS_UNLIKELY(sink != nullptr))
   {
-    const detail::wait_note note = detail::begin_wait(*sink, event);
+    detail::wait_note note = detail::begin_wait(*sink, event);
+    note.blocked           = !has_exec_wait_event_v<Exec, Source>;
     order();
     detail::at_place_of(exec, *sink, [&](const detail::trace_place& place) { sink->waited_at(note, place); });
     return;

@@ -85,9 +85,8 @@ CUDA_EVENTS_END_FUNCTIONS
 //! Calls a function for each entry, from every thread and shared library of the process, for as long as it lives.
 //!
 //! - The function runs on the thread that made the traced call. All listeners run one at a time and hear the same
-//! order,
-//!   so they need no lock; but one must never wait for another thread that makes traced calls, or makes or ends
-//!   listeners.
+//!   order, so they need no lock; but one must never wait for another thread that makes traced calls, or makes or ends
+//!   events or listeners.
 //! - It may call the library, and make and destroy listeners, itself too. Its own calls give no entries.
 //! - If it throws, the traced call and the other listeners go on, and so does this one. See `rethrow_if_failed`.
 class scoped_listener

@@ -23,7 +23,7 @@ class stopwatch
 {
 public:
   //! The part of a stream from `stopwatch::time` until this object ends or stops. It is move-only, and may outlive the
-  //! stopwatch but not its stream. One on the per-thread stream must end on the thread that began it.
+  //! stopwatch but not its stream. One on the per-thread stream fails if it ends on another thread.
   class region
   {
   public:
@@ -127,14 +127,15 @@ public:
     });
   }
 
-  //! Blocks the host until every region that has ended so far has finished on the GPU. Open ones stay pending.
+  //! Blocks the host until every region that has ended so far has finished on the GPU and, unless a listener calls
+  //! this, has reached the listeners. Open ones stay pending.
   //! @throws cuda::cuda_error if a region has failed since the last `sync`.
   CUDA_EVENTS_ABI void sync()
   {
     const std::uint64_t ended = state_->ended();
     const auto done           = [&] {
       const bool folded = state_->has_folded(ended); // First, so that a failure among them is not missed.
-      detail::check(state_->settle(std::mem_fn(&detail::ledger::take_failure)), "wait for a stopwatch's regions");
+      detail::check_regions(state_->settle(std::mem_fn(&detail::ledger::take_failure)));
       return folded;
     };
     detail::poll_within(detail::limit_for(detail::forever), done, [] {});

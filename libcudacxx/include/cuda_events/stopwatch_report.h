@@ -94,7 +94,7 @@ struct stopwatch_report
   std::uint64_t over_max_labels  = 0; //!< Regions not timed, because their label was one too many.
   std::uint64_t over_max_pending = 0; //!< Regions not timed, because too many were pending.
   std::uint64_t captured         = 0; //!< Regions not timed, because their stream was capturing a graph.
-  std::uint64_t failed           = 0; //!< Regions whose work failed, or whose device was reset.
+  std::uint64_t failed           = 0; //!< Regions whose work failed, whose device was reset, or that left their thread.
 
   //! The statistics of that label, or null if none of its regions has finished.
   [[nodiscard]] const region_statistics* find(std::string_view label) const& noexcept
@@ -123,7 +123,7 @@ inline std::array<named_count, 5> counts_of(const stopwatch_report& report) noex
            {"over_max_labels", "not timed, over max_labels", report.over_max_labels},
            {"over_max_pending", "not timed, over max_pending", report.over_max_pending},
            {"captured", "not timed, in a stream capture", report.captured},
-           {"failed", "failed on the GPU", report.failed}}};
+           {"failed", "failed", report.failed}}};
 }
 
 inline constexpr std::array<const char*, 7> time_columns = {"total", "mean", "min", "median", "p90", "p99", "max"};

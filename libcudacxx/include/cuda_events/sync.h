@@ -196,15 +196,14 @@ template <class Start, class End>
 [[nodiscard]] ::cuda::std::chrono::nanoseconds elapsed(const Start& start, const End& end)
 {
   detail::require_timing(start, end);
-  detail::nanoseconds time{};
-  // One wait serves both events, and traces show each: `start` first.
-  detail::traced_host_wait(end, [&] {
-    return detail::traced_host_wait(start, [&] {
-      time = detail::wait_elapsed(detail::peek_handle(start), detail::peek_handle(end));
-      return true;
-    });
-  });
-  return time;
+  if (CUDA_EVENTS_UNLIKELY(detail::active_sink() != nullptr))
+  {
+    // One after the other, so that each is charged its own time. Asking first reports misuse without a wait.
+    static_cast<void>(::cuda_events::try_elapsed(start, end));
+    detail::traced_sync(start);
+    detail::traced_sync(end);
+  }
+  return detail::wait_elapsed(detail::peek_handle(start), detail::peek_handle(end));
 }
 
 //! Whether work on the two streams is ordered without any event: they are one stream, or one is the legacy stream and

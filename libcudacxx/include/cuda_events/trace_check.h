@@ -15,17 +15,17 @@ struct host_wait_cost
 {
   std::string subject{}; //!< The label of the records waited for; without one, their stream or the kind of event.
   std::size_t count = 0; //!< How many waits there were.
-  ::cuda::std::chrono::nanoseconds total{}; //!< Their time. Time in several waits at once counts for the first.
+  ::cuda::std::chrono::nanoseconds total{}; //!< Their time. That of a `sync_any` counts for the winner.
   ::cuda::std::chrono::nanoseconds longest{}; //!< The longest one's.
 };
 
 //! What `check` found.
 struct findings
 {
-  //! Waits that did nothing, because their event had certainly never been recorded. Only a `basic_event` or
-  //! `polled_event` can know that, and only until its handle is first handed out.
+  //! Waits that did nothing, because their event had certainly never been recorded. A `kokkos::Event` knows that,
+  //! and so does a `basic_event` or `polled_event` until its handle is first handed out.
   std::vector<wait_entry> never_recorded{};
-  //! What the host waited for, the most costly first.
+  //! What threads were blocked for, the most costly first.
   std::vector<host_wait_cost> host_waits{};
   //! How many entries the recorder had dropped, which went unchecked.
   std::size_t dropped = 0;
@@ -48,6 +48,30 @@ inline std::string subject_of_wait(const wait_entry& wait, const record_index& r
   }
   const std::string label = records.label_of(wait);
   return !label.empty() ? label : records.visit(*record, [](const auto& entry) { return stream_name(entry); });
+}
+
+// The waits that blocked a thread, thread by thread. Of several at once, the one that completed comes first.
+inline std::vector<const wait_entry*> blocking_waits(const std::vector<trace_entry>& entries)
+{
+  std::vector<const wait_entry*> waits;
+  for (const trace_entry& entry : entries)
+  {
+    const auto* const wait = std::get_if<wait_entry>(&entry);
+    if (wait != nullptr && !wait->asynchronous && (wait->on_host() || wait->end > wait->time))
+    {
+      waits.push_back(wait);
+    }
+  }
+  std::stable_sort(waits.begin(), waits.end(), [](auto* left, auto* right) { return left->thread < right->thread; });
+  for (auto first = waits.begin(); first != waits.end();)
+  {
+    const auto last = std::find_if(first + 1, waits.end(), [&](const wait_entry* wait) {
+      return wait->thread != (*first)->thread || wait->time >= (*first)->end;
+    });
+    std::stable_partition(first, last, [](const wait_entry* wait) { return wait->completed; });
+    first = last;
+  }
+  return waits;
 }
 
 // Prints the first few items, a line each.
@@ -78,10 +102,9 @@ std::string list_text(const std::vector<Item>& items, Line line)
     {
       found.never_recorded.push_back(*wait);
     }
-    if (wait == nullptr || !wait->on_host())
-    {
-      continue;
-    }
+  }
+  for (const wait_entry* wait : detail::blocking_waits(entries))
+  {
     const auto [position, is_new] = positions.try_emplace(detail::subject_of_wait(*wait, records), positions.size());
     if (is_new)
     {

@@ -1,8 +1,8 @@
 //! @file
 //! What a trace is made of.
 //!
-//! Entries compare equal when they tell of the same thing, whenever it happened and on whichever thread, so a test can
-//! spell out the entry that it expects. In each, `stream` is never the null stream: that appears as `cudaStreamLegacy`
+//! Entries compare without their times, threads and stream ids, so a test can spell out the entry that it expects,
+//! given the `event_id` of the record. In each, `stream` is never the null stream: that appears as `cudaStreamLegacy`
 //! or `cudaStreamPerThread`. Ids start at 1 and are never used again, unlike handles.
 
 #pragma once
@@ -56,14 +56,15 @@ struct wait_entry
   bool never_recorded     = false; //!< It is certain that no call, traced or not, had recorded the event.
   bool host_signalled     = false; //!< The event is a `host_event`, which has no records.
   bool captured           = false; //!< The stream was capturing, so the wait went into a graph.
+  bool asynchronous       = false; //!< `on_done` or `when_done` waited, so no thread was blocked.
   int thread              = 0; //!< The calling thread's id in the operating system.
   host_time time{}; //!< When the wait began.
-  host_time end{}; //!< When the host went on. For a stream's wait, the same as `time`.
+  host_time end{}; //!< When the host went on. The same as `time` if a stream waited and the host did not.
 
   //! Whether the host waited, rather than a stream.
   [[nodiscard]] bool on_host() const noexcept
   {
-    return stream_id == 0;
+    return stream == nullptr && stream_id == 0;
   }
 };
 
@@ -125,7 +126,8 @@ struct graph_submit_entry
   ::cudaStream_t stream   = nullptr; //!< The stream.
   std::uint64_t stream_id = 0; //!< That stream's identity.
   std::uint64_t event_id  = 0; //!< Stands for the records of the graph's `add_record` nodes; 0 if it has none.
-  int thread              = 0; //!< The calling thread's id in the operating system.
+  std::string label{}; //!< The graph's label, or empty.
+  int thread = 0; //!< The calling thread's id in the operating system.
   host_time time{}; //!< When the call was made.
 };
 
@@ -143,18 +145,25 @@ namespace detail
 // The members that take part in a comparison.
 inline auto facts(const record_entry& e) noexcept
 {
-  return std::tie(e.device, e.stream, e.stream_id, e.event_id, e.label, e.captured);
+  return std::tie(e.device, e.stream, e.event_id, e.label, e.captured);
 }
 
 inline auto facts(const wait_entry& e) noexcept
 {
-  return std::tie(
-    e.device, e.stream, e.stream_id, e.event_id, e.completed, e.never_recorded, e.host_signalled, e.captured);
+  return std::make_tuple(e.device,
+                         e.stream,
+                         e.on_host(),
+                         e.event_id,
+                         e.completed,
+                         e.never_recorded,
+                         e.host_signalled,
+                         e.captured,
+                         e.asynchronous);
 }
 
 inline auto facts(const region_entry& e) noexcept
 {
-  return std::tie(e.device, e.stream, e.stream_id, e.label);
+  return std::tie(e.device, e.stream, e.label);
 }
 
 inline auto facts(const graph_create_entry& e) noexcept
@@ -174,7 +183,7 @@ inline auto facts(const graph_instantiate_entry& e) noexcept
 
 inline auto facts(const graph_submit_entry& e) noexcept
 {
-  return std::tie(e.graph, e.device, e.graph_id, e.stream, e.stream_id, e.event_id);
+  return std::tie(e.graph, e.device, e.graph_id, e.stream, e.event_id, e.label);
 }
 
 template <class Entry, class Any = trace_entry>
@@ -184,14 +193,14 @@ template <class Entry, class... Entries>
 inline constexpr bool is_entry<Entry, std::variant<Entries...>> = (std::is_same_v<Entry, Entries> || ...);
 } // namespace detail
 
-//! Whether two entries are the same but for their times and threads.
+//! Whether two entries are the same but for their times, threads and stream ids.
 template <class Entry, std::enable_if_t<detail::is_entry<Entry>, int> = 0>
 [[nodiscard]] bool operator==(const Entry& left, const Entry& right) noexcept
 {
   return detail::facts(left) == detail::facts(right);
 }
 
-//! Whether two entries differ in more than their times and threads.
+//! Whether two entries differ in more than their times, threads and stream ids.
 template <class Entry, std::enable_if_t<detail::is_entry<Entry>, int> = 0>
 [[nodiscard]] bool operator!=(const Entry& left, const Entry& right) noexcept
 {

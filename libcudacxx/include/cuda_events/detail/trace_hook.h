@@ -25,6 +25,7 @@ struct wait_note
   cudaStream_t stream     = nullptr; // The explicit handle of the stream that waits; null for the host.
   bool completed          = true; // False if the host gave up, or saw another event finish first.
   bool asynchronous       = false; // A callback or sender waited, and no thread.
+  bool blocked            = false; // The host did the waiting, on behalf of a stream or queue.
   std::chrono::steady_clock::time_point begin;
 };
 
@@ -54,6 +55,21 @@ extern "C"
   __attribute__((visibility("default"))) inline trace_root cuda_events_trace_v1 = {};
 }
 
+// Heeds no file's choice, for objects that another file may have traced.
+inline trace_sink* process_sink() noexcept
+{
+  return __atomic_load_n(&cuda_events_trace_v1.active, __ATOMIC_ACQUIRE);
+}
+
+// Call it before destroying an event: the driver reuses handles, and a core event does not announce itself.
+inline void forget_records(const void* key) noexcept
+{
+  if (trace_sink* const sink = process_sink(); CUDA_EVENTS_UNLIKELY(sink != nullptr && key != nullptr))
+  {
+    sink->created(key);
+  }
+}
+
 CUDA_EVENTS_BEGIN_FUNCTIONS
 
 inline trace_sink* active_sink() noexcept
@@ -61,7 +77,7 @@ inline trace_sink* active_sink() noexcept
 #ifdef CUDA_EVENTS_DISABLE_TRACING
   return nullptr;
 #else
-  return __atomic_load_n(&cuda_events_trace_v1.active, __ATOMIC_ACQUIRE);
+  return process_sink();
 #endif
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cuda_events/detail/graph/topology.h>
+#include <cuda_events/detail/quiet_scopes.h>
 #include <cuda_events/detail/trace/tracer.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
@@ -13,12 +14,14 @@ struct traced_graph
   cudaGraph_t handle = nullptr;
   int device         = -1;
   std::uint64_t id   = 0; // From new_graph_id().
+  std::string name{}; // The label. Each submit repeats it, for listeners that came later.
 
-  CUDA_EVENTS_ABI void created(std::string_view label) const
+  CUDA_EVENTS_ABI void created(std::string_view label)
   {
+    name = label;
     if (tracer* const sink = active_tracer(); CUDA_EVENTS_UNLIKELY(sink != nullptr))
     {
-      sink->report(graph_create_entry{handle, device, id, std::string{label}});
+      sink->report(graph_create_entry{handle, device, id, name});
     }
   }
 
@@ -51,11 +54,22 @@ struct traced_graph
     }
   }
 
-  CUDA_EVENTS_ABI void submitted(const trace_place& place, const std::vector<cudaEvent_t>& recorded = {}) const noexcept
+  CUDA_EVENTS_ABI void submitted(const trace_place& place,
+                                 const std::vector<cudaEvent_t>& recorded = {},
+                                 const std::vector<cudaEvent_t>& awaited  = {}) const noexcept
   {
     if (tracer* const sink = active_tracer(); CUDA_EVENTS_UNLIKELY(sink != nullptr))
     {
-      sink->submitted(graph_submit_entry{handle, device, id}, place, recorded);
+      for (cudaEvent_t event : awaited)
+      {
+        wait_note note;
+        note.record_id = sink->latest_record(event);
+        note.begin     = host_time::clock::now();
+        sink->waited_at(note, place);
+      }
+      graph_submit_entry entry{handle, device, id};
+      survives([&] { entry.label = name; });
+      sink->submitted(std::move(entry), place, recorded);
     }
   }
 };

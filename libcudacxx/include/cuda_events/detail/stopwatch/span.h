@@ -6,7 +6,18 @@
 #include <cuda_events/detail/stopwatch/ledger.h>
 #include <cuda_events/detail/trace/tracer.h>
 
+#include <pthread.h>
+
 CUDA_EVENTS_BEGIN_DETAIL
+
+// The failure of a region on the per-thread stream that ends on another thread, where the handle means another stream.
+inline constexpr result wrong_thread{cudaErrorInvalidValue, nullptr};
+
+// The thread that a handle's meaning depends on, if any.
+inline ::pthread_t thread_of(cudaStream_t stream) noexcept
+{
+  return stream == cudaStreamPerThread ? ::pthread_self() : ::pthread_t{};
+}
 
 // Also true of the legacy stream while a blocking stream captures, since a record there would end that capture.
 inline bool is_in_capture(cudaStream_t stream) noexcept
@@ -20,6 +31,7 @@ struct span
 {
   label_account* account = nullptr;
   cudaStream_t stream    = nullptr; // An explicit handle.
+  ::pthread_t thread{}; // thread_of(stream) when it began.
   context_life life;
   loan start;
   loan end;
@@ -50,6 +62,10 @@ struct span
     {
       return {cudaErrorContextIsDestroyed, nullptr};
     }
+    if (CUDA_EVENTS_UNLIKELY(thread != thread_of(stream)))
+    {
+      return wrong_thread;
+    }
     const quiet_context_scope scope{context_to_enter()};
     if (CUDA_EVENTS_UNLIKELY(is_in_capture(stream)))
     {
@@ -77,4 +93,17 @@ struct span
   }
 };
 
+CUDA_EVENTS_BEGIN_FUNCTIONS
+
+inline void check_regions(result failure)
+{
+  constexpr const char* operation = "wait for a stopwatch's regions";
+  if (failure.status == wrong_thread.status && failure.call == wrong_thread.call)
+  {
+    refuse(failure.status, operation, "a region on the per-thread stream ended on another thread than it began on");
+  }
+  check(failure, operation);
+}
+
+CUDA_EVENTS_END_FUNCTIONS
 CUDA_EVENTS_END_DETAIL

@@ -8,47 +8,10 @@
 #include <list>
 #include <map>
 
-#include <pthread.h>
-
 CUDA_EVENTS_BEGIN_DETAIL
 
 // A span lives in a list node from first to last, so that ending and folding it allocate nothing and cannot fail.
 using span_list = std::list<span>;
-
-// Finished spans that are to be traced. Make it before taking the stopwatch's lock: it reports them when it ends, and a
-// listener may call the stopwatch.
-class fold_batch
-{
-public:
-  fold_batch()                             = default;
-  fold_batch(const fold_batch&)            = delete;
-  fold_batch& operator=(const fold_batch&) = delete;
-
-  ~fold_batch()
-  {
-    if (CUDA_EVENTS_UNLIKELY(!traced.empty()))
-    {
-      report();
-    }
-  }
-
-  span_list traced;
-
-private:
-  CUDA_EVENTS_COLD void report() noexcept
-  {
-    // Not active_tracer(), which depends on the file: the file that began a region decided whether it is traced.
-    auto& sink = static_cast<tracer&>(*__atomic_load_n(&cuda_events_trace_v1.instance, __ATOMIC_ACQUIRE));
-    for (span& each : traced)
-    {
-      {
-        const quiet_relaxed_scope relaxed;
-        each.entry->reached = sink.locate(each.life, each.start);
-      }
-      sink.report(std::move(*each.entry));
-    }
-  }
-};
 
 class watch_state
 {
@@ -64,6 +27,7 @@ public:
     constexpr const char* operation = "begin a stopwatch region";
     span made;
     made.stream = explicit_stream(stream, operation);
+    made.thread = thread_of(made.stream);
     made.life   = life_of(context_of(stream, operation), operation);
     const quiet_context_scope scope{made.context_to_enter()};
     check(scope.outcome(), operation);
@@ -95,8 +59,8 @@ public:
   {
     span& ended    = one.front();
     result outcome = ended.record_end();
-    const lane_key key{ended.life.id, ended.stream, ended.stream == cudaStreamPerThread ? ::pthread_self() : 0};
-    fold_batch batch;
+    const lane_key key{ended.life.id, ended.stream, ended.thread};
+    fold_batch batch{*this};
     const guard held{lock_};
     const auto queue = [&] {
       span_list& lane = lanes_[key];
@@ -126,7 +90,7 @@ public:
   template <class Use>
   auto settle(Use use)
   {
-    fold_batch batch;
+    fold_batch batch{*this};
     const guard held{lock_};
     fold(batch, thorough);
     return use(ledger_);
@@ -139,10 +103,20 @@ public:
     return ended_;
   }
 
-  // Whether the first `count` of those have been folded.
+  // Whether the first `count` of those have been folded, and reported to the listeners.
   [[nodiscard]] bool has_folded(std::uint64_t count)
   {
+    // A listener cannot wait for reports: they wait for it.
+    auto* const sink          = static_cast<tracer*>(process_sink());
+    const bool awaits_reports = sink != nullptr && sink->reporting_thread() != 0;
     const guard held{lock_};
+    for (const fold_batch* batch = reporting_; awaits_reports && batch != nullptr; batch = batch->next)
+    {
+      if (batch->oldest <= count)
+      {
+        return false;
+      }
+    }
     return std::all_of(
       lanes_.begin(), lanes_.end(), [&](const auto& lane) { return lane.second.front().number > count; });
   }
@@ -162,6 +136,24 @@ private:
   static constexpr effort routine{4 * batch_size, false}; // Enough to catch up, yet no long pause.
   static constexpr effort thorough{~std::size_t{0}, true};
 
+  // Finished spans that are to be traced. Make it before taking the lock: it reports them when it ends, and a listener
+  // may call the stopwatch.
+  struct fold_batch
+  {
+    watch_state& owner;
+    span_list traced{};
+    std::uint64_t oldest = ~std::uint64_t{0}; // The least number among them.
+    fold_batch* next     = nullptr; // In `reporting_`.
+
+    ~fold_batch()
+    {
+      if (CUDA_EVENTS_UNLIKELY(!traced.empty()))
+      {
+        owner.report(*this);
+      }
+    }
+  };
+
   // Takes a region out of the books again if it fails to begin.
   struct admission
   {
@@ -180,7 +172,7 @@ private:
 
   label_account* admit(std::string_view label)
   {
-    fold_batch batch;
+    fold_batch batch{*this};
     const guard held{lock_};
     if (CUDA_EVENTS_UNLIKELY(ledger_.is_full()))
     {
@@ -226,6 +218,11 @@ private:
       if (CUDA_EVENTS_UNLIKELY(oldest.entry != nullptr))
       {
         oldest.entry->duration = time;
+        if (batch.traced.empty())
+        {
+          batch.next = std::exchange(reporting_, &batch);
+        }
+        batch.oldest = std::min(batch.oldest, oldest.number);
         batch.traced.splice(batch.traced.end(), lane, lane.begin());
         continue;
       }
@@ -233,10 +230,32 @@ private:
     }
   }
 
+  CUDA_EVENTS_COLD void report(fold_batch& batch) noexcept
+  {
+    // Not active_tracer(), which depends on the file: the file that began a region decided whether it is traced.
+    auto& sink = static_cast<tracer&>(*__atomic_load_n(&cuda_events_trace_v1.instance, __ATOMIC_ACQUIRE));
+    for (span& each : batch.traced)
+    {
+      {
+        const quiet_relaxed_scope relaxed;
+        each.entry->reached = sink.locate(each.life, each.start);
+      }
+      sink.report(std::move(*each.entry));
+    }
+    const guard held{lock_};
+    fold_batch** link = &reporting_;
+    while (*link != &batch)
+    {
+      link = &(*link)->next;
+    }
+    *link = batch.next;
+  }
+
   shelves events_;
   std::mutex lock_;
   ledger ledger_;
   std::map<lane_key, span_list> lanes_; // None is empty.
+  fold_batch* reporting_ = nullptr; // The batches that are folded and not yet reported.
   std::uint64_t ended_   = 0;
   std::uint64_t fold_at_ = batch_size;
 };

@@ -24,13 +24,13 @@ public:
 
   owned_handle& operator=(owned_handle&& other) noexcept
   {
-    destroy_event(handle_in(std::exchange(bits_, std::exchange(other.bits_, 0))));
+    destroy(std::exchange(bits_, std::exchange(other.bits_, 0)));
     return *this;
   }
 
   ~owned_handle()
   {
-    destroy_event(handle_in(bits_));
+    destroy(bits_);
   }
 
   [[nodiscard]] native_state peek() const noexcept
@@ -60,6 +60,12 @@ private:
   static cudaEvent_t handle_in(std::uintptr_t bits) noexcept
   {
     return reinterpret_cast<cudaEvent_t>(bits & ~fresh_bit); // NOLINT(performance-no-int-to-ptr)
+  }
+
+  static void destroy(std::uintptr_t bits) noexcept
+  {
+    forget_records(handle_in(bits));
+    destroy_event(handle_in(bits));
   }
 
   mutable std::uintptr_t bits_ = 0;

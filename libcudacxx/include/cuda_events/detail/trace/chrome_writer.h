@@ -53,15 +53,16 @@ private:
     }
   }
 
+  // In brackets, since Perfetto puts the pid or tid after a name, and most of ours end in a number already.
   void name(const char* what, const std::string& ids, const std::string& text)
   {
     begin_event(R"("ph":"M",)", what);
-    text_.append(",").append(ids).append(R"(,"args":{"name":)").append(json_string(text)).append("}}");
+    text_.append(",").append(ids).append(R"(,"args":{"name":)").append(json_string('[' + text + ']')).append("}}");
   }
 
   void write_entry(const record_entry& record, std::size_t position)
   {
-    write_slice(position,
+    write_slice(timeline_.slices[position],
                 "record",
                 record.label.empty() ? "record" : record.label,
                 event_argument(record) + flag("captured", record.captured)
@@ -70,27 +71,38 @@ private:
 
   void write_entry(const wait_entry& wait, std::size_t position)
   {
-    std::string subject = records_.label_of(wait);
-    subject             = wait.event_id == 0 ? unbound_subject(wait) : subject;
-    write_slice(position,
-                wait.on_host() ? "host_wait" : "wait",
+    std::string subject             = records_.label_of(wait);
+    subject                         = wait.event_id == 0 ? unbound_subject(wait) : subject;
+    const char* const host_category = wait.asynchronous ? "async_wait" : "host_wait";
+    write_slice(timeline_.slices[position],
+                wait.on_host() ? host_category : "wait",
                 subject.empty() ? "wait" : "wait for " + subject,
                 event_argument(wait) + flag("captured", wait.captured) + flag("completed", wait.completed));
-    if (const std::optional<std::size_t> record = records_.position_of(wait))
+    const std::optional<std::size_t> record = records_.position_of(wait);
+    const slice& whole                      = timeline_.slices[position];
+    // If the host gave up before the GPU got there, the arrow would point back in time.
+    if (record && timeline_.slices[*record].begin < whole.end)
     {
-      write_arrow(timeline_.slices[*record], timeline_.slices[position]);
+      // Perfetto draws an arrow from the slice that begins first, which a host wait may well do.
+      const slice last{whole.track, whole.end - 1, whole.end};
+      if (wait.on_host())
+      {
+        write_slice(last, "wait_end", wait.completed ? "done" : "gave up", event_argument(wait));
+      }
+      write_arrow(timeline_.slices[*record], last);
     }
   }
 
   void write_entry(const region_entry& region, std::size_t position)
   {
-    write_slice(position, "region", region.label, R"("thread":)" + std::to_string(region.thread));
+    write_slice(timeline_.slices[position], "region", region.label, R"("thread":)" + std::to_string(region.thread));
   }
 
   template <class GraphEntry>
   void write_entry(const GraphEntry& entry, std::size_t position)
   {
-    write_slice(position, "graph", describe(entry), R"("graph_id":)" + std::to_string(entry.graph_id));
+    write_slice(
+      timeline_.slices[position], "graph", describe(entry), R"("graph_id":)" + std::to_string(entry.graph_id));
   }
 
   template <class Entry>
@@ -104,9 +116,8 @@ private:
     return std::string{",\""} + key + (value ? "\":true" : "\":false");
   }
 
-  void write_slice(std::size_t position, const char* category, const std::string& title, const std::string& arguments)
+  void write_slice(const slice& span, const char* category, const std::string& title, const std::string& arguments)
   {
-    const slice& span = timeline_.slices[position];
     begin_event(R"("ph":"X",)", title);
     locate(category, span.track, span.begin);
     text_.append(R"(,"dur":)").append(microseconds(span.end - span.begin));
@@ -115,16 +126,12 @@ private:
 
   void write_arrow(const slice& record, const slice& wait)
   {
-    if (record.begin >= wait.end)
-    {
-      return; // The host gave up before the GPU got there, and an arrow cannot point back in time.
-    }
     const std::string id = R"(,"id":)" + std::to_string(++last_arrow_) + '}';
     begin_event(R"("ph":"s",)", "dependency");
     locate("dependency", record.track, record.begin);
     text_ += id;
     begin_event(R"("ph":"f","bp":"e",)", "dependency");
-    locate("dependency", wait.track, wait.end - 1);
+    locate("dependency", wait.track, wait.begin);
     text_ += id;
   }
 

@@ -101,8 +101,8 @@ inline std::string describe(const wait_entry& entry)
   {
     return place_text(entry) + " waits for " + subject + (entry.captured ? ", captured" : "");
   }
-  return "host waits for " + subject + (entry.completed ? ", " : ", gave up after ")
-       + duration_text(entry.end - entry.time);
+  return (entry.asynchronous ? "callback waits for " : "host waits for ") + subject
+       + (entry.completed ? ", " : ", gave up after ") + duration_text(entry.end - entry.time);
 }
 
 inline std::string describe(const region_entry& entry)
@@ -134,7 +134,7 @@ inline std::string describe(const graph_instantiate_entry& entry)
 
 inline std::string describe(const graph_submit_entry& entry)
 {
-  return "submit " + graph_name(entry.graph_id) + " to " + place_text(entry)
+  return "submit " + graph_name(entry.graph_id) + label_text(entry.label) + " to " + place_text(entry)
        + (entry.event_id != 0 ? " as record " + std::to_string(entry.event_id) : std::string{});
 }
 

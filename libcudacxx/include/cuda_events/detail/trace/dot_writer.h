@@ -58,8 +58,9 @@ public:
     put(declarations_);
     for (const cluster& each : clusters_)
     {
+      const std::string title = graph_name(each.id) + (each.label.empty() ? "" : '\n' + each.label);
       put("  subgraph cluster_" + each.name + " {\n    label=\"\";\n    " + each.name
-          + " [shape=plaintext, label=" + dot_string(each.title) + "];\n" + each.body + "  }\n");
+          + " [shape=plaintext, label=" + dot_string(title) + "];\n" + each.body + "  }\n");
     }
     for (const edge& each : edges_)
     {
@@ -81,7 +82,8 @@ private:
   struct cluster
   {
     std::string name;
-    std::string title;
+    std::uint64_t id;
+    std::string label;
     std::string body;
     std::unordered_map<cudaGraphNode_t, std::string> nodes;
   };
@@ -100,14 +102,22 @@ private:
   {
     const auto record      = records_.position_of(wait);
     const std::string from = record ? records_.visit(*record, lane_finder{this}) : unbound(wait);
-    connect(from + " -> " + lane(wait), records_.label_of(wait), wait.never_recorded ? ", color=red" : "");
+    std::string label      = records_.label_of(wait);
+    const char* style      = "";
+    if (wait.captured) // It orders nodes of a graph, and not the streams.
+    {
+      label += label.empty() ? "captured" : ", captured";
+      style = ", style=dashed";
+    }
+    const std::string to = wait.asynchronous ? declare("callbacks", "callbacks", ", shape=ellipse") : lane(wait);
+    connect(from + " -> " + to, label, wait.never_recorded ? ", color=red" : style);
   }
 
   void take(const graph_create_entry& create)
   {
-    cluster& graph = cluster_of(create.graph_id);
-    graph          = {graph.name, graph_name(create.graph_id), {}, {}}; // It may be traced again, as it is by then.
-    graph.title += create.label.empty() ? "" : '\n' + create.label;
+    cluster& graph = cluster_of(create.graph_id, create.label);
+    graph.body.clear(); // It may be traced again, as it is by then.
+    graph.nodes.clear();
   }
 
   void take(const graph_add_node_entry& added)
@@ -130,7 +140,7 @@ private:
   void take(const graph_submit_entry& submit)
   {
     const std::string from = lane(submit);
-    connect(from + " -> " + cluster_of(submit.graph_id).name, "submit", ", style=dashed");
+    connect(from + " -> " + cluster_of(submit.graph_id, submit.label).name, "submit", ", style=dashed");
   }
 
   struct lane_finder
@@ -148,32 +158,33 @@ private:
   template <class Entry>
   std::string lane(const Entry& entry)
   {
-    const bool on_host = entry.stream_id == 0;
-    std::string name   = on_host ? "thread_" + std::to_string(static_cast<unsigned>(entry.thread))
-                                 : "stream_" + std::to_string(entry.stream_id);
-    if (declared_.insert(name).second)
+    if (entry.stream_id == 0)
     {
-      declare(name,
-              on_host ? "host\n" + thread_name(entry.thread) : stream_name(entry) + '\n' + device_name(entry.device),
-              on_host ? ", shape=ellipse" : "");
+      return declare("thread_" + std::to_string(static_cast<unsigned>(entry.thread)),
+                     "host\n" + thread_name(entry.thread),
+                     ", shape=ellipse");
     }
-    return name;
+    return declare(
+      "stream_" + std::to_string(entry.stream_id), stream_name(entry) + '\n' + device_name(entry.device), "");
   }
 
   std::string unbound(const wait_entry& wait)
   {
-    const char* known = wait.host_signalled ? "host_event" : "untraced";
-    std::string name  = wait.never_recorded ? "never_recorded" : known;
-    if (declared_.insert(name).second)
+    if (wait.never_recorded)
     {
-      declare(name, unbound_subject(wait), wait.never_recorded ? ", color=red" : ", style=dotted");
+      return declare("never_recorded", unbound_subject(wait), ", color=red");
     }
-    return name;
+    return declare(wait.host_signalled ? "host_event" : "untraced", unbound_subject(wait), ", style=dotted");
   }
 
-  void declare(const std::string& name, const std::string& label, const char* style)
+  // Declares a node unless it is known, and gives its name.
+  std::string declare(std::string name, const std::string& label, const char* style)
   {
-    declarations_ += "  " + name + " [label=" + dot_string(label) + style + "];\n";
+    if (declared_.insert(name).second)
+    {
+      declarations_ += "  " + name + " [label=" + dot_string(label) + style + "];\n";
+    }
+    return name;
   }
 
   void connect(const std::string& ends, const std::string& label, const char* style)
@@ -186,14 +197,19 @@ private:
     ++edges_[found->second].count;
   }
 
-  cluster& cluster_of(std::uint64_t graph_id)
+  cluster& cluster_of(std::uint64_t graph_id, const std::string& label = {})
   {
     const auto [found, is_new] = cluster_positions_.try_emplace(graph_id, clusters_.size());
     if (is_new)
     {
-      clusters_.push_back({"graph_" + std::to_string(graph_id), graph_name(graph_id), {}, {}});
+      clusters_.push_back({"graph_" + std::to_string(graph_id), graph_id, {}, {}, {}});
     }
-    return clusters_[found->second];
+    cluster& graph = clusters_[found->second];
+    if (!label.empty())
+    {
+      graph.label = label;
+    }
+    return graph;
   }
 
   static std::string graph_node(cluster& graph, cudaGraphNode_t node, const std::string& label)

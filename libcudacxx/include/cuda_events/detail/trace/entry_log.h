@@ -124,7 +124,8 @@ private:
     {
       pattern->event_id = entry.event_id; // No row reads it, and now the comparison passes over it.
     }
-    if (CUDA_EVENTS_UNLIKELY(pattern == nullptr || pattern->thread != entry.thread || *pattern != entry))
+    if (CUDA_EVENTS_UNLIKELY(pattern == nullptr || pattern->thread != entry.thread
+                             || pattern->stream_id != entry.stream_id || *pattern != entry))
     {
       recent.pattern = add_pattern(entry);
       recent.entry   = &patterns_.back();

@@ -61,7 +61,7 @@ private:
 
     std::string operator()(const graph_submit_entry& submit) const
     {
-      return graph_name(submit.graph_id);
+      return submit.label.empty() ? graph_name(submit.graph_id) : submit.label;
     }
   };
 

@@ -79,16 +79,16 @@ public:
     const stream_sighting seen{place};
     const guard held{lock_};
     const bool reported = when_heard([&] {
-      trace_entry any{std::in_place_type<record_entry>};
-      auto& entry    = *std::get_if<record_entry>(&any);
+      auto& entry    = *std::get_if<record_entry>(&record_);
       entry.captured = fill_place(entry, place, seen);
       entry.event_id = latest_[key] = ++last_record_;
       entry.time                    = now;
+      entry.label.clear();
       if (!label.empty())
       {
-        entry.label = label;
+        entry.label.append(label);
       }
-      deliver(any);
+      deliver(record_);
     });
     if (!reported)
     {
@@ -111,18 +111,19 @@ public:
   void waited_at(const wait_note& note, const trace_place& place) noexcept override
   {
     const stream_sighting seen{place};
-    trace_entry any{std::in_place_type<wait_entry>};
-    auto& entry          = *std::get_if<wait_entry>(&any);
-    entry.event_id       = note.record_id;
-    entry.completed      = note.completed;
-    entry.never_recorded = note.subject.never_recorded;
-    entry.host_signalled = note.subject.host_signalled;
-    entry.time           = note.begin;
-    entry.end            = seen.key == nullptr ? host_time::clock::now() : note.begin;
+    const host_time end = seen.key == nullptr || note.blocked ? host_time::clock::now() : note.begin;
     const guard held{lock_};
     when_heard([&] {
-      entry.captured = fill_place(entry, place, seen);
-      deliver(any);
+      auto& entry          = *std::get_if<wait_entry>(&wait_);
+      entry.captured       = fill_place(entry, place, seen);
+      entry.event_id       = note.record_id;
+      entry.completed      = note.completed;
+      entry.never_recorded = note.subject.never_recorded;
+      entry.host_signalled = note.subject.host_signalled;
+      entry.asynchronous   = note.asynchronous;
+      entry.time           = note.begin;
+      entry.end            = end;
+      deliver(wait_);
     });
   }
 
@@ -336,7 +337,7 @@ private:
       // What happens from now on goes unseen, so nothing that we know will hold later.
       __atomic_store_n(&cuda_events_trace_v1.active, static_cast<trace_sink*>(nullptr), __ATOMIC_RELEASE);
       latest_.clear();
-      streams_.clear();
+      streams_.retire();
       time_bases_.clear();
     }
   }
@@ -347,6 +348,9 @@ private:
   std::unique_ptr<trace_listener> leaving_; // One that has removed itself, until it returns.
   bool has_gaps_ = false;
   std::vector<trace_entry> postponed_;
+  // Filled in afresh for each delivery, which costs less than making an entry and its label.
+  trace_entry record_{record_entry{}};
+  trace_entry wait_{wait_entry{}};
 
   std::unordered_map<const void*, std::uint64_t> latest_;
   std::uint64_t last_record_ = 0;

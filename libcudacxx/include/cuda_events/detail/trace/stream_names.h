@@ -81,7 +81,7 @@ public:
     const bool replaced = seen.driver_id != 0 && known.driver_id != 0 && seen.driver_id != known.driver_id;
     if (CUDA_EVENTS_UNLIKELY(known.id == 0 || replaced))
     {
-      known = {0, ++last_id_, device_of(place.stream, seen)};
+      known = meet(place, seen);
     }
     known.driver_id = seen.driver_id != 0 ? seen.driver_id : known.driver_id;
     return {place.device.value_or(known.device), known.id, seen.capturing};
@@ -92,8 +92,10 @@ public:
     streams_.erase({queue, nullptr});
   }
 
-  void clear() noexcept
+  // Nobody listens any more, so from now on a handle proves nothing.
+  void retire() noexcept
   {
+    retired_.swap(streams_);
     streams_.clear();
   }
 
@@ -115,7 +117,18 @@ private:
     int device          = -1;
   };
 
-  CUDA_EVENTS_COLD static int device_of(cudaStream_t handle, const stream_sighting& seen) noexcept
+  // A stream keeps its id from one listener to the next, since a stopwatch region may begin under the first.
+  CUDA_EVENTS_COLD stream meet(const trace_place& place, const stream_sighting& seen) noexcept
+  {
+    const auto found = retired_.find({seen.key, seen.thread});
+    if (found != retired_.end() && seen.driver_id != 0 && seen.driver_id == found->second.driver_id)
+    {
+      return found->second;
+    }
+    return {0, ++last_id_, device_of(place.stream, seen)};
+  }
+
+  static int device_of(cudaStream_t handle, const stream_sighting& seen) noexcept
   {
     int device = -1;
     auto owner = static_cast<context>(const_cast<void*>(seen.key));
@@ -128,6 +141,7 @@ private:
   }
 
   std::unordered_map<stream_key, stream, key_hash> streams_;
+  std::unordered_map<stream_key, stream, key_hash> retired_;
   std::uint64_t last_id_ = 0;
 };
 

@@ -130,10 +130,13 @@ private:
   {
     if (wait.on_host())
     {
-      return {thread_track(wait.thread), count(wait.time), std::max(count(wait.end), count(wait.time) + 1)};
+      const std::int64_t begin = count(wait.time);
+      const std::int64_t end   = std::max(count(wait.end), begin + 1);
+      return {wait.asynchronous ? free_track(begin, end) : thread_track(wait.thread), begin, end};
     }
-    const auto record           = records_.position_of(wait);
-    const std::int64_t earliest = record ? std::max(count(wait.time), slices[*record].end) : count(wait.time);
+    const auto record = records_.position_of(wait);
+    const std::int64_t earliest =
+      record ? std::max({count(wait.time), count(wait.end), slices[*record].end}) : count(wait.time);
     return mark(wait, earliest, std::numeric_limits<std::int64_t>::max(), !wait.captured);
   }
 
@@ -165,6 +168,23 @@ private:
       tracks.push_back({std::nullopt, thread_name(thread)});
     }
     return found->second;
+  }
+
+  // Asynchronous waits overlap at will, so there are as many tracks for them as there are waits at once.
+  std::size_t free_track(std::int64_t begin, std::int64_t end)
+  {
+    std::size_t on = tracks.size();
+    if (const auto first = free_from_.begin(); first != free_from_.end() && first->first <= begin)
+    {
+      on = first->second;
+      free_from_.erase(first);
+    }
+    else
+    {
+      tracks.push_back({std::nullopt, "callbacks"});
+    }
+    free_from_.emplace(end, on);
+    return on;
   }
 
   template <class Entry>
@@ -239,6 +259,7 @@ private:
   const record_index& records_;
   std::vector<std::int64_t> seen_done_; // For each record, a time by which the host had seen it finish.
   std::map<std::uint64_t, std::int64_t> shifts_;
+  std::multimap<std::int64_t, std::size_t> free_from_; // The tracks of asynchronous waits.
   std::unordered_map<int, std::size_t> thread_tracks_;
   std::unordered_map<std::uint64_t, std::size_t> stream_tracks_;
 };
