@@ -6,6 +6,7 @@
 
 #include <array>
 #include <deque>
+#include <memory>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
@@ -37,7 +38,7 @@ public:
   trace_entry& append_whole(const trace_entry& entry)
   {
     const std::uint32_t pattern = add_pattern(entry);
-    rows_.push_back({{}, 0, 0, pattern | whole});
+    add_row().pattern           = pattern | whole;
     return patterns_.back();
   }
 
@@ -45,8 +46,9 @@ public:
   {
     std::vector<trace_entry> entries;
     entries.reserve(size());
-    for (const row& each : rows_)
+    for (std::size_t index = 0; index < size_; ++index)
     {
+      const row& each    = (*blocks_[index / block_size])[index % block_size];
       trace_entry& entry = entries.emplace_back(patterns_[each.pattern & ~whole]);
       if ((each.pattern & whole) != 0)
       {
@@ -67,7 +69,7 @@ public:
 
   [[nodiscard]] std::size_t size() const noexcept
   {
-    return rows_.size();
+    return size_;
   }
 
   // Whether another entry is sure to fit.
@@ -78,7 +80,8 @@ public:
 
   void clear() noexcept
   {
-    rows_.clear();
+    blocks_.clear();
+    size_ = 0;
     patterns_.clear();
     recent_ = {};
   }
@@ -101,11 +104,24 @@ private:
     }
   };
 
+  // A deque's blocks are so small that it would allocate for every twentieth row.
+  static constexpr std::size_t block_size = 1024;
+  using block                             = std::array<row, block_size>;
+
   struct slot
   {
     trace_entry* entry;
     std::uint32_t pattern;
   };
+
+  row& add_row()
+  {
+    if (CUDA_EVENTS_UNLIKELY(size_ % block_size == 0))
+    {
+      blocks_.push_back(std::make_unique<block>());
+    }
+    return (*blocks_.back())[size_++ % block_size];
+  }
 
   std::uint32_t add_pattern(const trace_entry& entry)
   {
@@ -130,12 +146,13 @@ private:
       recent.pattern = add_pattern(entry);
       recent.entry   = &patterns_.back();
     }
-    rows_.push_back({entry.time, entry.event_id, length, recent.pattern});
+    add_row() = {entry.time, entry.event_id, length, recent.pattern};
   }
 
   // Their items never move, so growing is no pause.
-  std::deque<row> rows_;
+  std::vector<std::unique_ptr<block>> blocks_;
   std::deque<trace_entry> patterns_;
+  std::size_t size_ = 0;
   std::array<slot, 256> recent_{};
 };
 
