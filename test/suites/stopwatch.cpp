@@ -344,6 +344,7 @@ TEST_CASE_METHOD(watch_fixture, "sync waits for the regions that another thread 
     missed += static_cast<int>(trace.size() != 10 * round);
   }
   stop = true;
+  folder.wait();
   CHECK(missed == 0);
 }
 
