@@ -13,7 +13,8 @@ CUDA_EVENTS_BEGIN_SENDERS
 
 //! A sender that completes with no values when the event has finished; with a `std::exception_ptr` if its work failed
 //! or it cannot be queried; and stopped if that is requested first. Stopping does not stop the GPU's work. An rvalue
-//! event is owned; an lvalue must live until the sender completes. One that is pending at exit never completes.
+//! event is owned, by all copies of the sender; an lvalue must live until it completes. One that is pending at exit
+//! never completes.
 //!
 //! It completes on the library's polling thread, where a continuation may call CUDA and must not block: leave with
 //! `continues_on`.
