@@ -110,7 +110,7 @@ std::function<bool()> host_condition(CUevent handle)
   potentially_unsafe();
   return [owner = e->owner, latest = e->latest, shared = e->shared ? shared_condition(*e) : nullptr] {
     require_healthy(*owner);
-    return shared ? shared() && (observe(latest), true) : observe(latest);
+    return (!shared || shared()) && observe(latest);
   };
 }
 
