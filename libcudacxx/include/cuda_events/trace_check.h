@@ -62,7 +62,10 @@ inline std::vector<const wait_entry*> blocking_waits(const std::vector<trace_ent
       waits.push_back(wait);
     }
   }
-  std::stable_sort(waits.begin(), waits.end(), [](auto* left, auto* right) { return left->thread < right->thread; });
+  // Not std::stable_sort, which in libstdc++ 12 draws a deprecation warning from clang++ in C++20.
+  std::sort(waits.begin(), waits.end(), [](auto* left, auto* right) {
+    return std::tie(left->thread, left) < std::tie(right->thread, right);
+  });
   for (auto first = waits.begin(); first != waits.end();)
   {
     const auto last = std::find_if(first + 1, waits.end(), [&](const wait_entry* wait) {
@@ -119,8 +122,8 @@ std::string list_text(const std::vector<Item>& items, Line line)
     cost.total += time;
     cost.longest = std::max(cost.longest, time);
   }
-  std::stable_sort(found.host_waits.begin(), found.host_waits.end(), [](const auto& left, const auto& right) {
-    return left.total > right.total;
+  std::sort(found.host_waits.begin(), found.host_waits.end(), [](const auto& left, const auto& right) {
+    return std::tie(right.total, left.subject) < std::tie(left.total, right.subject);
   });
   return found;
 }

@@ -44,7 +44,7 @@ public:
         },
         entry);
     }
-    std::stable_sort(by_issue.begin(), by_issue.end()); // Regions are reported late. A merge sort suits sorted runs.
+    std::sort(by_issue.begin(), by_issue.end()); // Regions are reported late.
     for (const auto& issued : by_issue)
     {
       std::visit([&](const auto& one) { slices[issued.second] = place(one, issued.second); }, entries[issued.second]);
@@ -230,8 +230,8 @@ private:
   // Trims slices that stick out by rounding, or by a thread's waiting for several events at once. Gives the others.
   static std::vector<slice*> nest_track(std::vector<slice*> on_track, bool is_thread)
   {
-    std::stable_sort(on_track.begin(), on_track.end(), [](const slice* left, const slice* right) {
-      return left->begin != right->begin ? left->begin < right->begin : left->end > right->end;
+    std::sort(on_track.begin(), on_track.end(), [](const slice* left, const slice* right) {
+      return std::tie(left->begin, right->end, left) < std::tie(right->begin, left->end, right);
     });
     std::vector<slice*> open;
     std::vector<slice*> spilled;
