@@ -38,6 +38,7 @@ double on_threads(std::vector<lane>& lanes, int calls, const std::function<bench
   std::atomic<std::size_t> ready{0};
   std::vector<double> times(lanes.size());
   std::vector<std::thread> threads;
+  threads.reserve(lanes.size());
   for (std::size_t index = 0; index < lanes.size(); ++index)
   {
     threads.emplace_back([&, index] {
