@@ -1,4 +1,5 @@
-// What the examples share: a check of runtime calls, device memory, and a main that reports errors.
+// What the examples share: a check of runtime calls, device memory, and a main that
+// reports errors.
 
 #pragma once
 

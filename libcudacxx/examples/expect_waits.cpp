@@ -1,4 +1,5 @@
-// Tests that a function orders its streams as it should, and that it never blocks the host.
+// Tests that a function orders its streams as it should, and that it never blocks the
+// host.
 
 #include <cuda_events/pool.h>
 #include <cuda_events/trace.h>
@@ -38,7 +39,8 @@ void test_hand_over()
   const auto& record = std::get<events::record_entry>(entries[0]);
   const auto& wait   = std::get<events::wait_entry>(entries[1]);
   require(record.stream == producer.get(), "the producer records");
-  require(wait.stream == consumer.get() && wait.event_id == record.event_id, "the consumer waits for that record");
+  require(wait.stream == consumer.get() && wait.event_id == record.event_id,
+          "the consumer waits for that record");
   // [/recorder]
   require(host_waits == 0, "the host does not wait");
 }

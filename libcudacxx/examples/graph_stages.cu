@@ -24,8 +24,12 @@ void run_stages()
   const auto total = example::allocate<int>(1);
 
   // [graph]
-  const auto clear = [&](cuda::stream_ref on) { check(cudaMemsetAsync(total.get(), 0, sizeof(int), on.get())); };
-  const auto count = [&](cuda::stream_ref on) { add_up<<<size / 256, 256, 0, on.get()>>>(total.get()); };
+  const auto clear = [&](cuda::stream_ref on) {
+    check(cudaMemsetAsync(total.get(), 0, sizeof(int), on.get()));
+  };
+  const auto count = [&](cuda::stream_ref on) {
+    add_up<<<size / 256, 256, 0, on.get()>>>(total.get());
+  };
   const cuda::timed_event start{device};
   const cuda::timed_event cleared{device};
   const cuda::timed_event counted{device};

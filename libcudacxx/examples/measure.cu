@@ -1,4 +1,5 @@
-// Times a short kernel with measure, beside what two events say of it, and compares two ways to launch it.
+// Times a short kernel with measure, beside what two events say of it, and compares two
+// ways to launch it.
 
 #include <cuda/stream>
 
@@ -24,8 +25,9 @@ void one_line(const float* x, float* y)
 {
   // [measure]
   const cuda::stream stream{cuda::device_ref{0}};
-  const auto time =
-    cuda_events::measure(stream, [&](cuda::stream_ref s) { axpy<<<n / 256, 256, 0, s.get()>>>(2.0F, x, y, n); });
+  const auto time = cuda_events::measure(stream, [&](cuda::stream_ref s) {
+    axpy<<<n / 256, 256, 0, s.get()>>>(2.0F, x, y, n);
+  });
   std::cout << time;
   // [/measure]
 }
@@ -48,8 +50,12 @@ void with_options(cuda::stream_ref stream, const float* x, float* y)
   options.cold_cache = true;
   options.bytes      = 3 * sizeof(float) * n;
   options.progress   = cuda_events::terminal_progress;
-  options.setup      = [&](cuda::stream_ref s) { example::check(cudaMemsetAsync(y, 0, sizeof(float) * n, s.get())); };
-  const auto launch  = [&](cuda::stream_ref s) { axpy<<<n / 256, 256, 0, s.get()>>>(2.0F, x, y, n); };
+  options.setup      = [&](cuda::stream_ref s) {
+    example::check(cudaMemsetAsync(y, 0, sizeof(float) * n, s.get()));
+  };
+  const auto launch = [&](cuda::stream_ref s) {
+    axpy<<<n / 256, 256, 0, s.get()>>>(2.0F, x, y, n);
+  };
   std::cout << cuda_events::measure(stream, launch, options);
   // [/options]
 }
@@ -58,7 +64,9 @@ void two_block_sizes(cuda::stream_ref stream, const float* x, float* y)
 {
   // [compare]
   const auto blocks_of = [&](unsigned size) {
-    return [=](cuda::stream_ref s) { axpy<<<n / size, size, 0, s.get()>>>(2.0F, x, y, n); };
+    return [=](cuda::stream_ref s) {
+      axpy<<<n / size, size, 0, s.get()>>>(2.0F, x, y, n);
+    };
   };
   std::cout << cuda_events::compare(stream, blocks_of(64), blocks_of(512));
   // [/compare]

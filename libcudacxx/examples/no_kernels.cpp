@@ -1,4 +1,5 @@
-// Two streams and their events, with no kernel and no nvcc: a host thread stands in for the work.
+// Two streams and their events, with no kernel and no nvcc: a host thread stands in for
+// the work.
 
 #include <cuda/stream>
 
@@ -33,8 +34,8 @@ void hand_over()
   work.signal();
   end.sync();
   example::require(produced.is_done(), "the consumer finished first");
-  std::cout << "the producer was held for 2 ms, and the consumer went on after " << (end - start).count() / 1000
-            << " us\n";
+  std::cout << "the producer was held for 2 ms, and the consumer went on after "
+            << (end - start).count() / 1000 << " us\n";
 }
 
 void own_and_borrow()

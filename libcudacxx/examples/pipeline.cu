@@ -1,7 +1,9 @@
-// A double-buffered pipeline: while one chunk is computed, the next is uploaded and the last is downloaded.
+// A double-buffered pipeline: while one chunk is computed, the next is uploaded and the
+// last is downloaded.
 //
 // usage: example_pipeline [FOLDER]
-// Writes pipeline.json, for Perfetto, and pipeline.dot, for Graphviz, to FOLDER; by default, the current one.
+// Writes pipeline.json, for Perfetto, and pipeline.dot, for Graphviz, to FOLDER; by
+// default, the current one.
 
 #include <cuda_events/basic_event.h>
 #include <cuda_events/stopwatch.h>
@@ -69,7 +71,8 @@ struct pipeline
       // [region]
       {
         const auto region = watch.time("upload", upload);
-        check(cudaMemcpyAsync(slot.input.get(), part, chunk_bytes, cudaMemcpyDefault, upload.get()));
+        check(cudaMemcpyAsync(
+          slot.input.get(), part, chunk_bytes, cudaMemcpyDefault, upload.get()));
       }
       // [/region]
       events::record(upload, slot.uploaded, "uploaded");
@@ -77,7 +80,8 @@ struct pipeline
       events::wait(compute, slot.uploaded);
       {
         const auto region = watch.time("compute", compute);
-        square_roots<<<chunk_size / 256, 256, 0, compute.get()>>>(slot.input.get(), slot.output.get());
+        square_roots<<<chunk_size / 256, 256, 0, compute.get()>>>(slot.input.get(),
+                                                                  slot.output.get());
         check(cudaGetLastError());
       }
       events::record(compute, slot.computed, "computed");
@@ -85,7 +89,8 @@ struct pipeline
       events::wait(download, slot.computed);
       {
         const auto region = watch.time("download", download);
-        check(cudaMemcpyAsync(part, slot.output.get(), chunk_bytes, cudaMemcpyDefault, download.get()));
+        check(cudaMemcpyAsync(
+          part, slot.output.get(), chunk_bytes, cudaMemcpyDefault, download.get()));
       }
       events::record(download, slot.downloaded, "downloaded");
     }
@@ -125,18 +130,25 @@ void trace_pipeline(const std::filesystem::path& folder)
   std::cout << report;
   if (const events::region_statistics* const compute = report.find("compute"))
   {
-    std::cout << "nine chunks in ten are computed within " << compute->quantile(0.9).count() << " ns\n";
+    std::cout << "nine chunks in ten are computed within "
+              << compute->quantile(0.9).count() << " ns\n";
   }
   // [/report]
 
-  example::require(timeline.flush() && diagram.flush(), "the pictures could not be written");
-  example::require(events::check(trace).ok(), "a stream waited for an event that was never recorded");
-  const auto is_right = [](float value) { return std::abs(value - 3) < 1e-4F; };
+  example::require(timeline.flush() && diagram.flush(),
+                   "the pictures could not be written");
+  example::require(events::check(trace).ok(),
+                   "a stream waited for an event that was never recorded");
+  const auto is_right = [](float value) {
+    return std::abs(value - 3) < 1e-4F;
+  };
   example::require(std::all_of(values, end, is_right), "a chunk came back wrong");
 }
 } // namespace
 
 int main(int count, char** arguments)
 {
-  return example::run([&] { trace_pipeline(count > 1 ? arguments[1] : "."); });
+  return example::run([&] {
+    trace_pipeline(count > 1 ? arguments[1] : ".");
+  });
 }

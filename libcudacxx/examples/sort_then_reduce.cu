@@ -1,4 +1,5 @@
-// A sort on one stream feeds a reduction on another through an event, and each stage is timed.
+// A sort on one stream feeds a reduction on another through an event, and each stage is
+// timed.
 
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_reduce.cuh>
@@ -33,21 +34,25 @@ void sort_then_reduce()
   const auto input  = example::allocate<key>(count);
   const auto sorted = example::allocate<key>(count);
   const auto total  = example::allocate<key>(1);
-  check(cudaMemcpy(input.get(), keys.data(), count * sizeof(key), cudaMemcpyHostToDevice));
+  check(
+    cudaMemcpy(input.get(), keys.data(), count * sizeof(key), cudaMemcpyHostToDevice));
 
   std::size_t sort_bytes   = 0;
   std::size_t reduce_bytes = 0;
   const auto sort          = [&](void* scratch, cudaStream_t stream) {
-    check(cub::DeviceRadixSort::SortKeys(scratch, sort_bytes, input.get(), sorted.get(), count, 0, 32, stream));
+    check(cub::DeviceRadixSort::SortKeys(
+      scratch, sort_bytes, input.get(), sorted.get(), count, 0, 32, stream));
   };
   const auto reduce = [&](void* scratch, cudaStream_t stream) {
-    check(cub::DeviceReduce::Sum(scratch, reduce_bytes, sorted.get(), total.get(), smallest, stream));
+    check(cub::DeviceReduce::Sum(
+      scratch, reduce_bytes, sorted.get(), total.get(), smallest, stream));
   };
   sort(nullptr, nullptr);
   reduce(nullptr, nullptr);
   const auto scratch = example::allocate<char>(std::max(sort_bytes, reduce_bytes));
 
-  // A first launch also loads its kernels. Then spoil the output, so that the check below means something.
+  // A first launch also loads its kernels. Then spoil the output, so that the check below
+  // means something.
   sort(scratch.get(), nullptr);
   reduce(scratch.get(), nullptr);
   check(cudaMemset(sorted.get(), 0, count * sizeof(key)));
@@ -67,14 +72,17 @@ void sort_then_reduce()
   const cuda::timed_event reduce_end{reducer};
 
   reduce_end.sync(); // Our core would wait by itself; NVIDIA's would throw.
-  std::cout << "sort of " << count << " keys: " << microseconds(sort_end - sort_start) << " us\n"
-            << "sum of the smallest " << smallest << ": " << microseconds(reduce_end - reduce_start) << " us\n";
+  std::cout << "sort of " << count << " keys: " << microseconds(sort_end - sort_start)
+            << " us\n"
+            << "sum of the smallest " << smallest << ": "
+            << microseconds(reduce_end - reduce_start) << " us\n";
   // [/stages]
 
   key sum = 0;
   check(cudaMemcpy(&sum, total.get(), sizeof sum, cudaMemcpyDeviceToHost));
   std::nth_element(keys.begin(), keys.begin() + smallest, keys.end());
-  example::require(sum == std::accumulate(keys.begin(), keys.begin() + smallest, key{0}), "the sum is wrong");
+  example::require(sum == std::accumulate(keys.begin(), keys.begin() + smallest, key{0}),
+                   "the sum is wrong");
   std::cout << "the sum, " << sum << ", is right\n";
 }
 } // namespace

@@ -36,7 +36,8 @@ void replay()
   for (int run = 0; run < 3; ++run)
   {
     check(cudaGraphLaunch(executable, stream.get()));
-    std::cout << "replay " << run << ": " << events::elapsed(start, end).count() << " ns\n";
+    std::cout << "replay " << run << ": " << events::elapsed(start, end).count()
+              << " ns\n";
   }
   // [/external]
   check(cudaGraphExecDestroy(executable));

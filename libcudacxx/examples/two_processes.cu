@@ -1,4 +1,5 @@
-// One process fills a buffer on the GPU, and another's stream waits for that through an interprocess event.
+// One process fills a buffer on the GPU, and another's stream waits for that through an
+// interprocess event.
 
 #include <cuda/stream>
 
@@ -27,7 +28,8 @@ __global__ void fill_slowly(int* values)
 {
   for (int nap = 0; nap < 2000; ++nap)
   {
-    __nanosleep(500'000); // Long enough for the other process to read too early, if it did not wait.
+    __nanosleep(500'000); // Long enough for the other process to read too early, if it
+                          // did not wait.
   }
   values[threadIdx.x] = answer;
 }
@@ -48,12 +50,15 @@ void produce(int socket)
 
   // [export]
   fill_slowly<<<1, count, 0, stream.get()>>>(values.get());
-  const events::basic_event<events::flags::interprocess> filled{stream}; // 1. Record before you send.
+  // 1. Record before you send.
+  const events::basic_event<events::flags::interprocess> filled{stream};
   message.filled = events::export_handle(filled);
-  require(send(socket, &message, sizeof message, MSG_NOSIGNAL) == sizeof message, "the consumer has gone");
+  require(send(socket, &message, sizeof message, MSG_NOSIGNAL) == sizeof message,
+          "the consumer has gone");
 
+  // 3. Keep `filled` until the consumer has closed its end, or died.
   char ignored = 0;
-  recv(socket, &ignored, 1, 0); // 3. Keep `filled` until the consumer has closed its end, or died.
+  recv(socket, &ignored, 1, 0);
   // [/export]
 }
 
@@ -65,19 +70,23 @@ void consume(int socket)
 
   // [import]
   offer message{};
-  require(recv(socket, &message, sizeof message, MSG_WAITALL) == sizeof message, "the producer has gone");
+  require(recv(socket, &message, sizeof message, MSG_WAITALL) == sizeof message,
+          "the producer has gone");
   check(cudaIpcOpenMemHandle(&values, message.memory, cudaIpcMemLazyEnablePeerAccess));
   {
     const auto filled = events::import_handle(message.filled, cuda::devices[0]);
     events::wait(stream, filled);
-    check(cudaMemcpyAsync(copy.data(), values, count * sizeof(int), cudaMemcpyDeviceToHost, stream.get()));
+    check(cudaMemcpyAsync(
+      copy.data(), values, count * sizeof(int), cudaMemcpyDeviceToHost, stream.get()));
     stream.sync();
-  } // 2. Destroy the imported event once its waits are over, and only then let the producer go.
+  }
+  // 2. The waits are over and the imported event is gone. Only now let the producer go.
   check(cudaIpcCloseMemHandle(values));
   close(socket);
   // [/import]
 
-  require(std::count(copy.begin(), copy.end(), answer) == count, "the consumer read too early");
+  require(std::count(copy.begin(), copy.end(), answer) == count,
+          "the consumer read too early");
   std::cout << "the consumer saw all " << count << " values of the producer\n";
 }
 } // namespace
@@ -94,7 +103,9 @@ int main()
   }
   const int mine = sockets[child == 0 ? 1 : 0];
   close(sockets[child == 0 ? 0 : 1]);
-  const int status = example::run([&] { (child == 0 ? consume : produce)(mine); });
+  const int status = example::run([&] {
+    (child == 0 ? consume : produce)(mine);
+  });
   if (child == 0)
   {
     return status;

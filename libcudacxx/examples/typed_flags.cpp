@@ -1,4 +1,5 @@
-// Flags in an event's type: functions that require one, overload on one, or check at run time.
+// Flags in an event's type: functions that require one, overload on one, or check at run
+// time.
 
 #include <cuda/stream>
 
@@ -13,7 +14,8 @@ namespace events = cuda_events;
 using events::flags;
 
 // [require]
-void report(events::basic_event_ref<flags::timing> start, events::basic_event_ref<flags::timing> end)
+void report(events::basic_event_ref<flags::timing> start,
+            events::basic_event_ref<flags::timing> end)
 {
   std::cout << events::elapsed(start, end).count() << " ns\n";
 }
@@ -36,13 +38,14 @@ void use_flags()
   const cuda::timed_event end{stream};
   report(start, end); // A cuda::event in place of either would not compile.
   // [/static]
-  std::cout << "the host waits for the first " << how_it_waits(start) << ", for the second " << how_it_waits(end)
-            << '\n';
+  std::cout << "the host waits for the first " << how_it_waits(start)
+            << ", for the second " << how_it_waits(end) << '\n';
 
   // [dynamic]
   const flags chosen = flags::timing; // From a configuration file, say.
   const events::basic_event<flags::dynamic> later{stream, chosen};
-  report(start, events::basic_event_ref<flags::timing>{later}); // Throws if `later` lacks timing.
+  // The explicit view throws if `later` lacks timing.
+  report(start, events::basic_event_ref<flags::timing>{later});
   // [/dynamic]
 }
 } // namespace

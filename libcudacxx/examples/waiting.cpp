@@ -1,4 +1,5 @@
-// The ways to wait: pools, deadlines, the first of many, polling, and signals from the host.
+// The ways to wait: pools, deadlines, the first of many, polling, and signals from the
+// host.
 
 #include <cuda/stream>
 

@@ -51,8 +51,9 @@ int main(int argc, char** argv)
 
   // [graph]
   const cuda_events::recorder trace;
-  auto step =
-    kokkos::create_graph(compute, [&](const auto& root) { root.then_parallel_for(halo.size(), add{halo, 1}); });
+  auto step = kokkos::create_graph(compute, [&](const auto& root) {
+    root.then_parallel_for(halo.size(), add{halo, 1});
+  });
   kokkos::instantiate(step);
   kokkos::submit(step, compute);
   // [/graph]

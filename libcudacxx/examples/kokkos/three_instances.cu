@@ -1,4 +1,5 @@
-// Three Kokkos instances and a host thread, joined by events and senders. Nobody fences, and no thread blocks but main.
+// Three Kokkos instances and a host thread, joined by events and senders. Nobody fences,
+// and no thread blocks but main.
 
 #include <cuda_events/kokkos.h>
 #include <cuda_events/sender.h>
@@ -19,7 +20,9 @@ namespace kokkos = cuda_events::kokkos;
 using exec_space = Kokkos::DefaultExecutionSpace;
 using number     = Kokkos::View<int, exec_space>;
 #ifdef KOKKOS_ENABLE_CUDA
-using host_number = Kokkos::View<int, number::array_layout, Kokkos::CudaHostPinnedSpace>; // Or the copy would block.
+using host_number =
+  Kokkos::View<int, number::array_layout, Kokkos::CudaHostPinnedSpace>; // Or the copy
+                                                                        // would block.
 #else
 using host_number = Kokkos::View<int, number::array_layout, Kokkos::HostSpace>;
 #endif
@@ -27,7 +30,8 @@ using host_number = Kokkos::View<int, number::array_layout, Kokkos::HostSpace>;
 void append_digit(const exec_space& exec, const number& value, int digit)
 {
   Kokkos::parallel_for(
-    Kokkos::RangePolicy<exec_space>(exec, 0, 1), KOKKOS_LAMBDA(int) { value() = value() * 10 + digit; });
+    Kokkos::RangePolicy<exec_space>(exec, 0, 1),
+    KOKKOS_LAMBDA(int) { value() = value() * 10 + digit; });
 }
 
 // Gives 123, or -1 if the middle stage throws.
@@ -55,8 +59,12 @@ int run_pipeline(ex::run_loop& loop, bool fail_in_the_middle)
     Kokkos::deep_copy(c, result, value);
     return events::when_done(kokkos::Event{"C", c});
   };
-  const auto read_result = [&] { return result(); };
-  const auto give_up     = [](const auto& /*error*/) noexcept { return -1; };
+  const auto read_result = [&] {
+    return result();
+  };
+  const auto give_up = [](const auto& /*error*/) noexcept {
+    return -1;
+  };
 
   auto pipeline        = events::when_done(a_done) //
                        | ex::continues_on(loop.get_scheduler()) //
@@ -76,13 +84,15 @@ int main(int argc, char** argv)
   }
   const Kokkos::ScopeGuard running{argc, argv};
   ex::run_loop loop;
-  std::thread worker{[&loop] { loop.run(); }};
+  std::thread worker{[&loop] {
+    loop.run();
+  }};
   const int finished = run_pipeline(loop, false);
   const int failed   = run_pipeline(loop, true);
   loop.finish();
   worker.join();
 
-  std::cout << "A, B and C gave " << finished << "; with an exception in the middle, upon_error gave " << failed
-            << '\n';
+  std::cout << "A, B and C gave " << finished
+            << "; with an exception in the middle, upon_error gave " << failed << '\n';
   return finished == 123 && failed == -1 ? 0 : 1;
 }

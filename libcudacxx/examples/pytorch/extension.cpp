@@ -1,4 +1,5 @@
-// PyTorch operators that use the library on PyTorch's own streams and events. use_extension.py builds and calls them.
+// PyTorch operators that use the library on PyTorch's own streams and events.
+// use_extension.py builds and calls them.
 
 #include <cuda_events/measure.h>
 #include <cuda_events/pool.h>
@@ -22,9 +23,10 @@ double matmul_seconds(const at::Tensor& left, const at::Tensor& right)
 {
   TORCH_CHECK(left.is_cuda(), "matmul_seconds needs CUDA tensors");
   const c10::cuda::CUDAGuard on_device{left.device()};
-  const events::measurement time = events::measure(c10::cuda::getCurrentCUDAStream().stream(), [&](cudaStream_t) {
-    left.matmul(right); // PyTorch launches on its current stream.
-  });
+  const events::measurement time =
+    events::measure(c10::cuda::getCurrentCUDAStream().stream(), [&](cudaStream_t) {
+      left.matmul(right); // PyTorch launches on its current stream.
+    });
   return static_cast<double>(time.median().count()) * 1e-9;
 }
 // [/measure]
@@ -35,7 +37,8 @@ void wait_for(std::int64_t handle)
 {
   if (handle != 0)
   {
-    events::wait(c10::cuda::getCurrentCUDAStream().stream(), reinterpret_cast<cudaEvent_t>(handle));
+    events::wait(c10::cuda::getCurrentCUDAStream().stream(),
+                 reinterpret_cast<cudaEvent_t>(handle));
   }
 }
 // [/wait]
@@ -43,7 +46,8 @@ void wait_for(std::int64_t handle)
 // [fork]
 void double_both(const at::Tensor& first, const at::Tensor& second)
 {
-  TORCH_CHECK(first.is_cuda() && first.device() == second.device(), "double_both needs tensors of one GPU");
+  TORCH_CHECK(first.is_cuda() && first.device() == second.device(),
+              "double_both needs tensors of one GPU");
   const c10::cuda::CUDAGuard on_device{first.device()};
   const c10::cuda::CUDAStream main = c10::cuda::getCurrentCUDAStream();
   const c10::cuda::CUDAStream side = c10::cuda::getStreamFromPool();

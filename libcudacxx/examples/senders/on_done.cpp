@@ -15,9 +15,11 @@ std::future<void> future_of(events::event_pool& pool, cuda::stream_ref stream)
 {
   std::promise<void> promise;
   std::future<void> future = promise.get_future();
-  events::on_done(pool.record(stream), [promise = std::move(promise)](const std::exception_ptr& error) mutable {
-    error ? promise.set_exception(error) : promise.set_value();
-  });
+  events::on_done(
+    pool.record(stream),
+    [promise = std::move(promise)](const std::exception_ptr& error) mutable {
+      error ? promise.set_exception(error) : promise.set_value();
+    });
   return future;
 }
 // [/future]
@@ -33,7 +35,9 @@ int main()
     // [cancel]
     const events::host_event request;
     const events::pending_callback reply =
-      events::on_done(request, [](const std::exception_ptr& /*error*/) { std::cout << "replying\n"; });
+      events::on_done(request, [](const std::exception_ptr& /*error*/) {
+        std::cout << "replying\n";
+      });
     const bool in_time = reply.cancel(); // Either way, `request` may now be destroyed.
     // [/cancel]
     example::require(in_time, "the callback ran before its event");

@@ -71,19 +71,19 @@ public:
   //! `nullptr` is no event.
   static basic_event from_native_handle(std::nullptr_t) = delete;
 
-  //! As `record(stream, *this, label)`.
+  //! Makes the event stand for all that `stream` holds now. Traces show `label`, which is copied.
   CUDA_EVENTS_ABI void record(::cuda::stream_ref stream, std::string_view label = {}) const
   {
     detail::traced_record(stream, *this, label);
   }
 
-  //! As `sync(*this)`.
+  //! Blocks the host until the work before the latest record has finished.
   CUDA_EVENTS_ABI void sync() const
   {
     detail::traced_sync(*this);
   }
 
-  //! As `is_done(*this)`.
+  //! Whether the work before the latest record has finished.
   [[nodiscard]] CUDA_EVENTS_ABI bool is_done() const
   {
     return state().is_done();

@@ -83,19 +83,19 @@ public:
   //! `nullptr` is no event.
   explicit basic_event_ref(std::nullptr_t) = delete;
 
-  //! As `record(stream, *this, label)`.
+  //! Makes the event stand for all that `stream` holds now. Traces show `label`, which is copied.
   CUDA_EVENTS_ABI void record(::cuda::stream_ref stream, std::string_view label = {}) const
   {
     detail::traced_record(stream, handle_, label);
   }
 
-  //! As `sync(*this)`.
+  //! Blocks the host until the work before the latest record has finished.
   CUDA_EVENTS_ABI void sync() const
   {
     detail::traced_sync(handle_);
   }
 
-  //! As `is_done(*this)`.
+  //! Whether the work before the latest record has finished.
   [[nodiscard]] CUDA_EVENTS_ABI bool is_done() const
   {
     return detail::state_of(handle_).is_done();

@@ -31,7 +31,7 @@ public:
   //! An empty event, as if moved from. Using it throws.
   explicit polled_event(::cuda::no_init_t /*tag*/) noexcept {}
 
-  //! As `record(stream, *this, label)`.
+  //! Makes the event stand for all that `stream` holds now. Traces show `label`, which is copied.
   CUDA_EVENTS_ABI void record(::cuda::stream_ref stream, std::string_view label = {})
   {
     detail::traced_record(stream, *this, label);
@@ -44,7 +44,7 @@ public:
     return state_.is_done();
   }
 
-  //! As `sync(*this)`.
+  //! Blocks the host until the work before the latest record has finished.
   CUDA_EVENTS_ABI void sync() const
   {
     detail::traced_sync(*this);

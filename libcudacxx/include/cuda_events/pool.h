@@ -20,13 +20,13 @@ public:
   //! An empty lease, as if moved from.
   explicit event_lease(::cuda::no_init_t /*tag*/) noexcept {}
 
-  //! As `sync(*this)`.
+  //! Blocks the host until the work before the latest record has finished.
   CUDA_EVENTS_ABI void sync() const
   {
     detail::traced_sync(*this);
   }
 
-  //! As `is_done(*this)`.
+  //! Whether the work before the latest record has finished.
   [[nodiscard]] CUDA_EVENTS_ABI bool is_done() const
   {
     return detail::state_of(*this).is_done();
