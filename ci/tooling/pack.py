@@ -17,7 +17,7 @@ from report import Report
 from system import BUILD, ROOT, CommandError, run
 
 # The C library and the driver must be those of the machine that runs the programs.
-NOT_PACKED = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|cuda))\.so")
+NOT_PACKED = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|util|pthread|cuda))\.so")
 DEFAULTS = [
     f"-DCMAKE_CUDA_ARCHITECTURES={os.environ.get('CUDAARCHS', '80-real;90')}",
     "-DCMAKE_CUDA_RUNTIME_LIBRARY=Shared",  # One copy of the runtime, not one in each program.
