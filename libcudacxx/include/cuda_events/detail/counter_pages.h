@@ -73,8 +73,11 @@ public:
   // A cell with a write to come is lent again only after that write.
   void give_back(counter_cell* cell) noexcept
   {
-    const std::lock_guard<std::mutex> guard{lock_};
-    file(cell);
+    if (!in_forked_child)
+    {
+      const std::lock_guard<std::mutex> guard{lock_};
+      file(cell);
+    }
   }
 
 private:
@@ -111,9 +114,7 @@ private:
     {
       refuse(cudaErrorMemoryAllocation, operation, "the host has no memory for a page of counters");
     }
-#ifdef MADV_WIPEONFORK
-    ::madvise(page, size, MADV_WIPEONFORK); // Copy-on-write after a fork would part our page from the GPU's.
-#endif
+    ::madvise(page, size, MADV_DONTFORK); // Copy-on-write after a fork would part our page from the GPU's.
     device_address address = 0;
     result outcome         = driver::host_register(page, size, cudaHostRegisterMapped);
     if (outcome.status == cudaSuccess)

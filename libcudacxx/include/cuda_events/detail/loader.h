@@ -5,6 +5,7 @@
 #include <cuda_events/detail/config.h>
 
 #include <dlfcn.h>
+#include <pthread.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
@@ -14,6 +15,10 @@ struct result
   cudaError_t status;
   const char* call;
 };
+
+// Set in the child of a process that had started the driver. Neither the driver's state nor pinned memory is valid
+// there, yet the destructors of inherited objects still run.
+inline bool in_forked_child = false;
 
 using symbol_finder = int (*)(const char*, void**, int, unsigned long long, int*);
 
@@ -59,6 +64,7 @@ CUDA_EVENTS_CALLS_DRIVER inline driver_library start_driver() noexcept
   {
     return {nullptr, {cudaErrorCallRequiresNewerDriver, "cuGetProcAddress_v2"}};
   }
+  ::pthread_atfork(nullptr, nullptr, [] { in_forked_child = true; });
   void* init   = nullptr;
   result found = find_symbol(find, "cuInit", pinned_driver_version, init);
   if (found.status == cudaSuccess)
@@ -97,6 +103,10 @@ public:
 
   CUDA_EVENTS_CALLS_DRIVER result operator()(Args... args) noexcept
   {
+    if (CUDA_EVENTS_UNLIKELY(in_forked_child))
+    {
+      return {cudaErrorInitializationError, name_};
+    }
     void* address = __atomic_load_n(&address_, __ATOMIC_ACQUIRE);
     if (CUDA_EVENTS_UNLIKELY(address == nullptr))
     {

@@ -73,7 +73,10 @@ public:
   // Takes the promised step, if any, from the host. It makes no CUDA call.
   void settle() noexcept
   {
-    __atomic_store_n(&cell_->value, cell_->target, __ATOMIC_SEQ_CST);
+    if (!in_forked_child)
+    {
+      __atomic_store_n(&cell_->value, cell_->target, __ATOMIC_SEQ_CST);
+    }
   }
 
 private:

@@ -19,7 +19,8 @@ public:
 
   ~shelves()
   {
-    for (shelf* each = first(); each != nullptr;)
+    // In a forked child, a thread that it does not have may hold a shelf's lock.
+    for (shelf* each = in_forked_child ? nullptr : first(); each != nullptr;)
     {
       shelf* const closing = std::exchange(each, each->next());
       closing->limit(0, 0);

@@ -59,6 +59,10 @@ public:
     {
       refuse_empty_event("query a polled_event");
     }
+    if (CUDA_EVENTS_UNLIKELY(in_forked_child))
+    {
+      fail({cudaErrorInitializationError, nullptr}, "query a polled_event");
+    }
     return counter_.settled();
   }
 

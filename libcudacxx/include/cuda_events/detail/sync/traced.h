@@ -22,12 +22,18 @@ inline void trace_creation(const void* key) noexcept
   }
 }
 
+CUDA_EVENTS_COLD inline void
+report_record(trace_sink& sink, const void* key, cudaStream_t stream, std::string_view label)
+{
+  sink.recorded(key, explicit_stream(stream, "trace a record"), label);
+}
+
 template <class Event>
 void trace_record(const Event& event, ::cuda::stream_ref stream, std::string_view label)
 {
   if (trace_sink* const sink = active_sink(); CUDA_EVENTS_UNLIKELY(sink != nullptr))
   {
-    sink->recorded(subject_of(state_of(event)).key, explicit_stream(stream.get(), "trace a record"), label);
+    report_record(*sink, subject_of(state_of(event)).key, stream.get(), label);
   }
 }
 
