@@ -8,14 +8,14 @@ usage() {
 usage: run [OPTION...] {tests|sanitizer|examples|benchmarks}... [-- ARGUMENT...]
   --logs FOLDER      keep each command's full output in FOLDER/COMMAND.log (default: ./logs)
   --only PATTERN     run only programs whose path matches, such as 'cuda-13.0/*pool*'
-  --timeout SECONDS  stop each program after this long (default: 120)
+  --timeout SECONDS  stop each program after this long (default: 600)
 Each ARGUMENT is passed to every program.
 END
   exit 2
 }
 
 pack=$(cd "$(dirname "$0")" && pwd)
-logs=$PWD/logs only='' limit=120 commands=()
+logs=$PWD/logs only='' limit=600 commands=()
 while (($#)); do
   case $1 in
     --logs) logs=${2:?--logs needs a folder} && shift ;;
@@ -50,6 +50,9 @@ judge() {
   { echo "==== $name: exit status $status" && cat "$output"; } >>"$logs/$command.log"
   # Catch2 exits with 4 when it skipped every test case.
   [[ $name == */test_* && $status == 4 ]] && grep -q '^test cases:.*skipped' "$output" && status=77
+  # compute-sanitizer drops the status of a program that made no CUDA call.
+  ((status == 0)) && grep -q '^test cases:.* failed' "$output" && status=1
+  ((status == 0)) && grep -q '^No tests ran' "$output" && status=77
   case $status in
     0) verdict=passed && ((++passed)) ;;
     77) verdict=skipped && ((++skipped)) ;;

@@ -6,8 +6,6 @@
 
 #include <dlfcn.h>
 
-#include <deque>
-
 namespace
 {
 std::string false_driver(const std::string& name)
@@ -208,17 +206,9 @@ TEST_CASE("Including the headers, a global pool and a host_event load no driver"
 TEST_CASE("Static and thread-local events and pools end cleanly, 50 times", "[process][no-sanitizer]")
 {
   test::needs_driver();
-  for (int batch = 0; batch < 5; ++batch)
+  for (int exit = 0; exit < 50; ++exit)
   {
-    std::deque<test::process> running;
-    for (int i = 0; i < 10; ++i)
-    {
-      running.emplace_back(std::vector<std::string>{test::beside_this_program("helper_statics")});
-    }
-    for (test::process& each : running)
-    {
-      check_clean_exit(each.wait());
-    }
+    check_clean_exit(test::run({test::beside_this_program("helper_statics")}));
   }
 }
 

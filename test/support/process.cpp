@@ -14,7 +14,6 @@
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
-#include <deque>
 #include <filesystem>
 #include <system_error>
 #include <thread>
@@ -165,16 +164,12 @@ int child_number(int children, const environment& changes)
   {
     return std::stoi(number);
   }
-  std::deque<process> running;
+  // One at a time: on a GPU, processes that start or fault together take longer than they do in turn.
   for (int number = 0; number < children; ++number)
   {
     environment variables = changes;
     variables.push_back(std::string{child_variable} + '=' + std::to_string(number));
-    running.emplace_back(std::vector<std::string>{this_program(), current_test_spec()}, variables);
-  }
-  for (int number = 0; number < children; ++number)
-  {
-    const outcome child       = running[number].wait();
+    const outcome child       = run({this_program(), current_test_spec()}, variables);
     constexpr int all_skipped = 4;
     if (child.status == all_skipped)
     {

@@ -54,7 +54,7 @@ inline outcome run(const std::vector<std::string>& command, const environment& c
 //! true; the child gets false. Put it first: `if (test::ran_in_child()) { return; }`.
 [[nodiscard]] bool ran_in_child(const environment& changes = {});
 
-//! The same with several children at once, for variants that each need a process. A child gets its number from 0, the
+//! The same with several children in turn, for variants that each need a process. A child gets its number from 0, the
 //! parent a negative one.
 [[nodiscard]] int child_number(int children, const environment& changes = {});
 } // namespace test

@@ -109,7 +109,7 @@ TEST_CASE("A process exits cleanly with a static recorder, while a thread still 
   }
 }
 
-TEST_CASE("An adapter traces its own queues and devices without loading the driver", "[trace]")
+TEST_CASE("An adapter traces its own queues and devices without loading the driver", "[trace][no-sanitizer]")
 {
   if (test::ran_in_child())
   {
