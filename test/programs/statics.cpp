@@ -20,6 +20,8 @@ namespace events = cuda_events;
 
 constexpr cuda::device_ref device{0};
 
+bool in_child = false;
+
 struct everything
 {
   cuda::stream stream{device};
@@ -29,6 +31,15 @@ struct everything
   events::basic_event<> basic{stream};
   events::polled_event polled{stream};
   events::host_event go;
+
+  ~everything()
+  {
+    if (in_child && CUDA_EVENTS_OWN_CORE == 0) // NVIDIA's destructors would call the driver there.
+    {
+      static_cast<void>(core.release());
+      static_cast<void>(stream.release());
+    }
+  }
 
   void use()
   {
@@ -70,6 +81,7 @@ int main(int argc, char** /*argv*/)
     const pid_t child = fork();
     if (child == 0)
     {
+      in_child = true;
       alarm(20);
       return 0;
     }
