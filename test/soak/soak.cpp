@@ -4,6 +4,7 @@
 //
 // The seed fixes each thread's choices, not how the threads interleave.
 #include "census.h"
+#include "crash_report.h"
 #include "steps.h"
 #include "watchdog.h"
 
@@ -148,6 +149,7 @@ TEST_CASE_METHOD(test::fixture, "Many threads mix every feature beside a capture
   const unsigned seed                  = setting("CUDA_EVENTS_SOAK_SEED", 1);
   CAPTURE(seed);
   alarm(0); // The watchdog takes over from the suites' fixed limit.
+  const soak::crash_report crash_report;
   soak::watchdog watchdog{main_thread + 1};
   watchdog.note(main_thread, "the preparation");
   prepare();
