@@ -1,5 +1,7 @@
 """The stages that build the Catch2 suites and run them through CTest."""
 
+import os
+
 import builds
 import deps
 import toolkits
@@ -41,5 +43,6 @@ def address_sanitizer(report: Report) -> None:
 
 def thread_sanitizer(report: Report) -> None:
     """Host tests under TSan, built by clang++ as C++20."""
+    os.environ.setdefault("TSAN_OPTIONS", "atexit_sleep_ms=50")  # By default, each test ends with a second's sleep.
     compiler = [f"-DCMAKE_CXX_COMPILER={deps.clang()}", "-DCMAKE_CXX_STANDARD=20", "-DCMAKE_CXX_FLAGS=-g1"]
     _run(report, "tsan", toolkits.own(), *SANITIZED, "-DCUDA_EVENTS_SANITIZE=thread", *compiler)
