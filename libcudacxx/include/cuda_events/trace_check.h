@@ -62,7 +62,7 @@ inline std::vector<const wait_entry*> blocking_waits(const std::vector<trace_ent
       waits.push_back(wait);
     }
   }
-  // Not std::stable_sort, which in libstdc++ 12 draws a deprecation warning from clang++ in C++20.
+  // No stable algorithms: in libstdc++ 12 they draw a deprecation warning from clang++ in C++20.
   std::sort(waits.begin(), waits.end(), [](auto* left, auto* right) {
     return std::tie(left->thread, left) < std::tie(right->thread, right);
   });
@@ -71,7 +71,9 @@ inline std::vector<const wait_entry*> blocking_waits(const std::vector<trace_ent
     const auto last = std::find_if(first + 1, waits.end(), [&](const wait_entry* wait) {
       return wait->thread != (*first)->thread || wait->time >= (*first)->end;
     });
-    std::stable_partition(first, last, [](const wait_entry* wait) { return wait->completed; });
+    std::sort(first, last, [](auto* left, auto* right) {
+      return std::tie(right->completed, left) < std::tie(left->completed, right);
+    });
     first = last;
   }
   return waits;

@@ -36,9 +36,12 @@ public:
   {}
 
   //! Takes the event of `other`, which is left empty.
-  constexpr event(event&& other) noexcept
-      : event_ref(other.release())
-  {}
+  // For the device too, or nvcc 12.8 warns of every cuda::std::optional<cuda::event>.
+  CUDA_EVENTS_HOST_DEVICE constexpr event(event&& other) noexcept
+      : event_ref(static_cast<const event_ref&>(other))
+  {
+    other.handle_ = nullptr;
+  }
 
   //! Destroys the event held, and takes that of `other`, which is left empty.
   CUDA_EVENTS_ABI event& operator=(event&& other) noexcept
