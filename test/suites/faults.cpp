@@ -1,4 +1,5 @@
 // Each driver call of each operation fails in turn: the error names it, nothing leaks, and the objects stay usable.
+#include <support/calibration.h>
 #include <support/event_kinds.h>
 #include <support/faults.h>
 
@@ -150,6 +151,7 @@ TEST_CASE_METHOD(faults, "Export and import survive a failure of any driver call
 
 TEST_CASE_METHOD(faults, "measure and compare survive a failure of any driver call", "[faults]")
 {
+  test::calibrate(stream.get());
   events::measure_options options = one_sample();
   options.cold_cache              = GENERATE(false, true);
   const bool comparing            = GENERATE(false, true);

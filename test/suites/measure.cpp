@@ -1,5 +1,5 @@
 // How measure and compare run a body. How exact they are is the accuracy benchmark's business.
-#include <support/support.h>
+#include <support/calibration.h>
 
 #include <cuda_events/measure.h>
 
@@ -25,6 +25,7 @@ struct measure_fixture : test::context_fixture
   measure_fixture()
   {
     test::load_kernels(stream.get());
+    test::calibrate(stream.get());
     options.warmup_time  = 0s;
     options.max_samples  = 10;
     options.max_time     = 1h;
@@ -302,12 +303,13 @@ TEST_CASE_METHOD(test::simulated_fixture, "A context is calibrated once, and aga
     CHECK(raw.has(measure_warning::uncalibrated));
     CHECK(raw.samples() == raw.raw_samples());
   }
+  std::size_t attempts = 1 + test::calibrate(test::make_stream().get());
   CHECK_FALSE(run().has(measure_warning::uncalibrated));
-  CHECK_FALSE(run().has(measure_warning::uncalibrated));
-  CHECK(log.count("cuModuleLoadData") == 2);
+  CHECK(log.count("cuModuleLoadData") == attempts);
   test::reset_device();
+  attempts += test::calibrate(test::make_stream().get());
   CHECK_FALSE(run().has(measure_warning::uncalibrated));
-  CHECK(log.count("cuModuleLoadData") == 3);
+  CHECK(log.count("cuModuleLoadData") == attempts);
 }
 
 TEST_CASE_METHOD(measure_fixture,
