@@ -1,16 +1,14 @@
 // The statistics behind measure, and how a result is judged and written. None of this needs a driver.
-#include <support/support.h>
+#include <support/tracing.h>
 
 #include <cuda_events/measure.h>
 
 #include <catch2/matchers/catch_matchers_floating_point.hpp>
 
-#include <locale>
 #include <sstream>
 
 namespace
 {
-namespace events = cuda_events;
 namespace detail = cuda_events::detail;
 using Catch::Matchers::ContainsSubstring;
 using Catch::Matchers::WithinAbs;
@@ -51,22 +49,6 @@ std::string printed(const Result& result)
   out << result;
   return out.str();
 }
-
-struct german_numbers : std::numpunct<char>
-{
-  char do_decimal_point() const override
-  {
-    return ',';
-  }
-  char do_thousands_sep() const override
-  {
-    return '.';
-  }
-  std::string do_grouping() const override
-  {
-    return "\3";
-  }
-};
 } // namespace
 
 TEST_CASE("Quantiles are linear between ranks", "[statistics]")
@@ -182,11 +164,9 @@ TEST_CASE("Times print in fitting units", "[statistics]")
 TEST_CASE("Python reads the JSON of a result, whatever its name and the stream's locale", "[statistics]")
 {
   events::measure_options options;
-  options.name  = "a \"b\"\\\n\xFF";
-  options.items = 1234567;
-  std::ostringstream out;
-  out.imbue(std::locale{out.getloc(), new german_numbers});
-  out << std::hex;
+  options.name           = "a \"b\"\\\n\xFF";
+  options.items          = 1234567;
+  std::ostringstream out = test::awkward_stream();
   events::write_json(out, result_of({1002000, 3002000}, options));
   events::write_json(out, comparison_of(series(20, 5000), series(20, 4000)));
 
