@@ -1,8 +1,9 @@
 // What a test can ask of the simulated driver, beyond the CUDA driver API.
 //
 // The double has two devices. It aborts, naming the call, on what the real driver leaves undefined: a destroyed handle,
-// a handle from before a reset, a CUDA call in a host function. A kernel does nothing, except for those of
-// support/kernels.h. These environment variables change it for a whole process:
+// a handle from before a reset, a CUDA call in a host function, a change to an event in another thread's open capture.
+// A kernel does nothing, except for those of support/kernels.h. These environment variables change it for a whole
+// process:
 //
 //   SIMULATED_DRIVER_DEVICES=N     N devices; with 0, cuInit reports that there is none
 //   SIMULATED_DRIVER_STUB=1        behaves as the toolkit's stub library

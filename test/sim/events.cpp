@@ -77,9 +77,21 @@ std::function<void(stream&)> on_event(CUevent handle, Action action)
   };
 }
 
+//! Finds an event that is to be recorded or destroyed. If it is in an open capture, the real driver takes it out of
+//! that without a lock, and crashes if the capturing thread is in a call just then.
+std::shared_ptr<event> find_to_change(CUevent handle)
+{
+  auto e = find<event>(handle);
+  if (e->captured && !e->captured->ended && e->captured_by != this_thread().id)
+  {
+    misuse("was given an event that another thread has recorded in a capture that is still open");
+  }
+  return e;
+}
+
 void record(CUevent handle, CUstream on, unsigned flags)
 {
-  const auto e = find<event>(handle);
+  const auto e = find_to_change(handle);
   const auto s = stream_for_work(on);
   require(e->owner == s->owner, CUDA_ERROR_INVALID_HANDLE);
   if (flags == CU_EVENT_RECORD_EXTERNAL)
@@ -89,8 +101,9 @@ void record(CUevent handle, CUstream on, unsigned flags)
   }
   else if (s->capturing)
   {
-    e->captured = s->capturing;
-    e->tips     = s->tips;
+    e->captured    = s->capturing;
+    e->captured_by = this_thread().id;
+    e->tips        = s->tips;
   }
   else
   {
@@ -190,7 +203,7 @@ void serve_events()
     }
     give(out, *e);
   });
-  serve("cuEventDestroy", [](CUevent handle) { destroy(*find<event>(handle)); });
+  serve("cuEventDestroy", [](CUevent handle) { destroy(*find_to_change(handle)); });
   serve("cuEventRecord", [](CUevent handle, CUstream on) { record(handle, on, 0); });
   serve("cuEventRecordWithFlags", [](CUevent handle, CUstream on, unsigned flags) { record(handle, on, flags); });
   serve("cuEventQuery", [](CUevent handle) { return host_condition(handle)() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY; });

@@ -118,6 +118,7 @@ struct event : resource
   unsigned flags = 0;
   std::shared_ptr<task> latest;
   std::shared_ptr<capture> captured; //!< Set while the latest record is a plain one in a capture.
+  std::uint64_t captured_by = 0; //!< The thread that made that record.
   std::vector<node*> tips;
   std::shared_ptr<shared_progress> shared;
   int descriptor = -1; //!< Of `shared`, in the process that made it.

@@ -1,8 +1,8 @@
 // Sixteen threads mix every feature while one more captures graphs in global mode.
 //
-//   CUDA_EVENTS_SOAK_SECONDS=120 CUDA_EVENTS_SOAK_SEED=7 test_soak
+//   CUDA_EVENTS_SOAK_SECONDS=120 CUDA_EVENTS_SOAK_ROUNDS=100 CUDA_EVENTS_SOAK_SEED=7 test_soak
 //
-// The seed fixes each thread's choices, not how the threads interleave.
+// Each round has new threads. The seed fixes each thread's choices, not how the threads interleave.
 #include "census.h"
 #include "crash_report.h"
 #include "steps.h"
@@ -19,7 +19,6 @@ namespace
 constexpr int mixers      = soak::steps.size();
 constexpr int capturer    = mixers;
 constexpr int main_thread = mixers + 1;
-constexpr int rounds      = 4;
 
 unsigned setting(const char* name, unsigned otherwise)
 {
@@ -150,7 +149,9 @@ TEST_CASE_METHOD(test::fixture, "Many threads mix every feature beside a capture
 {
   const std::chrono::milliseconds time = std::chrono::seconds{setting("CUDA_EVENTS_SOAK_SECONDS", 3)};
   const unsigned seed                  = setting("CUDA_EVENTS_SOAK_SEED", 1);
+  const unsigned rounds                = setting("CUDA_EVENTS_SOAK_ROUNDS", 4);
   CAPTURE(seed);
+  REQUIRE(rounds >= 2); // Memory is compared between the first and the last.
   alarm(0); // The watchdog takes over from the suites' fixed limit.
   const soak::crash_report crash_report;
   soak::watchdog watchdog{main_thread + 1};
@@ -160,7 +161,7 @@ TEST_CASE_METHOD(test::fixture, "Many threads mix every feature beside a capture
   const soak::census census;
   {
     crew all{seed, watchdog};
-    std::array<soak::memory_use, rounds> used;
+    std::vector<soak::memory_use> used(rounds);
     for (soak::memory_use& after : used)
     {
       if (const std::string failures = all.run_for(time / rounds); !failures.empty())

@@ -286,9 +286,14 @@ inline void capture_and_replay(worker& w)
     events::wait(w.producer, events::external, before);
     w.shared.pool.fork(w.producer, w.consumer);
     w.deliver(w.consumer);
-    w.shared.pool.join(w.producer, w.consumer);
+    // For so long that a capture is nearly always open, and busy, so that other threads meet it in a call.
+    const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds{w.pick(10000)};
+    do
+    {
+      w.shared.pool.join(w.producer, w.consumer);
+      std::this_thread::sleep_for(20us);
+    } while (std::chrono::steady_clock::now() < until);
     events::record(w.producer, events::external, after);
-    std::this_thread::sleep_for(std::chrono::microseconds{w.pick(10000)}); // So that a capture is nearly always open.
   }
   require(capture.end(), "the capture was invalidated, most likely by a thread that has failed too");
   for (int round = 0; round < 2; ++round)

@@ -5,6 +5,7 @@
 #include <cuda_events/sync.h>
 
 #include <array>
+#include <atomic>
 #include <mutex>
 #include <optional>
 
@@ -170,7 +171,7 @@ TEST_CASE_METHOD(streams_fixture, "Forks and joins with no other stream do nothi
   CHECK(test::finishes(producer.get()));
 }
 
-TEST_CASE_METHOD(streams_fixture, "A pool forks and joins a capture, and its events then serve outside it", "[pool]")
+TEST_CASE_METHOD(streams_fixture, "A pool forks and joins a capture, and then serves outside it", "[pool]")
 {
   events::event_pool pool;
   test::load_kernels(producer.get());
@@ -186,6 +187,54 @@ TEST_CASE_METHOD(streams_fixture, "A pool forks and joins a capture, and its eve
   CHECK(capture.count_nodes(CU_GRAPH_NODE_TYPE_EVENT_RECORD) == 0);
   capture.replay();
   CHECK(events::sync_for(pool.record(producer), 5s));
+}
+
+TEST_CASE_METHOD(streams_fixture, "An event that was recorded in a capture never goes back to its pool", "[pool]")
+{
+  events::event_pool pool;
+  auto older = pool.record(producer);
+  auto kept  = pool.record(producer);
+  borrow(pool, producer, 2);
+  test::capture capture{producer.get()};
+  pool.fork(producer, consumer);
+  pool.join(producer, consumer);
+  CHECK(pool.idle() == 0);
+  events::record(producer, std::as_const(older));
+  auto moved = std::move(older);
+  moved      = pool.record(producer);
+  moved      = std::move(kept);
+  CHECK(pool.idle() == 0);
+  moved = events::event_lease<>{cuda::no_init};
+  CHECK(pool.idle() == 1); // The one that no capture has seen.
+  CHECK(capture.end());
+}
+
+// The real driver crashes within a few captures if they meet, and the simulated one at once.
+TEST_CASE_METHOD(streams_fixture, "Threads that share a pool never meet the events of an open capture", "[pool]")
+{
+  const auto others = three_streams();
+  events::event_pool pool;
+  std::atomic<bool> capturing{true};
+  int valid = 0;
+  test::on_threads(4, [&](int index) {
+    while (index < 3 && capturing)
+    {
+      borrow(pool, others.at(index), 3);
+      pool.set_max_idle(index);
+    }
+    for (int round = 0; index == 3 && round < 50; ++round)
+    {
+      test::capture capture{producer.get()};
+      for (int branch = 0; branch < 20; ++branch)
+      {
+        pool.fork(producer, consumer);
+        pool.join(producer, consumer);
+      }
+      valid += capture.end() ? 1 : 0;
+    }
+    capturing = false;
+  });
+  CHECK(valid == 50);
 }
 
 TEST_CASE_METHOD(streams_fixture, "One pool serves two contexts or devices, and never mixes their events", "[pool]")

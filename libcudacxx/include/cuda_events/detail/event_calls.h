@@ -10,8 +10,9 @@ CUDA_EVENTS_BEGIN_DETAIL
 
 using nanoseconds = ::cuda::std::chrono::nanoseconds;
 
-inline constexpr const char* creating_event = "create an event";
-inline constexpr const char* timing_events  = "take the time between two events";
+inline constexpr const char* creating_event  = "create an event";
+inline constexpr const char* recording_event = "record an event";
+inline constexpr const char* timing_events   = "take the time between two events";
 
 inline void destroy_event(cudaEvent_t event) noexcept
 {
@@ -65,8 +66,7 @@ inline cudaEvent_t create_event_for(cudaStream_t stream, unsigned driver_flags)
 
 inline void record_event(cudaEvent_t event, cudaStream_t stream)
 {
-  constexpr const char* operation = "record an event";
-  on_stream(stream, operation, [event = checked(event, operation)](cudaStream_t handle) {
+  on_stream(stream, recording_event, [event = checked(event, recording_event)](cudaStream_t handle) {
     return driver::event_record(event, handle);
   });
 }

@@ -22,7 +22,9 @@ public:
   }
 
   loan(loan&& other) noexcept
-      : loan(std::exchange(other.shelf_, nullptr), std::exchange(other.event_, nullptr))
+      : shelf_(std::exchange(other.shelf_, nullptr))
+      , event_(std::exchange(other.event_, nullptr))
+      , captured_(other.captured_)
   {}
 
   loan& operator=(loan&& other) noexcept
@@ -30,6 +32,7 @@ public:
     loan taken{std::move(other)};
     std::swap(shelf_, taken.shelf_);
     std::swap(event_, taken.event_);
+    std::swap(captured_, taken.captured_);
     return *this;
   }
 
@@ -37,7 +40,7 @@ public:
   {
     if (shelf_ != nullptr)
     {
-      shelf_->leave(event_);
+      CUDA_EVENTS_UNLIKELY(captured_) ? shelf_->leave_without(event_) : shelf_->leave(event_);
     }
   }
 
@@ -46,14 +49,27 @@ public:
     return event_;
   }
 
+  // An event recorded in a capture stays linked to it. Recording it again or destroying it changes that capture without
+  // a lock, and so can crash the driver if another thread does it while the capture is open. Nothing tells us when the
+  // capture ends, so such an event never goes back to where other threads can reach it.
+  CUDA_EVENTS_ABI void record(cudaStream_t stream) const
+  {
+    if (CUDA_EVENTS_UNLIKELY(is_capturing(stream, recording_event)))
+    {
+      captured_ = event_ != nullptr;
+    }
+    record_event(event_, stream);
+  }
+
 private:
   loan(shelf* from, cudaEvent_t event) noexcept
       : shelf_(from)
       , event_(event)
   {}
 
-  shelf* shelf_      = nullptr;
-  cudaEvent_t event_ = nullptr;
+  shelf* shelf_          = nullptr;
+  cudaEvent_t event_     = nullptr;
+  mutable bool captured_ = false;
 };
 
 CUDA_EVENTS_END_DETAIL

@@ -62,6 +62,13 @@ public:
     }
   }
 
+  // Drops a user, and destroys its event.
+  CUDA_EVENTS_COLD void leave_without(cudaEvent_t event) noexcept
+  {
+    discard(life_, event);
+    leave(nullptr);
+  }
+
   [[nodiscard]] std::size_t idle() noexcept
   {
     if (has_ended(life_))

@@ -40,6 +40,12 @@ struct access
     return event.state();
   }
 
+  template <class Lease>
+  static const auto& loan(const Lease& lease) noexcept
+  {
+    return lease.loan_;
+  }
+
   template <class Made, class... Args>
   static Made make(Args&&... args)
   {
@@ -77,6 +83,10 @@ inline constexpr bool is_event =
 // Whether a temporary of this type takes its event with it.
 template <class Event>
 inline constexpr bool is_owner = !std::is_trivially_copyable_v<bare<Event>>;
+
+// Whether it has a loan, which must hear of each record.
+template <class Event>
+inline constexpr bool is_lease = false;
 
 template <class Event>
 cudaEvent_t handle_of(const Event& event)

@@ -80,7 +80,11 @@ bool traced_host_wait(const Event& event, Wait wait)
 template <class Event>
 void traced_record(::cuda::stream_ref stream, Event& event, std::string_view label)
 {
-  if constexpr (is_native<Event>)
+  if constexpr (is_lease<bare<Event>>)
+  {
+    access::loan(event).record(stream.get());
+  }
+  else if constexpr (is_native<Event>)
   {
     record_event(handle_of(event), stream.get());
   }
