@@ -37,21 +37,10 @@ public:
 
   void hear(const trace_entry& entry) noexcept override
   {
-#if CUDA_EVENTS_EXCEPTIONS
-    try
+    if (const std::exception_ptr error = error_of([&] { call(entry); }); error && failures++ == 0)
     {
-      call(entry);
+      first_failure = error;
     }
-    catch (...)
-    {
-      if (failures++ == 0)
-      {
-        first_failure = std::current_exception();
-      }
-    }
-#else
-    call(entry);
-#endif
   }
 
 private:

@@ -1,8 +1,8 @@
-// Primary contexts, and guards that change the thread's context or capture mode for one scope.
+// Finds and starts primary contexts, and tells one life of a context from the next.
 
 #pragma once
 
-#include <cuda_events/detail/fail.h>
+#include <cuda_events/detail/scopes.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
@@ -10,59 +10,6 @@ inline constexpr int max_devices = 256;
 
 // Retained for good: releasing at exit would race with the driver's own shutdown.
 inline context primary_contexts[max_devices] = {};
-
-// Makes a context current, unless it already is.
-class context_scope
-{
-public:
-  CUDA_EVENTS_ABI context_scope(context wanted, const char* operation)
-  {
-    context current = nullptr;
-    check(driver::context_current(&current), operation);
-    if (current != wanted)
-    {
-      check(driver::context_push(wanted), operation);
-      pushed_ = true;
-    }
-  }
-
-  context_scope(const context_scope&)            = delete;
-  context_scope& operator=(const context_scope&) = delete;
-
-  ~context_scope()
-  {
-    if (pushed_)
-    {
-      context popped = nullptr;
-      driver::context_pop(&popped);
-    }
-  }
-
-private:
-  bool pushed_ = false;
-};
-
-// While any thread captures in global mode, a query or an allocation on any thread invalidates that capture, unless the
-// calling thread is in relaxed mode.
-class relaxed_capture_scope
-{
-public:
-  CUDA_EVENTS_ABI explicit relaxed_capture_scope(const char* operation)
-  {
-    check(driver::capture_exchange_mode(&mode_), operation);
-  }
-
-  relaxed_capture_scope(const relaxed_capture_scope&)            = delete;
-  relaxed_capture_scope& operator=(const relaxed_capture_scope&) = delete;
-
-  ~relaxed_capture_scope()
-  {
-    driver::capture_exchange_mode(&mode_);
-  }
-
-private:
-  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
-};
 
 // One life of a context. A reset keeps a primary context's address and changes its id, so caches are keyed by the id.
 struct context_life
@@ -174,13 +121,6 @@ CUDA_EVENTS_COLD inline context restart(context stopped, const char* operation)
            "the thread's current context was destroyed; call cudaSetDevice, or name a stream or device");
   }
   return stopped;
-}
-
-inline context current_context(const char* operation)
-{
-  context current = nullptr;
-  check(driver::context_current(&current), operation);
-  return current;
 }
 
 // The context that owns this thread's default streams: the current one, else device 0's primary context.

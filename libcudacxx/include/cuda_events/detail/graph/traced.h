@@ -2,8 +2,8 @@
 
 #pragma once
 
+#include <cuda_events/detail/catching.h>
 #include <cuda_events/detail/graph/topology.h>
-#include <cuda_events/detail/quiet_scopes.h>
 #include <cuda_events/detail/trace/tracer.h>
 
 CUDA_EVENTS_BEGIN_DETAIL

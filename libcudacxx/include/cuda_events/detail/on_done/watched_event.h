@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cuda_events/detail/catching.h>
 #include <cuda_events/detail/sync/deadline.h>
 
 #include <exception>
@@ -49,25 +50,6 @@ template <class Pointer>
 const auto& event_in(const indirect<Pointer>& place) noexcept
 {
   return *place.event;
-}
-
-// What `call` throws, if anything.
-template <class Call>
-std::exception_ptr error_of(Call call) noexcept
-{
-#if CUDA_EVENTS_EXCEPTIONS
-  try
-  {
-    call();
-  }
-  catch (...)
-  {
-    return std::current_exception();
-  }
-#else
-  call();
-#endif
-  return nullptr;
 }
 
 // Traces show it as an asynchronous host wait, from begin() to end().

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/quiet_scopes.h>
+#include <cuda_events/detail/scopes.h>
 #include <cuda_events/detail/stopwatch/ledger.h>
 #include <cuda_events/detail/trace/tracer.h>
 

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cuda_events/detail/catching.h>
 #include <cuda_events/detail/pool/shelves.h>
 #include <cuda_events/detail/stopwatch/span.h>
 
