@@ -104,10 +104,9 @@ inline void terminal_progress(const measure_progress& progress)
   std::string line = "\r\x1b[K";
   if (!progress.done)
   {
-    line += "measuring: " + std::to_string(progress.samples) + " samples in "
-          + detail::format_duration(static_cast<double>(progress.elapsed.count())) + ", median "
-          + detail::format_duration(static_cast<double>(progress.median.count())) + " +/- "
-          + detail::fixed(100 * progress.noise, 2) + "%";
+    line += "measuring: " + std::to_string(progress.samples) + " samples in " + detail::duration_text(progress.elapsed)
+          + ", median " + detail::duration_text(progress.median) + " +/- " + detail::fixed(100 * progress.noise, 2)
+          + "%";
   }
   static_cast<void>(std::fputs(line.c_str(), stderr));
 }

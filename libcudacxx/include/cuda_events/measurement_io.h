@@ -5,6 +5,7 @@
 
 #include <cuda_events/detail/measure/json.h>
 #include <cuda_events/detail/measure/report.h>
+#include <cuda_events/detail/text/write.h>
 
 #include <ostream>
 

@@ -6,6 +6,7 @@
 #include <cuda_events/detail/event_calls.h>
 #include <cuda_events/detail/stopwatch/histogram.h>
 #include <cuda_events/detail/text/json.h>
+#include <cuda_events/detail/text/write.h>
 
 #include <array>
 #include <ostream>
@@ -135,6 +136,17 @@ inline std::array<nanoseconds, time_columns.size()> times_of(const region_statis
   return {each.total(), each.mean(), each.min(), each.median(), each.quantile(0.9), each.quantile(0.99), each.max()};
 }
 
+inline std::string region_json(const region_statistics& each)
+{
+  json_fields fields{{"label", json_string(each.label())}, {"count", std::to_string(each.count())}};
+  const auto times = times_of(each);
+  for (std::size_t column = 0; column < times.size(); ++column)
+  {
+    fields.emplace_back(std::string{time_columns[column]} + "_ns", std::to_string(times[column].count()));
+  }
+  return json_object(fields);
+}
+
 CUDA_EVENTS_END_FUNCTIONS
 } // namespace detail
 
@@ -163,7 +175,7 @@ inline std::ostream& operator<<(std::ostream& out, const stopwatch_report& repor
     text += '\n' + detail::pad_right(shown(each), width + 1) + detail::pad_left(std::to_string(each.count()), cell);
     for (const detail::nanoseconds time : detail::times_of(each))
     {
-      text += ' ' + detail::pad_left(detail::format_duration(static_cast<double>(time.count())), cell - 1);
+      text += ' ' + detail::pad_left(detail::duration_text(time), cell - 1);
     }
   }
   for (const detail::named_count& count : detail::counts_of(report))
@@ -176,26 +188,18 @@ inline std::ostream& operator<<(std::ostream& out, const stopwatch_report& repor
 //! Writes the report as one JSON object with a `version`, and times in whole nanoseconds.
 inline void write_json(std::ostream& out, const stopwatch_report& report)
 {
-  std::string text = R"({"version":1)";
+  detail::json_fields fields{{"version", "1"}};
   for (const detail::named_count& count : detail::counts_of(report))
   {
-    text.append(",\"").append(count.key).append("\":").append(std::to_string(count.value));
+    fields.emplace_back(count.key, std::to_string(count.value));
   }
-  text += R"(,"regions":[)";
+  std::string regions;
   for (const region_statistics& each : report.regions)
   {
-    text += &each == report.regions.data() ? "\n" : ",\n";
-    text += R"({"label":)" + detail::json_string(each.label()) + R"(,"count":)" + std::to_string(each.count());
-    const auto times = detail::times_of(each);
-    for (std::size_t column = 0; column < times.size(); ++column)
-    {
-      text.append(",\"").append(detail::time_columns[column]).append("_ns\":");
-      text += std::to_string(times[column].count());
-    }
-    text += '}';
+    regions.append(regions.empty() ? "\n" : ",\n").append(detail::region_json(each));
   }
-  text += "]}\n";
-  out.write(text.data(), static_cast<std::streamsize>(text.size()));
+  fields.emplace_back("regions", '[' + regions + ']');
+  detail::write_text(out, detail::json_object(fields) + '\n');
 }
 
 CUDA_EVENTS_END_FUNCTIONS

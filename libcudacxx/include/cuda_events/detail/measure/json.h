@@ -35,16 +35,6 @@ std::string json_array(const std::vector<Element>& elements)
   return '[' + text + ']';
 }
 
-inline std::string json_object(std::initializer_list<std::pair<const char*, std::string>> fields)
-{
-  std::string text;
-  for (const auto& [key, value] : fields)
-  {
-    text += (text.empty() ? "" : ",") + json_string(key) + ':' + value;
-  }
-  return '{' + text + '}';
-}
-
 CUDA_EVENTS_BEGIN_FUNCTIONS
 
 inline std::string result_json(const measurement& result)

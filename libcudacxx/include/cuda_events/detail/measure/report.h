@@ -4,20 +4,7 @@
 
 #include <cuda_events/detail/measure/names.h>
 
-#include <ostream>
-
 CUDA_EVENTS_BEGIN_DETAIL
-
-// Unformatted, so that the stream's width and fill play no part.
-inline std::ostream& write_text(std::ostream& out, const std::string& text)
-{
-  return out.write(text.data(), static_cast<std::streamsize>(text.size()));
-}
-
-inline std::string time_text(nanoseconds time)
-{
-  return format_duration(static_cast<double>(time.count()));
-}
 
 inline std::string confidence_text(double confidence, double wanted)
 {
@@ -79,7 +66,7 @@ inline std::string histogram(const std::vector<nanoseconds>& samples, nanosecond
   for (std::size_t bar = 0; bar < counts.size(); ++bar)
   {
     const std::string marks(((counts[bar] * longest) + tallest - 1) / tallest, '#');
-    text += pad_left(time_text(low + nanoseconds{width * static_cast<long long>(bar)}), 10) + " |"
+    text += pad_left(duration_text(low + nanoseconds{width * static_cast<long long>(bar)}), 10) + " |"
           + pad_right(marks, longest) + ' ' + std::to_string(counts[bar]) + '\n';
   }
   return text;
@@ -90,9 +77,9 @@ CUDA_EVENTS_BEGIN_FUNCTIONS
 inline std::string report(const measurement& result)
 {
   const interval<nanoseconds> known = result.median_interval();
-  std::string text = heading(result) + time_text(result.median()) + " (median; "
-                   + confidence_text(known.confidence, median_confidence) + time_text(known.low) + " to "
-                   + time_text(known.high) + ")\n";
+  std::string text = heading(result) + duration_text(result.median()) + " (median; "
+                   + confidence_text(known.confidence, median_confidence) + duration_text(known.low) + " to "
+                   + duration_text(known.high) + ")\n";
   if (const std::optional<double> rate = result.bytes_per_second())
   {
     text += "  " + scaled(*rate, {"B/s", "kB/s", "MB/s", "GB/s", "TB/s"}) + '\n';
@@ -101,9 +88,9 @@ inline std::string report(const measurement& result)
   {
     text += "  " + scaled(*rate, {"items/s", "k items/s", "M items/s", "G items/s", "T items/s"}) + '\n';
   }
-  text += "  min " + time_text(result.min()) + ", mean " + time_text(result.mean()) + ", p90 "
-        + time_text(result.quantile(0.9)) + ", max " + time_text(result.max()) + '\n';
-  text += "  raw " + time_text(result.raw_median()) + " less an excess of " + time_text(result.excess()) + "; "
+  text += "  min " + duration_text(result.min()) + ", mean " + duration_text(result.mean()) + ", p90 "
+        + duration_text(result.quantile(0.9)) + ", max " + duration_text(result.max()) + '\n';
+  text += "  raw " + duration_text(result.raw_median()) + " less an excess of " + duration_text(result.excess()) + "; "
         + sampling_text(result, "sample") + '\n';
   const nanoseconds fence = 3 * (result.quantile(0.75) - result.quantile(0.25));
   const nanoseconds low   = std::max(result.min(), result.quantile(0.25) - fence);
@@ -118,9 +105,10 @@ inline std::string report(const comparison& result)
   return heading(result.baseline())
        + (told_apart ? "the candidate is " + std::string{name_of(result.verdict())} : "cannot tell the two apart")
        + ": speed-up " + fixed(result.speedup(), 3) + "x (" + confidence_text(known.confidence, speedup_confidence)
-       + fixed(known.low, 3) + " to " + fixed(known.high, 3) + ")\n  baseline " + time_text(result.baseline().median())
-       + ", candidate " + time_text(result.candidate().median()) + "; " + sampling_text(result.baseline(), "pair")
-       + '\n' + warning_lines(result.baseline(), "baseline: ") + warning_lines(result.candidate(), "candidate: ", false)
+       + fixed(known.low, 3) + " to " + fixed(known.high, 3) + ")\n  baseline "
+       + duration_text(result.baseline().median()) + ", candidate " + duration_text(result.candidate().median()) + "; "
+       + sampling_text(result.baseline(), "pair") + '\n' + warning_lines(result.baseline(), "baseline: ")
+       + warning_lines(result.candidate(), "candidate: ", false)
        + (known.confidence < speedup_confidence ? "  warning: a verdict needs at least eight pairs\n" : "");
 }
 

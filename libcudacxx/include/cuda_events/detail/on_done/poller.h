@@ -175,7 +175,7 @@ private:
   // A listener may call on_done, so the tracer's lock comes before ours, whichever fork handler runs first.
   static void before_fork() noexcept
   {
-    auto* const traces = static_cast<tracer*>(__atomic_load_n(&cuda_events_trace_v1.instance, __ATOMIC_ACQUIRE));
+    tracer* const traces = installed_tracer();
     if (traces != nullptr)
     {
       traces->lock();

@@ -234,7 +234,7 @@ private:
   CUDA_EVENTS_COLD void report(fold_batch& batch) noexcept
   {
     // Not active_tracer(), which depends on the file: the file that began a region decided whether it is traced.
-    auto& sink = static_cast<tracer&>(*__atomic_load_n(&cuda_events_trace_v1.instance, __ATOMIC_ACQUIRE));
+    tracer& sink = *installed_tracer();
     for (span& each : batch.traced)
     {
       {

@@ -5,6 +5,8 @@
 #include <cuda_events/detail/text/units.h>
 
 #include <string_view>
+#include <utility>
+#include <vector>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
@@ -75,6 +77,19 @@ inline std::string json_string(std::string_view text)
 inline std::string json_number(double value, int decimals)
 {
   return std::isfinite(value) ? fixed(value, decimals) : "null";
+}
+
+// Keys, each with a value that is JSON already.
+using json_fields = std::vector<std::pair<std::string, std::string>>;
+
+inline std::string json_object(const json_fields& fields)
+{
+  std::string text;
+  for (const auto& [key, value] : fields)
+  {
+    text += (text.empty() ? "" : ",") + json_string(key) + ':' + value;
+  }
+  return '{' + text + '}';
 }
 
 CUDA_EVENTS_END_DETAIL

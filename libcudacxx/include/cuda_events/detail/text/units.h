@@ -44,6 +44,13 @@ inline std::string format_duration(double count)
   return std::fabs(count) < 999.5 ? fixed(count, 0) + " ns" : scaled(count / 1000, {"us", "ms", "s"});
 }
 
+// The duration counts nanoseconds.
+template <class Duration>
+std::string duration_text(Duration time)
+{
+  return format_duration(static_cast<double>(time.count()));
+}
+
 inline std::string pad_left(const std::string& text, std::size_t width)
 {
   return std::string(width > text.size() ? width - text.size() : 0, ' ') + text;

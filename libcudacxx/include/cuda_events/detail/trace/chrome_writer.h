@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cuda_events/detail/text/write.h>
 #include <cuda_events/detail/trace/timeline.h>
 
 #include <ostream>
@@ -161,7 +162,7 @@ private:
 
   void flush()
   {
-    out_.write(text_.data(), static_cast<std::streamsize>(text_.size()));
+    write_text(out_, text_);
     text_.clear();
   }
 

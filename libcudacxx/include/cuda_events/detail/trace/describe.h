@@ -76,12 +76,6 @@ inline std::string label_text(const std::string& label)
   return label.empty() ? std::string{} : ' ' + json_string(label);
 }
 
-template <class Duration>
-std::string duration_text(Duration nanoseconds)
-{
-  return format_duration(static_cast<double>(nanoseconds.count()));
-}
-
 template <class Entry>
 std::string place_text(const Entry& entry)
 {

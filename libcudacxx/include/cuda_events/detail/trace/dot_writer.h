@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cuda_events/detail/text/write.h>
 #include <cuda_events/detail/trace/record_index.h>
 
 #include <ostream>
@@ -46,9 +47,7 @@ public:
 
   void write(std::ostream& out, std::size_t dropped) const
   {
-    const auto put = [&](const std::string& text) {
-      out.write(text.data(), static_cast<std::streamsize>(text.size()));
-    };
+    const auto put = [&](const std::string& text) { write_text(out, text); };
     put("digraph cuda_events {\n  graph [fontname=\"sans-serif\"];\n  edge [fontname=\"sans-serif\"];\n"
         "  node [fontname=\"sans-serif\", shape=box, style=rounded];\n");
     if (dropped != 0)

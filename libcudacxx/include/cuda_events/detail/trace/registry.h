@@ -58,8 +58,8 @@ public:
   // It is never destroyed: threads may still be tracing at exit.
   static tracer& instance()
   {
-    trace_sink* known = __atomic_load_n(&cuda_events_trace_v1.instance, __ATOMIC_ACQUIRE);
-    return static_cast<tracer&>(known != nullptr ? *known : install());
+    tracer* const known = installed_tracer();
+    return known != nullptr ? *known : static_cast<tracer&>(install());
   }
 
   void created(const void* key) noexcept override

@@ -66,6 +66,12 @@ protected:
   ~tracer() = default;
 };
 
+// Null until the first listener. It heeds no file's choice, and outlasts the listeners.
+inline tracer* installed_tracer() noexcept
+{
+  return static_cast<tracer*>(__atomic_load_n(&cuda_events_trace_v1.instance, __ATOMIC_ACQUIRE));
+}
+
 inline std::uint64_t new_graph_id() noexcept
 {
   return __atomic_add_fetch(&cuda_events_trace_v1.last_graph_id, 1, __ATOMIC_RELAXED);
