@@ -1,6 +1,5 @@
 include(${PROJECT_SOURCE_DIR}/cmake/kokkos.cmake)
 include(${PROJECT_SOURCE_DIR}/cmake/senders.cmake)
-include(${PROJECT_SOURCE_DIR}/cmake/skip_example.cmake)
 
 function(add_kokkos_example target source)
   add_executable(${target} ${source})

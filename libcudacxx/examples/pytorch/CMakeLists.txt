@@ -1,5 +1,3 @@
-include(${PROJECT_SOURCE_DIR}/cmake/skip_example.cmake)
-
 # PyTorch builds the extension itself, when the script runs.
 find_package(Python3 QUIET COMPONENTS Interpreter)
 if(NOT Python3_FOUND)

@@ -1,5 +1,3 @@
-include(${PROJECT_SOURCE_DIR}/cmake/skip_example.cmake)
-
 # Put the site-packages folder that holds the librmm wheel, or an installation of RMM, on CMAKE_PREFIX_PATH.
 # RMM's own package file is not used, since it stops any CMake older than 3.30.
 set(prefixes ${CMAKE_PREFIX_PATH})

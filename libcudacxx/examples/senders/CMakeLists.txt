@@ -1,5 +1,4 @@
 include(${PROJECT_SOURCE_DIR}/cmake/senders.cmake)
-include(${PROJECT_SOURCE_DIR}/cmake/skip_example.cmake)
 
 function(add_sender_example target source)
   add_executable(${target} ${source})
