@@ -65,15 +65,25 @@ judge() {
 
 catch_summary='^(All tests passed|test cases:)|ERROR SUMMARY'
 
+# Why a test case with the tag [no-sanitizer-KEY] cannot pass under compute-sanitizer.
+declare -A unsanitizable=(
+  [fault]='it faults a kernel on purpose, which the sanitizer reports'
+  [driver]='it needs a process without the real driver, which the sanitizer loads'
+  [pace]='the sanitizer slows calls down and makes some of them wait for the GPU'
+)
+
 sanitize() {
   # Tests provoke driver errors on purpose, so only faults in kernels count.
-  local tool=(compute-sanitizer --error-exitcode 99 --report-api-errors no --require-cuda-init no) test_case
-  launch "$program" '[no-sanitizer]' --list-tests --verbosity quiet
-  while read -r test_case; do
-    echo "skipped $name: $test_case: tagged [no-sanitizer]"
-    ((++skipped))
-  done < <(grep . "$output")
-  judge "$catch_summary" "${tool[@]}" "$program" '~[no-sanitizer]' --allow-running-no-tests
+  local tool=(compute-sanitizer --error-exitcode 99 --report-api-errors no --require-cuda-init no) key test_case others=''
+  for key in "${!unsanitizable[@]}"; do
+    others+="~[no-sanitizer-$key]"
+    launch "$program" "[no-sanitizer-$key]" --list-tests --verbosity quiet
+    while read -r test_case; do
+      echo "skipped $name: $test_case: ${unsanitizable[$key]}"
+      ((++skipped))
+    done < <(grep . "$output")
+  done
+  judge "$catch_summary" "${tool[@]}" "$program" "$others" --allow-running-no-tests
 }
 
 for command in "${commands[@]}"; do

@@ -90,9 +90,7 @@ TEST_CASE_METHOD(gpu_instances, "One event follows its records from device to de
 }
 
 // The host's spaces finish a kernel before its launch returns, so only a GPU can show the flag while it is pending.
-TEST_CASE_METHOD(gpu_instances,
-                 "The portable flag follows the latest record, in any order of finishing",
-                 "[kokkos][no-sanitizer]")
+TEST_CASE_METHOD(gpu_instances, "The portable flag follows the latest record, in any order of finishing", "[kokkos]")
 {
   events::detail::kokkos_flag_state<gpu> flag;
   flag.record_on(first); // Loads the kernel, which cannot be done behind a gate.
@@ -116,7 +114,7 @@ TEST_CASE_METHOD(gpu_instances,
   CHECK(flag.is_done());
 }
 
-TEST_CASE("A kernel's fault reaches fence and on_done", "[kokkos][no-sanitizer]")
+TEST_CASE("A kernel's fault reaches fence and on_done", "[kokkos][no-sanitizer-fault]")
 {
   test::needs_gpu();
   if (test::ran_in_child())

@@ -228,7 +228,7 @@ TEST_CASE_METHOD(test::fixture, "when_done gives an error for an empty event", "
   check_error(waiting{events::basic_event<>{cuda::no_init}}, cudaErrorInvalidResourceHandle, "the event is empty");
 }
 
-TEST_CASE("when_done gives a kernel's fault as an error", "[sender][no-sanitizer]")
+TEST_CASE("when_done gives a kernel's fault as an error", "[sender][no-sanitizer-fault]")
 {
   test::needs_driver();
   if (test::ran_in_child())

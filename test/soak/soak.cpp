@@ -145,7 +145,7 @@ void await_the_poller()
 }
 } // namespace
 
-TEST_CASE_METHOD(test::fixture, "Many threads mix every feature beside a capture", "[soak][no-sanitizer]")
+TEST_CASE_METHOD(test::fixture, "Many threads mix every feature beside a capture", "[soak][no-sanitizer-pace]")
 {
   const std::chrono::milliseconds time = std::chrono::seconds{setting("CUDA_EVENTS_SOAK_SECONDS", 3)};
   const unsigned seed                  = setting("CUDA_EVENTS_SOAK_SEED", 1);

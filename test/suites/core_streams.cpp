@@ -91,7 +91,9 @@ TEST_CASE_METHOD(test::simulated_fixture, "A stream's handle is destroyed once, 
   CHECK(log.count("cuStreamDestroy") == 2);
 }
 
-TEST_CASE_METHOD(streams_fixture, "Destroying a stream neither waits for its work nor drops it", "[core][no-sanitizer]")
+TEST_CASE_METHOD(streams_fixture,
+                 "Destroying a stream neither waits for its work nor drops it",
+                 "[core][no-sanitizer-pace]")
 {
   cuda::stream doomed{test::device};
   test::gate gate{doomed.get()};

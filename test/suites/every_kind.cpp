@@ -105,7 +105,7 @@ TEST_CASE_METHOD(streams_fixture, "Every kind refuses an empty stream", "[kinds]
   CHECK_FAILS(event->make_wait(empty), cudaErrorInvalidResourceHandle, "stream is empty");
 }
 
-TEST_CASE_METHOD(test::fixture, "A kernel fault reaches every host wait for every kind", "[kinds][no-sanitizer]")
+TEST_CASE_METHOD(test::fixture, "A kernel fault reaches every host wait for every kind", "[kinds][no-sanitizer-fault]")
 {
   // A fault ruins the process, so each wait that is to be under way when it strikes has a child of its own.
   constexpr int waits = 3;

@@ -39,7 +39,7 @@ void short_kernel(cuda::stream_ref stream)
 }
 } // namespace
 
-TEST_CASE_METHOD(measure_fixture, "Each sample is queued behind a closed gate", "[measure][no-sanitizer]")
+TEST_CASE_METHOD(measure_fixture, "Each sample is queued behind a closed gate", "[measure][no-sanitizer-pace]")
 {
   int runs        = 0;
   int held        = 0;
@@ -59,7 +59,7 @@ TEST_CASE_METHOD(measure_fixture, "Each sample is queued behind a closed gate", 
   CHECK_FALSE(result.has(measure_warning::no_work));
 }
 
-TEST_CASE_METHOD(measure_fixture, "Neither host time nor the set-up is counted", "[measure][no-sanitizer]")
+TEST_CASE_METHOD(measure_fixture, "Neither host time nor the set-up is counted", "[measure]")
 {
   std::string order;
   options.max_samples  = 3;
@@ -80,7 +80,7 @@ TEST_CASE_METHOD(measure_fixture, "Neither host time nor the set-up is counted",
   CHECK(result.min() < cuda::std::chrono::milliseconds{60});
 }
 
-TEST_CASE_METHOD(measure_fixture, "A body that blocks is measured without the gate", "[measure][no-sanitizer]")
+TEST_CASE_METHOD(measure_fixture, "A body that blocks is measured without the gate", "[measure]")
 {
   options.gate_timeout  = 30ms;
   const std::string how = GENERATE("it synchronises", "it frees memory", "it launches 5,000 kernels");
@@ -112,9 +112,7 @@ TEST_CASE_METHOD(measure_fixture, "A body that blocks is measured without the ga
   CHECK(result.samples().size() == options.max_samples);
 }
 
-TEST_CASE_METHOD(test::fixture,
-                 "Under CUDA_LAUNCH_BLOCKING, measure ends and says what it lacked",
-                 "[measure][no-sanitizer]")
+TEST_CASE_METHOD(test::fixture, "Under CUDA_LAUNCH_BLOCKING, measure ends and says what it lacked", "[measure]")
 {
   if (test::ran_in_child({"CUDA_LAUNCH_BLOCKING=1"}))
   {
@@ -127,7 +125,7 @@ TEST_CASE_METHOD(test::fixture,
   CHECK(result.median() == result.raw_median());
 }
 
-TEST_CASE_METHOD(measure_fixture, "What a body, set-up or callback throws passes through", "[measure][no-sanitizer]")
+TEST_CASE_METHOD(measure_fixture, "What a body, set-up or callback throws passes through", "[measure]")
 {
   const int failing_call = GENERATE(range(1, 8));
   int calls              = 0;
@@ -145,7 +143,7 @@ TEST_CASE_METHOD(measure_fixture, "What a body, set-up or callback throws passes
   CHECK(test::finishes(stream.get()));
 }
 
-TEST_CASE_METHOD(test::fixture, "A kernel fault ends a measurement with its error", "[measure][no-sanitizer]")
+TEST_CASE_METHOD(test::fixture, "A kernel fault ends a measurement with its error", "[measure][no-sanitizer-fault]")
 {
   if (test::ran_in_child())
   {
@@ -160,7 +158,7 @@ TEST_CASE_METHOD(test::fixture, "A kernel fault ends a measurement with its erro
   CHECK(runs == 6);
 }
 
-TEST_CASE_METHOD(measure_fixture, "A launch on the wrong stream draws a warning", "[measure][no-sanitizer]")
+TEST_CASE_METHOD(measure_fixture, "A launch on the wrong stream draws a warning", "[measure]")
 {
   test::needs_gpu();
   const cuda::stream wrong{cuda::device_ref{0}};
@@ -171,7 +169,7 @@ TEST_CASE_METHOD(measure_fixture, "A launch on the wrong stream draws a warning"
   wrong.sync();
 }
 
-TEST_CASE_METHOD(measure_fixture, "The warm-up lasts for its time, however few its runs", "[measure][no-sanitizer]")
+TEST_CASE_METHOD(measure_fixture, "The warm-up lasts for its time, however few its runs", "[measure]")
 {
   options.warmup_runs = 0;
   options.warmup_time = cuda::std::chrono::milliseconds{30};
@@ -186,7 +184,7 @@ TEST_CASE_METHOD(measure_fixture, "The warm-up lasts for its time, however few i
   CHECK(calls.back() - calls.front() >= 30ms);
 }
 
-TEST_CASE_METHOD(measure_fixture, "A run says why it stopped, and reports its end once", "[measure][no-sanitizer]")
+TEST_CASE_METHOD(measure_fixture, "A run says why it stopped, and reports its end once", "[measure]")
 {
   std::vector<events::measure_progress> reports;
   options.progress     = [&](const events::measure_progress& progress) { reports.push_back(progress); };
@@ -243,7 +241,7 @@ TEST_CASE_METHOD(measure_fixture, "A nonsense option is named, and the body neve
   refused(&fields::items, negative, "items");
 }
 
-TEST_CASE_METHOD(measure_fixture, "No capture is harmed by measure", "[measure][no-sanitizer]")
+TEST_CASE_METHOD(measure_fixture, "No capture is harmed by measure", "[measure][no-sanitizer-pace]")
 {
   const cuda::stream other{cuda::device_ref{0}};
   static_cast<void>(events::measure(stream, short_kernel, options));
@@ -254,7 +252,22 @@ TEST_CASE_METHOD(measure_fixture, "No capture is harmed by measure", "[measure][
   CHECK(capture.end());
 }
 
-TEST_CASE_METHOD(measure_fixture, "The default streams can be measured with no context", "[measure][no-sanitizer]")
+TEST_CASE_METHOD(test::fixture, "No capture is harmed by the first calibration", "[measure][no-sanitizer-pace]")
+{
+  if (test::ran_in_child())
+  {
+    return;
+  }
+  const cuda::stream stream{cuda::device_ref{0}};
+  const cuda::stream other{cuda::device_ref{0}};
+  test::load_kernels(stream.get());
+  test::capture capture{other.get()};
+  test::calibrate(stream.get());
+  CHECK_FALSE(events::measure(stream, short_kernel).has(measure_warning::uncalibrated));
+  CHECK(capture.end());
+}
+
+TEST_CASE_METHOD(measure_fixture, "The default streams can be measured with no context", "[measure]")
 {
   const cuda::stream_ref null = GENERATE(cudaStream_t{}, cudaStreamPerThread);
   options.cold_cache          = true;
@@ -312,9 +325,7 @@ TEST_CASE_METHOD(test::simulated_fixture, "A context is calibrated once, and aga
   CHECK(log.count("cuModuleLoadData") == attempts);
 }
 
-TEST_CASE_METHOD(measure_fixture,
-                 "compare takes pairs in either order, and finds the faster",
-                 "[measure][no-sanitizer]")
+TEST_CASE_METHOD(measure_fixture, "compare takes pairs in either order, and finds the faster", "[measure]")
 {
   std::string order;
   options.max_samples = 60;
@@ -350,9 +361,7 @@ TEST_CASE_METHOD(measure_fixture, "A cold measurement gives its samples, with or
   CHECK(events::measure(stream, short_kernel, options).samples().size() == 10);
 }
 
-TEST_CASE_METHOD(measure_fixture,
-                 "Only max_samples keeps compare from the pairs that a verdict needs",
-                 "[measure][no-sanitizer]")
+TEST_CASE_METHOD(measure_fixture, "Only max_samples keeps compare from the pairs that a verdict needs", "[measure]")
 {
   options.max_time = 1ns;
   CHECK(events::compare(stream, short_kernel, short_kernel, options).baseline().samples().size() == 8);

@@ -212,7 +212,7 @@ TEST_CASE_METHOD(test::fixture, "on_done hands over the error of an empty event"
 }
 
 TEST_CASE("A kernel's fault reaches on_done through every kind, also while the thread is busy",
-          "[on_done][no-sanitizer]")
+          "[on_done][no-sanitizer-fault]")
 {
   test::needs_driver();
   if (test::ran_in_child())

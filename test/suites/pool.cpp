@@ -209,32 +209,41 @@ TEST_CASE_METHOD(streams_fixture, "An event that was recorded in a capture never
   CHECK(capture.end());
 }
 
-// The real driver crashes within a few captures if they meet, and the simulated one at once.
+// If they do, the simulated driver aborts at once, and the real one soon crashes.
 TEST_CASE_METHOD(streams_fixture, "Threads that share a pool never meet the events of an open capture", "[pool]")
 {
   const auto others = three_streams();
+  const int rounds  = test::on_simulated_driver() ? 50 : 1000;
   events::event_pool pool;
-  std::atomic<bool> capturing{true};
-  int valid = 0;
+  std::atomic<int> valid{0};
+  const auto capture_once = [&] {
+    test::capture capture{producer.get()};
+    for (int branch = 0; branch < 4; ++branch)
+    {
+      pool.fork(producer, consumer);
+      borrow(pool, consumer, 8);
+      pool.join(producer, consumer);
+    }
+    return capture.end();
+  };
+  std::atomic<bool> over{false};
   test::on_threads(4, [&](int index) {
-    while (index < 3 && capturing)
+    const std::shared_ptr<void> ending{nullptr, [&](void*) { over = true; }}; // Also if this thread throws.
+    while (!over && valid < rounds)
     {
-      borrow(pool, others.at(index), 3);
-      pool.set_max_idle(index);
-    }
-    for (int round = 0; index == 3 && round < 50; ++round)
-    {
-      test::capture capture{producer.get()};
-      for (int branch = 0; branch < 20; ++branch)
+      if (index == 3)
       {
-        pool.fork(producer, consumer);
-        pool.join(producer, consumer);
+        capture_once() ? ++valid : throw std::runtime_error{"the capture was invalidated"};
+        continue;
       }
-      valid += capture.end() ? 1 : 0;
+      borrow(pool, others.at(index), 4);
+      if (index == 0)
+      {
+        pool.trim();
+      }
     }
-    capturing = false;
   });
-  CHECK(valid == 50);
+  CHECK(valid == rounds);
 }
 
 TEST_CASE_METHOD(streams_fixture, "One pool serves two contexts or devices, and never mixes their events", "[pool]")

@@ -70,7 +70,7 @@ TEST_CASE("The core works on each default stream as the first CUDA call, and on 
   test::on_new_thread(use);
 }
 
-TEST_CASE("Without a driver the error says so", "[process][no-sanitizer]")
+TEST_CASE("Without a driver the error says so", "[process][no-sanitizer-driver]")
 {
   if (!test::ran_in_child({false_driver("unloadable")}))
   {
@@ -78,7 +78,7 @@ TEST_CASE("Without a driver the error says so", "[process][no-sanitizer]")
   }
 }
 
-TEST_CASE("With a driver from before CUDA 12 the error says so", "[process][no-sanitizer]")
+TEST_CASE("With a driver from before CUDA 12 the error says so", "[process][no-sanitizer-driver]")
 {
   if (!test::ran_in_child({false_driver("old")}))
   {
@@ -86,7 +86,7 @@ TEST_CASE("With a driver from before CUDA 12 the error says so", "[process][no-s
   }
 }
 
-TEST_CASE("With the stub driver the error says so", "[process][no-sanitizer]")
+TEST_CASE("With the stub driver the error says so", "[process][no-sanitizer-driver]")
 {
   if (!test::ran_in_child({test::driver_folder(), "SIMULATED_DRIVER_STUB=1"}))
   {
@@ -94,7 +94,7 @@ TEST_CASE("With the stub driver the error says so", "[process][no-sanitizer]")
   }
 }
 
-TEST_CASE("Without a device the error says so", "[process][no-sanitizer]")
+TEST_CASE("Without a device the error says so", "[process][no-sanitizer-driver]")
 {
   test::environment hidden{"CUDA_VISIBLE_DEVICES=", "SIMULATED_DRIVER_DEVICES=0"};
   if (dlopen("libcuda.so.1", RTLD_NOW) == nullptr)
@@ -107,7 +107,7 @@ TEST_CASE("Without a device the error says so", "[process][no-sanitizer]")
   }
 }
 
-TEST_CASE("A symbol that the driver lacks is named, and spoils nothing else", "[process][no-sanitizer]")
+TEST_CASE("A symbol that the driver lacks is named, and spoils nothing else", "[process][no-sanitizer-driver]")
 {
   if (!test::ran_in_child({test::driver_folder(), "SIMULATED_DRIVER_LACKS=cuEventQuery"}))
   {
@@ -198,12 +198,12 @@ TEST_CASE("New events and streams work after a reset", "[core][process]")
   }
 }
 
-TEST_CASE("Including the headers, a global pool and a host_event load no driver", "[process][no-sanitizer]")
+TEST_CASE("Including the headers, a global pool and a host_event load no driver", "[process][no-sanitizer-driver]")
 {
   check_clean_exit(test::run({test::beside_this_program("helper_no_driver")}));
 }
 
-TEST_CASE("Static and thread-local events and pools end cleanly, 50 times", "[process][no-sanitizer]")
+TEST_CASE("Static and thread-local events and pools end cleanly, 50 times", "[process][no-sanitizer-pace]")
 {
   test::needs_driver();
   for (int exit = 0; exit < 50; ++exit)
@@ -212,7 +212,7 @@ TEST_CASE("Static and thread-local events and pools end cleanly, 50 times", "[pr
   }
 }
 
-TEST_CASE("A forked child that inherits events and pools exits cleanly", "[process][no-sanitizer]")
+TEST_CASE("A forked child that inherits events and pools exits cleanly", "[process]")
 {
   test::needs_driver();
   check_clean_exit(test::run({test::beside_this_program("helper_statics"), "fork"}));

@@ -217,7 +217,7 @@ TEST_CASE_METHOD(watch_fixture,
   CHECK((report.regions.size() == 1 && count_of(report, "beside") == 140 && trace.size() == 140));
 }
 
-TEST_CASE("A kernel fault reaches sync, and is never a time", "[stopwatch][no-sanitizer]")
+TEST_CASE("A kernel fault reaches sync, and is never a time", "[stopwatch][no-sanitizer-fault]")
 {
   test::needs_driver();
   if (test::ran_in_child())

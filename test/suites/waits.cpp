@@ -248,7 +248,7 @@ TEST_CASE_METHOD(streams_fixture,
   }
 }
 
-TEST_CASE_METHOD(streams_fixture, "An external wait holds each replay for the latest record", "[sync][no-sanitizer]")
+TEST_CASE_METHOD(streams_fixture, "An external wait holds each replay for the latest record", "[sync]")
 {
   const events::basic_event<> input{test::device};
   test::load_kernels(consumer.get());

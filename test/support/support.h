@@ -18,7 +18,7 @@
 // - A GPU hangs if, behind a closed gate, you free or unregister memory, copy to pageable memory, synchronise, make a
 //   context or load a kernel. Make such things before the gate, so that they are also destroyed after it has opened.
 // - What harms the process (a reset, a kernel fault) or needs a fresh one goes in a child: see process.h.
-// - Tag with [no-sanitizer] what cannot run under compute-sanitizer: faults, and kernels launched behind a gate.
+// - Tag what cannot pass under compute-sanitizer with [no-sanitizer-REASON]. ci/run-pack.sh lists the reasons.
 // - To build one file of test/suites: cmake -DCUDA_EVENTS_TEST_SUITES=name, and the target test_host. To run it on the
 //   double: LD_LIBRARY_PATH=sim bin/test_host.
 #pragma once

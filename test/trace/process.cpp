@@ -70,7 +70,7 @@ TEST_CASE("The tracer survives the dlclose of the plugin that made it", "[trace]
   }
 }
 
-TEST_CASE("A child forked while another thread traces can trace, under its own thread id", "[trace][no-sanitizer]")
+TEST_CASE("A child forked while another thread traces can trace, under its own thread id", "[trace]")
 {
   if (test::ran_in_child())
   {
@@ -98,7 +98,7 @@ TEST_CASE("A child forked while another thread traces can trace, under its own t
   busy.join();
 }
 
-TEST_CASE("A process exits cleanly with a static recorder, while a thread still traces", "[trace][no-sanitizer]")
+TEST_CASE("A process exits cleanly with a static recorder, while a thread still traces", "[trace]")
 {
   if (test::child_number(5) >= 0)
   {
@@ -109,7 +109,7 @@ TEST_CASE("A process exits cleanly with a static recorder, while a thread still 
   }
 }
 
-TEST_CASE("An adapter traces its own queues and devices without loading the driver", "[trace][no-sanitizer]")
+TEST_CASE("An adapter traces its own queues and devices without loading the driver", "[trace][no-sanitizer-driver]")
 {
   if (test::ran_in_child())
   {
@@ -138,7 +138,7 @@ TEST_CASE("An adapter traces its own queues and devices without loading the driv
   CHECK(dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD) == nullptr);
 }
 
-TEST_CASE("The NVTX listener marks each entry in its domain", "[trace][no-sanitizer]")
+TEST_CASE("The NVTX listener marks each entry in its domain", "[trace]")
 {
 #if CUDA_EVENTS_HAS_NVTX
   if (!test::ran_in_child({"NVTX_INJECTION64_PATH=" + test::beside_this_program("trace_nvtx_tool.so")}))
