@@ -81,8 +81,9 @@ std::function<void(stream&)> on_event(CUevent handle, Action action)
 //! that without a lock, and crashes if the capturing thread is in a call just then.
 std::shared_ptr<event> find_to_change(CUevent handle)
 {
-  auto e = find<event>(handle);
-  if (e->captured && !e->captured->ended && e->captured_by != this_thread().id)
+  auto e            = find<event>(handle);
+  const auto caller = this_thread().id;
+  if (e->captured && !e->captured->ended && caller != e->captured_by && caller != e->captured->thread)
   {
     misuse("was given an event that another thread has recorded in a capture that is still open");
   }

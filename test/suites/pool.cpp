@@ -12,6 +12,8 @@
 using events::flags;
 using test::streams_fixture;
 
+static_assert(sizeof(events::event_lease<>) == 2 * sizeof(void*), "libraries built on any release share leases");
+
 namespace
 {
 std::vector<events::event_lease<>> borrow(events::event_pool& pool, cuda::stream_ref stream, std::size_t count)
@@ -192,21 +194,66 @@ TEST_CASE_METHOD(streams_fixture, "A pool forks and joins a capture, and then se
 TEST_CASE_METHOD(streams_fixture, "An event that was recorded in a capture never goes back to its pool", "[pool]")
 {
   events::event_pool pool;
-  auto older = pool.record(producer);
-  auto kept  = pool.record(producer);
+  struct derived : events::event_lease<>
+  {};
+  derived older{pool.record(producer)};
+  auto kept = pool.record(producer);
   borrow(pool, producer, 2);
   test::capture capture{producer.get()};
   pool.fork(producer, consumer);
   pool.join(producer, consumer);
   CHECK(pool.idle() == 0);
   events::record(producer, std::as_const(older));
-  auto moved = std::move(older);
-  moved      = pool.record(producer);
-  moved      = std::move(kept);
+  events::event_lease<> moved = std::move(older);
+  moved                       = pool.record(producer);
+  moved                       = std::move(kept);
   CHECK(pool.idle() == 0);
   moved = events::event_lease<>{cuda::no_init};
   CHECK(pool.idle() == 1); // The one that no capture has seen.
   CHECK(capture.end());
+}
+
+TEST_CASE_METHOD(streams_fixture, "A lease from an open capture may end on any thread, and after its pool", "[pool]")
+{
+  std::optional<events::event_pool> pool{std::in_place};
+  test::capture capture{producer.get()};
+  auto leases = borrow(*pool, producer, 2);
+  test::on_new_thread([&] {
+    leases.pop_back();
+    pool->trim();
+    pool->record(consumer).sync();
+    pool.reset();
+    leases.clear();
+  });
+  CHECK(capture.end());
+  events::event_pool{}.trim(); // The fixture checks that this has destroyed them.
+}
+
+TEST_CASE_METHOD(test::simulated_fixture, "Captured events whose leases end on other threads never pile up", "[pool]")
+{
+  const cuda::stream stream{test::device};
+  events::event_pool pool;
+  events::event_lease<> lease{cuda::no_init};
+  const auto capture_one = [&] {
+    test::capture capture{stream.get()};
+    lease = pool.record(stream);
+    CHECK(capture.end());
+  };
+  const auto drop           = [&] { lease = events::event_lease<>{cuda::no_init}; };
+  const std::size_t before  = test::simulation().live().events;
+  const bool recorder_stays = GENERATE(false, true);
+  for (int round = 0; round < 5; ++round)
+  {
+    recorder_stays ? capture_one() : test::on_new_thread(capture_one);
+    recorder_stays ? test::on_new_thread(drop) : drop();
+  }
+  CHECK(test::simulation().live().events > before);
+  // A thread that has been joined may take a moment to vanish.
+  CHECK(test::eventually([&] {
+    capture_one();
+    drop();
+    return test::simulation().live().events == before;
+  }));
 }
 
 // If they do, the simulated driver aborts at once, and the real one soon crashes.

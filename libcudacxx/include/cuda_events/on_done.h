@@ -43,6 +43,7 @@ CUDA_EVENTS_BEGIN_FUNCTIONS
 
 //! Calls `callback(std::exception_ptr)` once: with null when the event has finished, or with the error if its work
 //! failed or it cannot be queried. An rvalue event is owned until then; an lvalue must live until then.
+//! It must not have been recorded in a stream capture.
 //!
 //! The callback runs on the library's polling thread, never inside this call. It may call CUDA and must not block. If
 //! it throws, `std::terminate` is called. One that is still pending when the process exits is not called.

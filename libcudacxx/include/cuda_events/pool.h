@@ -11,8 +11,7 @@ CUDA_EVENTS_BEGIN_NAMESPACE
 //! A recorded event on loan from an `event_pool`, which it may outlive. It goes back when destroyed or assigned, on any
 //! thread and even while pending: waits already queued keep their meaning. Using an empty lease throws.
 //!
-//! One that was recorded in a stream capture is destroyed instead. While that capture is open, it may end only on the
-//! capturing thread, as CUDA requires of every event.
+//! An event that was recorded in a stream capture is not lent again, but destroyed by the thread that recorded it.
 template <flags Flags = flags::none>
 class event_lease
 {
@@ -66,12 +65,6 @@ private:
 
   detail::loan loan_;
 };
-
-namespace detail
-{
-template <flags Flags>
-inline constexpr bool is_lease<event_lease<Flags>> = true;
-} // namespace detail
 
 //! Lends recorded events. It is thread-safe, serves any number of devices and contexts, works after a reset and in or
 //! beside a stream capture, and never queries an event.

@@ -18,6 +18,14 @@ inline context current_context(const char* operation)
 
 CUDA_EVENTS_END_FUNCTIONS
 
+inline void pop_context_if(bool pushed) noexcept
+{
+  if (context popped = nullptr; pushed)
+  {
+    driver::context_pop(&popped);
+  }
+}
+
 // Makes `wanted` current, unless it is null.
 class quiet_context_scope
 {
@@ -32,10 +40,7 @@ public:
 
   ~quiet_context_scope()
   {
-    if (context popped = nullptr; pushed_)
-    {
-      driver::context_pop(&popped);
-    }
+    pop_context_if(pushed_);
   }
 
   // For a caller whose next call would mean something else in another context.
@@ -50,23 +55,57 @@ private:
 };
 
 // Makes a context current, unless it already is.
-class context_scope : quiet_context_scope
+class context_scope
 {
 public:
   CUDA_EVENTS_ABI context_scope(context wanted, const char* operation)
-      : quiet_context_scope(current_context(operation) != wanted ? wanted : nullptr)
+      : pushed_(current_context(operation) != wanted)
   {
-    check(outcome(), operation);
+    if (pushed_)
+    {
+      check(driver::context_push(wanted), operation);
+    }
   }
+
+  context_scope(const context_scope&)            = delete;
+  context_scope& operator=(const context_scope&) = delete;
+
+  ~context_scope()
+  {
+    pop_context_if(pushed_);
+  }
+
+private:
+  bool pushed_;
 };
 
 // While any thread captures in global mode, a query or an allocation on any thread invalidates that capture, unless the
 // calling thread is in relaxed mode.
+class relaxed_capture_scope
+{
+public:
+  CUDA_EVENTS_ABI explicit relaxed_capture_scope(const char* operation)
+  {
+    check(driver::capture_exchange_mode(&mode_), operation);
+  }
+
+  relaxed_capture_scope(const relaxed_capture_scope&)            = delete;
+  relaxed_capture_scope& operator=(const relaxed_capture_scope&) = delete;
+
+  ~relaxed_capture_scope()
+  {
+    driver::capture_exchange_mode(&mode_);
+  }
+
+private:
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
+};
+
 class quiet_relaxed_scope
 {
 public:
   quiet_relaxed_scope() noexcept
-      : outcome_(driver::capture_exchange_mode(&mode_))
+      : exchanged_(driver::capture_exchange_mode(&mode_).status == cudaSuccess)
   {}
 
   quiet_relaxed_scope(const quiet_relaxed_scope&)            = delete;
@@ -74,29 +113,15 @@ public:
 
   ~quiet_relaxed_scope()
   {
-    if (outcome_.status == cudaSuccess)
+    if (exchanged_)
     {
       driver::capture_exchange_mode(&mode_);
     }
   }
 
-  [[nodiscard]] result outcome() const noexcept
-  {
-    return outcome_;
-  }
-
 private:
   cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
-  result outcome_;
-};
-
-class relaxed_capture_scope : quiet_relaxed_scope
-{
-public:
-  CUDA_EVENTS_ABI explicit relaxed_capture_scope(const char* operation)
-  {
-    check(outcome(), operation);
-  }
+  bool exchanged_;
 };
 
 CUDA_EVENTS_END_DETAIL

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/pool/shelf.h>
+#include <cuda_events/detail/pool/captured_events.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
@@ -22,9 +22,7 @@ public:
   }
 
   loan(loan&& other) noexcept
-      : shelf_(std::exchange(other.shelf_, nullptr))
-      , event_(std::exchange(other.event_, nullptr))
-      , captured_(other.captured_)
+      : loan(std::exchange(other.shelf_, nullptr), std::exchange(other.event_, nullptr))
   {}
 
   loan& operator=(loan&& other) noexcept
@@ -32,7 +30,6 @@ public:
     loan taken{std::move(other)};
     std::swap(shelf_, taken.shelf_);
     std::swap(event_, taken.event_);
-    std::swap(captured_, taken.captured_);
     return *this;
   }
 
@@ -40,7 +37,7 @@ public:
   {
     if (shelf_ != nullptr)
     {
-      CUDA_EVENTS_UNLIKELY(captured_) ? shelf_->leave_without(event_) : shelf_->leave(event_);
+      CUDA_EVENTS_UNLIKELY(shelf_->private_to()) ? captured_events::end(*shelf_, event_) : shelf_->leave(event_);
     }
   }
 
@@ -49,14 +46,13 @@ public:
     return event_;
   }
 
-  // An event recorded in a capture stays linked to it. Recording it again or destroying it changes that capture without
-  // a lock, and so can crash the driver if another thread does it while the capture is open. Nothing tells us when the
-  // capture ends, so such an event never goes back to where other threads can reach it.
+  // For a stream that may be capturing.
   CUDA_EVENTS_ABI void record(cudaStream_t stream) const
   {
+    checked(event_, recording_event);
     if (CUDA_EVENTS_UNLIKELY(is_capturing(stream, recording_event)))
     {
-      captured_ = event_ != nullptr;
+      shelf_ = captured_events::adopt(*shelf_);
     }
     record_event(event_, stream);
   }
@@ -67,9 +63,8 @@ private:
       , event_(event)
   {}
 
-  shelf* shelf_          = nullptr;
-  cudaEvent_t event_     = nullptr;
-  mutable bool captured_ = false;
+  mutable shelf* shelf_ = nullptr;
+  cudaEvent_t event_    = nullptr;
 };
 
 CUDA_EVENTS_END_DETAIL

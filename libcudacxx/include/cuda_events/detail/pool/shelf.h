@@ -36,6 +36,18 @@ public:
     return next_;
   }
 
+  // A shelf for one event that `thread` records in a capture. It lends nothing, keeps nothing, and has one user.
+  [[nodiscard]] shelf* make_private(int thread) const
+  {
+    return new shelf{life_, private_bit | static_cast<unsigned>(thread), 0, nullptr};
+  }
+
+  // The thread of such a shelf; 0 for a pool's.
+  [[nodiscard]] int private_to() const noexcept
+  {
+    return (driver_flags_ & private_bit) != 0 ? static_cast<int>(driver_flags_ & ~private_bit) : 0;
+  }
+
   // Adds a user, who must leave(). Gives an idle event, or null.
   [[nodiscard]] cudaEvent_t enter() noexcept
   {
@@ -60,13 +72,6 @@ public:
     {
       leave_under_lock(event);
     }
-  }
-
-  // Drops a user, and destroys its event.
-  CUDA_EVENTS_COLD void leave_without(cudaEvent_t event) noexcept
-  {
-    discard(life_, event);
-    leave(nullptr);
   }
 
   [[nodiscard]] std::size_t idle() noexcept
@@ -108,6 +113,8 @@ public:
   }
 
 private:
+  static constexpr unsigned private_bit = 1U << 31U; // In place of flags, the other bits then hold the thread.
+
   ~shelf()
   {
     delete[] idle_;

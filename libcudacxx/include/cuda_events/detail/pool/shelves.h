@@ -26,6 +26,7 @@ public:
       closing->limit(0, 0);
       closing->leave(nullptr);
     }
+    captured_events::tidy();
   }
 
   [[nodiscard]] CUDA_EVENTS_ABI loan borrow(context_life life, unsigned driver_flags)
@@ -51,6 +52,7 @@ public:
   {
     const std::lock_guard<std::mutex> guard{changing_};
     keep_at_most(0);
+    captured_events::tidy();
   }
 
   [[nodiscard]] std::size_t idle() const noexcept

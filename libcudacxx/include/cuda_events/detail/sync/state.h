@@ -31,6 +31,8 @@ struct own_state
 template <class T>
 using if_own_state = std::enable_if_t<std::is_base_of_v<own_state, bare<T>>>;
 
+class loan;
+
 // The friend of our own kinds, whose public members are traced and so cannot be their state.
 struct access
 {
@@ -41,7 +43,7 @@ struct access
   }
 
   template <class Lease>
-  static const auto& loan(const Lease& lease) noexcept
+  static auto loan_of(const Lease& lease) noexcept -> decltype((lease.loan_))
   {
     return lease.loan_;
   }
@@ -55,6 +57,8 @@ struct access
 
 template <class T>
 using use_state = if_own_state<decltype(access::state(std::declval<const T&>()))>;
+template <class T>
+using use_loan = std::enable_if_t<std::is_same_v<decltype(access::loan_of(std::declval<const T&>())), const loan&>>;
 template <class T>
 using use_handle = std::enable_if_t<std::is_same_v<decltype(std::declval<const T&>().get()), cudaEvent_t>>;
 template <class T>
@@ -83,10 +87,6 @@ inline constexpr bool is_event =
 // Whether a temporary of this type takes its event with it.
 template <class Event>
 inline constexpr bool is_owner = !std::is_trivially_copyable_v<bare<Event>>;
-
-// Whether it has a loan, which must hear of each record.
-template <class Event>
-inline constexpr bool is_lease = false;
 
 template <class Event>
 cudaEvent_t handle_of(const Event& event)
