@@ -29,11 +29,12 @@ block()
   endif()
 endblock()
 
-# Makes a program PREFIX_name of each name.cpp and name.cu in this folder, and lists them in TARGETS_VARIABLE.
+# Makes a program PREFIX_name of each name.cpp and name.cu in this folder, or in the SUBFOLDER/ that follows, and lists
+# them in TARGETS_VARIABLE.
 function(cuda_events_add_programs prefix targets_variable)
-  set(patterns *.cpp)
+  set(patterns ${ARGN}*.cpp)
   if(CUDA_EVENTS_KERNELS)
-    list(APPEND patterns *.cu)
+    list(APPEND patterns ${ARGN}*.cu)
   endif()
   file(GLOB sources CONFIGURE_DEPENDS ${patterns})
   set(targets "")
@@ -46,12 +47,15 @@ function(cuda_events_add_programs prefix targets_variable)
   set(${targets_variable} ${targets} PARENT_SCOPE)
 endfunction()
 
-# Adds each sub-folder of this folder that has a CMakeLists.txt.
+# Adds each sub-folder of this folder that has a CMakeLists.txt, but for those named.
 function(cuda_events_add_topics)
   file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
   foreach(list IN LISTS lists)
     cmake_path(GET list PARENT_PATH folder)
-    add_subdirectory("${folder}")
+    cmake_path(GET folder FILENAME name)
+    if(NOT name IN_LIST ARGN)
+      add_subdirectory("${folder}")
+    endif()
   endforeach()
 endfunction()
 

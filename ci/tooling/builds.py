@@ -43,14 +43,18 @@ def use_test_libraries(report: Report) -> None:
 
 
 def use_extras(report: Report) -> list[str]:
-    """Provides what the adapters, the trace tests, the printers and the benchmarks need; returns CMake arguments."""
+    """Provides what adapters, examples, trace tests, printers and benchmarks need; returns CMake arguments."""
     if kokkos := report.optional("the Kokkos adapter", deps.kokkos):
         prepend_path("CMAKE_PREFIX_PATH", kokkos)
+    if toolkits.own().release == "13.0" and (rmm := report.optional("the RMM example", deps.rmm)):
+        prepend_path("CMAKE_PREFIX_PATH", rmm)
     if dot := report.optional("the checks of DOT output", lambda: deps.program("dot", "graphviz=14.1.2")):
         expose(dot)
     if gdb := report.optional("the debugger printers", lambda: deps.program("gdb", "gdb=18.1")):
         expose(gdb)
     arguments = []
+    if pytorch := report.optional("the PyTorch example", deps.pytorch_include):
+        arguments.append(f"-DCUDA_EVENTS_PYTORCH_INCLUDE={pytorch}")
     if cudax := report.optional("the sender adapter", deps.cudax_include):
         arguments.append(f"-DCUDA_EVENTS_CUDAX_INCLUDE={cudax}")
     if peer := report.optional("NVIDIA's core in the benchmarks", lambda: toolkits.get(toolkits.NVIDIA_CORE)):

@@ -60,6 +60,21 @@ def cudax_include() -> Path:
     return conda("cccl", "cccl=3.2.0") / "include" / "cccl"
 
 
+def rmm() -> Path:
+    """The folder that holds RMM's wheels for CUDA 13.0, unpacked."""
+    wheels = ("librmm-cu13==25.10.0", "rapids-logger==0.1.19")
+
+    def fill(folder: Path) -> None:
+        run(python_tools("lit") / "pip", "install", "--quiet", "--no-deps", "--target", folder, *wheels)
+
+    return _install("rmm", " ".join(wheels), fill)
+
+
+def pytorch_include() -> Path:
+    """PyTorch's C++ headers. The build for the CPU is a tenth of the size, and has those for CUDA too."""
+    return conda("libtorch", "--no-deps", "libtorch=2.10.0=cpu_generic*") / "include"
+
+
 def program(name: str, package: str) -> Path:
     """The machine's own copy of a program, or else that of a conda package."""
     found = shutil.which(name)

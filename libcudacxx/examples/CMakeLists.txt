@@ -3,10 +3,8 @@ function(cuda_events_test_example target)
   cmake_parse_arguments(PARSE_ARGV 1 example HOST_ONLY "" "")
   add_test(NAME ${target} COMMAND ${target})
   set_tests_properties(${target} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 120 LABELS example)
-  if(example_HOST_ONLY AND (CUDA_EVENTS_TEST_DRIVER STREQUAL "simulated"
-                            OR (CUDA_EVENTS_TEST_DRIVER STREQUAL "auto" AND NOT CUDA_EVENTS_HAS_GPU)))
-    set_property(TEST ${target} PROPERTY ENVIRONMENT_MODIFICATION
-                                         "LD_LIBRARY_PATH=path_list_prepend:${PROJECT_BINARY_DIR}/sim")
+  if(example_HOST_ONLY)
+    set_property(TEST ${target} PROPERTY ENVIRONMENT_MODIFICATION "${CUDA_EVENTS_TEST_ENVIRONMENT}")
   endif()
 endfunction()
 

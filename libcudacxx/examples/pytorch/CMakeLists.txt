@@ -1,3 +1,10 @@
+if(CUDA_EVENTS_PYTORCH_INCLUDE)
+  add_library(pytorch_extension OBJECT extension.cpp)
+  target_link_libraries(pytorch_extension PRIVATE cuda_events_dev)
+  target_include_directories(pytorch_extension SYSTEM PRIVATE ${CUDA_EVENTS_PYTORCH_INCLUDE})
+  target_compile_definitions(pytorch_extension PRIVATE C10_CUDA_NO_CMAKE_CONFIGURE_FILE) # A CPU build lacks that file.
+endif()
+
 # PyTorch builds the extension itself, when the script runs.
 find_package(Python3 QUIET COMPONENTS Interpreter)
 if(NOT Python3_FOUND)
