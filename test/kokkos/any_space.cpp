@@ -183,7 +183,7 @@ TEST_CASE_METHOD(test::kokkos_fixture, "A host event may be recorded on one thre
   CHECK(complete == 1500); // A host space finishes a kernel before its launch returns.
 }
 
-TEST_CASE("Without CUDA in Kokkos, events never load the driver", "[kokkos]")
+TEST_CASE("Without CUDA in Kokkos, events never load the driver", "[kokkos][no-sanitizer-driver]")
 {
 #ifdef KOKKOS_ENABLE_CUDA
   SKIP("needs a Kokkos without CUDA");

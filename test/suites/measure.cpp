@@ -158,7 +158,7 @@ TEST_CASE_METHOD(test::fixture, "A kernel fault ends a measurement with its erro
   CHECK(runs == 6);
 }
 
-TEST_CASE_METHOD(measure_fixture, "A launch on the wrong stream draws a warning", "[measure]")
+TEST_CASE_METHOD(measure_fixture, "A launch on the wrong stream draws a warning", "[measure][no-sanitizer-pace]")
 {
   test::needs_gpu();
   const cuda::stream wrong{cuda::device_ref{0}};
