@@ -4,7 +4,7 @@
 
 #include <cuda/stream>
 
-#include <cuda_events/detail/context.h>
+#include <cuda_events/detail/driver/context.h>
 #include <cuda_events/detail/text/units.h>
 
 #include <algorithm>

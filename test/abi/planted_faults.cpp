@@ -1,6 +1,6 @@
 // Two functions that lack their tag, for the check to find.
 
-#include <cuda_events/detail/fail.h>
+#include <cuda_events/detail/driver/fail.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
 

@@ -3,7 +3,7 @@
 
 #include <support/library.h>
 
-#include <cuda_events/detail/driver.h>
+#include <cuda_events/detail/driver/table.h>
 
 #include <malloc.h>
 

@@ -1,7 +1,7 @@
 // The library declares the driver's functions without cuda.h. This holds those declarations against NVIDIA's.
 #include <support/library.h>
 
-#include <cuda_events/detail/driver.h>
+#include <cuda_events/detail/driver/table.h>
 
 #include <cudaTypedefs.h>
 

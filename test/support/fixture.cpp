@@ -2,7 +2,7 @@
 #include <support/fixture.h>
 #include <support/simulated.h>
 
-#include <cuda_events/detail/core_choice.h>
+#include <cuda_events/detail/driver/core_choice.h>
 
 #include <catch2/catch_test_macros.hpp>
 

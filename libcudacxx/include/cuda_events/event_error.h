@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/cuda_error.h>
+#include <cuda_events/detail/driver/cuda_error.h>
 
 CUDA_EVENTS_BEGIN_NAMESPACE
 

@@ -5,7 +5,7 @@
 
 #include <cuda/stream>
 
-#include <cuda_events/detail/fail.h>
+#include <cuda_events/detail/driver/fail.h>
 
 #include <type_traits>
 

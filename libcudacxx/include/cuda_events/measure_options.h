@@ -5,9 +5,9 @@
 
 #include <cuda/stream>
 
-#include <cuda_events/detail/event_calls.h>
+#include <cuda_events/detail/driver/event_calls.h>
 #include <cuda_events/detail/text/units.h>
-#include <cuda_events/detail/time_span.h>
+#include <cuda_events/detail/driver/durations.h>
 
 #include <cstdint>
 #include <functional>

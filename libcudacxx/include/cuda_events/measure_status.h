@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/config.h>
+#include <cuda_events/detail/driver/config.h>
 
 CUDA_EVENTS_BEGIN_NAMESPACE
 

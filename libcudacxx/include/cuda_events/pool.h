@@ -4,7 +4,7 @@
 #pragma once
 
 #include <cuda_events/basic_event_ref.h>
-#include <cuda_events/detail/pool/shelves.h>
+#include <cuda_events/detail/pool/pool_state.h>
 
 CUDA_EVENTS_BEGIN_NAMESPACE
 

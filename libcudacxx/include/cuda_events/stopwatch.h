@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/stopwatch/watch_state.h>
+#include <cuda_events/detail/stopwatch/stopwatch_state.h>
 #include <cuda_events/detail/sync/deadline.h>
 
 #include <functional>

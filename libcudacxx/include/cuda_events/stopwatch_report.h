@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/event_calls.h>
+#include <cuda_events/detail/driver/event_calls.h>
 #include <cuda_events/detail/stopwatch/histogram.h>
 #include <cuda_events/detail/text/json.h>
 #include <cuda_events/detail/text/write.h>

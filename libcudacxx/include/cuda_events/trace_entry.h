@@ -7,7 +7,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/config.h>
+#include <cuda_events/detail/driver/config.h>
 
 #include <cuda/std/chrono>
 

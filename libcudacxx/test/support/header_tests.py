@@ -26,7 +26,7 @@ def public_headers():
 
 
 def uses_our_core(cxx):
-    command = [*cxx, "-E", "-dM", "-include", "cuda_events/detail/core_choice.h", "-x", "c++", os.devnull]
+    command = [*cxx, "-E", "-dM", "-include", "cuda_events/detail/driver/core_choice.h", "-x", "c++", os.devnull]
     return "#define CUDA_EVENTS_OWN_CORE 1" in subprocess.check_output(command, text=True)
 
 

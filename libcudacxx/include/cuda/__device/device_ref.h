@@ -1,7 +1,7 @@
 //! @file
 //! `cuda::device_ref`.
 
-#include <cuda_events/detail/core_choice.h>
+#include <cuda_events/detail/driver/core_choice.h>
 
 #if !CUDA_EVENTS_OWN_CORE
 #  pragma GCC system_header
@@ -9,7 +9,7 @@
 #elif !defined(CUDA_EVENTS_DEVICE_REF_H)
 #  define CUDA_EVENTS_DEVICE_REF_H
 
-#  include <cuda_events/detail/context.h>
+#  include <cuda_events/detail/driver/context.h>
 
 _LIBCUDACXX_BEGIN_NAMESPACE_CUDA
 

@@ -1,7 +1,7 @@
 //! @file
 //! `cuda::event_ref`.
 
-#include <cuda_events/detail/core_choice.h>
+#include <cuda_events/detail/driver/core_choice.h>
 
 #if !CUDA_EVENTS_OWN_CORE
 #  pragma GCC system_header
@@ -11,7 +11,7 @@
 
 #  include <cuda/__stream/stream_ref.h>
 
-#  include <cuda_events/detail/event_calls.h>
+#  include <cuda_events/detail/driver/event_calls.h>
 
 _LIBCUDACXX_BEGIN_NAMESPACE_CUDA
 

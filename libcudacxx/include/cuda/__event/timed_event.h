@@ -1,7 +1,7 @@
 //! @file
 //! `cuda::timed_event`.
 
-#include <cuda_events/detail/core_choice.h>
+#include <cuda_events/detail/driver/core_choice.h>
 
 #if !CUDA_EVENTS_OWN_CORE
 #  pragma GCC system_header

@@ -1,7 +1,7 @@
 //! @file
 //! `cuda::stream_ref`. Its members that need an event's class are defined beside that class.
 
-#include <cuda_events/detail/core_choice.h>
+#include <cuda_events/detail/driver/core_choice.h>
 
 #if !CUDA_EVENTS_OWN_CORE
 #  pragma GCC system_header
@@ -17,7 +17,7 @@
 
 #  include <cuda/__device/device_ref.h>
 
-#  include <cuda_events/detail/stream_calls.h>
+#  include <cuda_events/detail/driver/stream_calls.h>
 
 _LIBCUDACXX_BEGIN_NAMESPACE_CUDA
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <cuda_events/detail/graph/traced.h>
-#include <cuda_events/detail/scopes.h>
+#include <cuda_events/detail/driver/scopes.h>
 
 #include <memory>
 

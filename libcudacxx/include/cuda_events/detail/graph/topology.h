@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/fail.h>
+#include <cuda_events/detail/driver/fail.h>
 
 #include <cstdint>
 #include <unordered_map>

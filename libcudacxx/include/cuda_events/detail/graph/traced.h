@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/catching.h>
+#include <cuda_events/detail/driver/catching.h>
 #include <cuda_events/detail/graph/topology.h>
 #include <cuda_events/detail/trace/tracer.h>
 

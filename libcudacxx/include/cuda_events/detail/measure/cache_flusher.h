@@ -2,8 +2,8 @@
 
 #pragma once
 
-#include <cuda_events/detail/scopes.h>
-#include <cuda_events/detail/stream_calls.h>
+#include <cuda_events/detail/driver/scopes.h>
+#include <cuda_events/detail/driver/stream_calls.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <cuda_events/detail/sync/host_state.h>
-#include <cuda_events/detail/time_span.h>
+#include <cuda_events/detail/driver/durations.h>
 
 #include <optional>
 #include <thread>

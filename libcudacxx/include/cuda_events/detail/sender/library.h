@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/config.h>
+#include <cuda_events/detail/driver/config.h>
 
 #ifndef CUDA_EVENTS_USE_STDEXEC
 #  if __has_include(<stdexec/execution.hpp>) && !defined(__NVCC__)

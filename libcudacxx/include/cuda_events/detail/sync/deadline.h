@@ -3,7 +3,7 @@
 #pragma once
 
 #include <cuda_events/detail/sync/traced.h>
-#include <cuda_events/detail/time_span.h>
+#include <cuda_events/detail/driver/durations.h>
 
 #include <algorithm>
 #include <limits>

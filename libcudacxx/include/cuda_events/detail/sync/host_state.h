@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/pinned_counter.h>
+#include <cuda_events/detail/driver/pinned_counter.h>
 #include <cuda_events/detail/sync/traced.h>
 
 #include <condition_variable>

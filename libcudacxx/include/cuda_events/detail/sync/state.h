@@ -3,8 +3,8 @@
 
 #pragma once
 
-#include <cuda_events/detail/event_calls.h>
-#include <cuda_events/detail/trace_hook.h>
+#include <cuda_events/detail/driver/event_calls.h>
+#include <cuda_events/detail/driver/trace_hook.h>
 #include <cuda_events/flags.h>
 
 #include <memory>

@@ -2,8 +2,8 @@
 
 #pragma once
 
-#include <cuda_events/detail/pool/shelves.h>
-#include <cuda_events/detail/scopes.h>
+#include <cuda_events/detail/pool/pool_state.h>
+#include <cuda_events/detail/driver/scopes.h>
 #include <cuda_events/detail/trace/tracer.h>
 
 #include <algorithm>

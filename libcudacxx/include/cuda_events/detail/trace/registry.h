@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/catching.h>
+#include <cuda_events/detail/driver/catching.h>
 #include <cuda_events/detail/trace/stream_names.h>
 #include <cuda_events/detail/trace/time_base.h>
 

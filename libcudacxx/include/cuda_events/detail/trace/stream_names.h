@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/scopes.h>
+#include <cuda_events/detail/driver/scopes.h>
 #include <cuda_events/detail/trace/tracer.h>
 
 #include <unordered_map>

@@ -3,8 +3,8 @@
 
 #pragma once
 
-#include <cuda_events/detail/pool/loan.h>
-#include <cuda_events/detail/trace_hook.h>
+#include <cuda_events/detail/pool/lease_state.h>
+#include <cuda_events/detail/driver/trace_hook.h>
 #include <cuda_events/trace_entry.h>
 
 CUDA_EVENTS_BEGIN_DETAIL

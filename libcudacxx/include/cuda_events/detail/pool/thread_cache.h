@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/config.h>
+#include <cuda_events/detail/driver/config.h>
 
 #include <array>
 #include <atomic>

@@ -10,7 +10,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/core_choice.h>
+#include <cuda_events/detail/driver/core_choice.h>
 #include <cuda_events/version.h>
 
 #include <cuda_runtime_api.h>

@@ -4,7 +4,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/fail.h>
+#include <cuda_events/detail/driver/fail.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
 CUDA_EVENTS_BEGIN_FUNCTIONS

@@ -2,8 +2,8 @@
 
 #pragma once
 
-#include <cuda_events/detail/scopes.h>
-#include <cuda_events/detail/stopwatch/ledger.h>
+#include <cuda_events/detail/driver/scopes.h>
+#include <cuda_events/detail/stopwatch/region_totals.h>
 #include <cuda_events/detail/trace/tracer.h>
 
 #include <pthread.h>

@@ -2,9 +2,9 @@
 
 #pragma once
 
-#include <cuda_events/detail/catching.h>
-#include <cuda_events/detail/pool/shelves.h>
-#include <cuda_events/detail/stopwatch/span.h>
+#include <cuda_events/detail/driver/catching.h>
+#include <cuda_events/detail/pool/pool_state.h>
+#include <cuda_events/detail/stopwatch/pending_region.h>
 
 #include <list>
 #include <map>

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/driver.h>
+#include <cuda_events/detail/driver/table.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
 

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/pool/loan.h>
+#include <cuda_events/detail/pool/lease_state.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
 

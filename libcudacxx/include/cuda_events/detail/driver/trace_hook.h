@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/config.h>
+#include <cuda_events/detail/driver/config.h>
 
 #include <chrono>
 #include <cstdint>

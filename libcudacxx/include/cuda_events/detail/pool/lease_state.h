@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/pool/captured_events.h>
+#include <cuda_events/detail/pool/deferred_events.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
 

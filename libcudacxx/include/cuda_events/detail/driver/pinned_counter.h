@@ -2,8 +2,8 @@
 
 #pragma once
 
-#include <cuda_events/detail/counter_pages.h>
-#include <cuda_events/detail/stream_calls.h>
+#include <cuda_events/detail/driver/counter_pages.h>
+#include <cuda_events/detail/driver/stream_calls.h>
 
 #include <memory>
 

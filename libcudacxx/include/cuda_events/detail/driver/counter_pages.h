@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/context.h>
+#include <cuda_events/detail/driver/context.h>
 
 #include <cstdint>
 #include <mutex>

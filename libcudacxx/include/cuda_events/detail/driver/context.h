@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/scopes.h>
+#include <cuda_events/detail/driver/scopes.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
 

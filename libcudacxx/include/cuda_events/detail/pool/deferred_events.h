@@ -6,7 +6,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/pool/shelf.h>
+#include <cuda_events/detail/pool/free_list.h>
 
 #include <cerrno>
 

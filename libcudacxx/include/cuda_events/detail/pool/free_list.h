@@ -2,9 +2,9 @@
 
 #pragma once
 
-#include <cuda_events/detail/event_calls.h>
-#include <cuda_events/detail/pool/parking.h>
-#include <cuda_events/detail/spin_lock.h>
+#include <cuda_events/detail/driver/event_calls.h>
+#include <cuda_events/detail/pool/thread_cache.h>
+#include <cuda_events/detail/driver/spin_lock.h>
 
 #include <mutex>
 #include <utility>

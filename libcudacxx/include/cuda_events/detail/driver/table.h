@@ -4,7 +4,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/loader.h>
+#include <cuda_events/detail/driver/loader.h>
 
 #include <cstddef>
 

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/causes.h>
+#include <cuda_events/detail/driver/causes.h>
 #include <cuda_events/event_error.h>
 
 #include <cstdio>

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/stream_calls.h>
+#include <cuda_events/detail/driver/stream_calls.h>
 
 #include <cuda/std/chrono>
 
