@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 SAME_CODE = ("-DCUDA_API_PER_THREAD_DEFAULT_STREAM", "-DCUDA_EVENTS_DISABLE_TRACING")
 NO_EXCEPTIONS = ("-fno-exceptions",)  # This changes the clean-up code of any function, harmlessly.
 OURS = re.compile(r"_ZZ*N[KRO]*(11cuda_events|4cuda(3__4)?\d+(event|timed_event|stream|device_ref))")
-FLAVOURED = re.compile(r"\w*_(?:legacy|ptds)_(?:throw|abort)_(?:traced|quiet)\w*|__cxa_(?:throw|begin_catch)\b")
+FLAVOURED = re.compile(r"\w*_(?:legacy|ptds)_(?:throw|abort)_(?:traced|untraced)\w*|__cxa_(?:throw|begin_catch)\b")
 
 
 def weak_functions(compiler, *flags):

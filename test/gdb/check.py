@@ -52,7 +52,7 @@ def expectations():
         "result": f'cuda_events::measurement "a name too long to be stored in place": {SAMPLES}',
         "versus": f"cuda_events::comparison: {speedup} = {{baseline = {unnamed}, candidate = {unnamed}}}",
         # As before its constructor has run: the state's address is a stream's handle, which points at nothing.
-        "*(cuda_events::v1::host_event *) &is_stream": "cuda_events::host_event <unreadable: .*>",
+        "*(typeof(&spent)) &is_stream": "cuda_events::host_event <unreadable: .*>",
     }
 
 

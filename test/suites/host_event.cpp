@@ -193,7 +193,7 @@ TEST_CASE("A thread asleep in sync goes on when its host_event is destroyed", "[
   std::optional<host_event> event{std::in_place};
   const auto& state = events::detail::access::state(*event);
   auto sleeper      = std::async(std::launch::async, [&] { state.sync(); });
-  REQUIRE(test::eventually([&] { return state.has_sleepers(); }));
+  REQUIRE(test::eventually([&] { return state.has_waiters(); }));
   event.reset();
   CHECK(sleeper.wait_for(10s) == std::future_status::ready);
 }

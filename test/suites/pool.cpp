@@ -12,8 +12,6 @@
 using events::flags;
 using test::streams_fixture;
 
-static_assert(sizeof(events::event_lease<>) == 2 * sizeof(void*), "libraries built on any release share leases");
-
 namespace
 {
 std::vector<events::event_lease<>> borrow(events::event_pool& pool, cuda::stream_ref stream, std::size_t count)

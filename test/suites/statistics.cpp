@@ -183,17 +183,17 @@ assert (c["version"], c["verdict"], c["speedup"], c["candidate"]["median_ns"]) =
   CHECK(read.status == 0);
 }
 
-TEST_CASE("The excess is an empty kernel's reading less its share of a batch, unless the GPU is busy", "[statistics]")
+TEST_CASE("The overhead is an empty kernel's reading less its share of a batch, unless the GPU is busy", "[statistics]")
 {
   const detail::calibration quiet = detail::calibration_from(1200, 2800 + (99 * 600), counting(101, 2700, 2));
   CHECK(quiet.complete);
-  CHECK(quiet.excess == 2200);
-  CHECK(quiet.idle_ceiling == 1600);
+  CHECK(quiet.overhead == 2200);
+  CHECK(quiet.no_work_threshold == 1600);
   CHECK_THAT(quiet.jitter, WithinAbs(90, 1e-9));
 
   const detail::calibration busy = detail::calibration_from(1200, 600'000, counting(101, 2700, 10'000));
   CHECK_FALSE(busy.complete);
-  CHECK(busy.excess == 0);
+  CHECK(busy.overhead == 0);
 }
 
 TEST_CASE("One outlier does not flatten the histogram", "[statistics]")

@@ -149,14 +149,14 @@ auto spin_for(double microseconds)
 void report_calibration(cuda::stream_ref stream)
 {
   double seconds[2] = {};
-  double excess     = 0;
+  double overhead   = 0;
   for (double& each : seconds)
   {
     const auto start = bench::clock::now();
-    excess           = static_cast<double>(events::measure(stream, spin_for(1)).excess().count());
+    overhead         = static_cast<double>(events::measure(stream, spin_for(1)).excess().count());
     each             = bench::nanoseconds_since(start) / 1e9;
   }
-  std::cout << "calibration: an excess of " << microseconds(excess) << " us, in "
+  std::cout << "calibration: an overhead of " << microseconds(overhead) << " us, in "
             << bench::fixed(seconds[0] - seconds[1], 3) << " s; "
             << bench::verdict("0.1 s", seconds[0] - seconds[1] <= 0.1) << "\n\n";
 }

@@ -71,7 +71,7 @@ public:
   //! `nullptr` is no event.
   static basic_event from_native_handle(std::nullptr_t) = delete;
 
-  //! Makes the event stand for all that `stream` holds now. Traces show `label`, which is copied.
+  //! Records the event after all the work queued on `stream` so far. Traces show `label`, which is copied.
   CUDA_EVENTS_ABI void record(::cuda::stream_ref stream, std::string_view label = {}) const
   {
     detail::traced_record(stream, *this, label);
@@ -98,7 +98,7 @@ public:
   //! The handle, which this object still owns.
   [[nodiscard]] ::cudaEvent_t get() const noexcept
   {
-    return handle_.hand_out();
+    return handle_.expose();
   }
 
   //! Hands the event to the caller, who must destroy it, and is left empty.

@@ -5,10 +5,8 @@
 
 #include <cuda_events/detail/sync/traced.h>
 
-CUDA_EVENTS_BEGIN_NAMESPACE
+CUDA_EVENTS_BEGIN_DETAIL
 
-namespace detail
-{
 // Whether a view with `Flags` needs no check: the source's type has them all, or the view claims nothing in its type.
 template <class Event, flags Flags>
 inline constexpr bool source_has_flags_of_view =
@@ -29,7 +27,10 @@ constexpr flags flags_of([[maybe_unused]] const Event& event) noexcept
     return type_flags<Event>::value;
   }
 }
-} // namespace detail
+
+CUDA_EVENTS_END_DETAIL
+
+CUDA_EVENTS_BEGIN_NAMESPACE
 
 //! An event that someone else owns and that has at least `Flags`. Take one as a parameter to require a flag, or to
 //! overload on it.
@@ -83,7 +84,7 @@ public:
   //! `nullptr` is no event.
   explicit basic_event_ref(std::nullptr_t) = delete;
 
-  //! Makes the event stand for all that `stream` holds now. Traces show `label`, which is copied.
+  //! Records the event after all the work queued on `stream` so far. Traces show `label`, which is copied.
   CUDA_EVENTS_ABI void record(::cuda::stream_ref stream, std::string_view label = {}) const
   {
     detail::traced_record(stream, handle_, label);

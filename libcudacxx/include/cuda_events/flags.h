@@ -33,8 +33,10 @@ enum class flags : unsigned
   return static_cast<flags>(static_cast<unsigned>(left) & static_cast<unsigned>(right));
 }
 
-namespace detail
-{
+CUDA_EVENTS_END_NAMESPACE
+
+CUDA_EVENTS_BEGIN_DETAIL
+
 template <class T>
 using bare = std::remove_cv_t<std::remove_reference_t<T>>;
 
@@ -137,7 +139,9 @@ void require_flags([[maybe_unused]] const Event& event,
 }
 
 CUDA_EVENTS_END_FUNCTIONS
-} // namespace detail
+CUDA_EVENTS_END_DETAIL
+
+CUDA_EVENTS_BEGIN_NAMESPACE
 
 //! Whether the type `Event` guarantees all of `Flags`. `cuda::timed_event` has `timing`; a dynamic event, a raw handle
 //! and the rest of the core guarantee nothing.

@@ -45,10 +45,10 @@ public:
       : graph(::cuda::no_init)
   {
     constexpr const char* operation = "create a graph";
-    state_.life                     = detail::life_of(detail::primary_context(device.get(), operation), operation);
-    const detail::context_scope scope{state_.life.handle, operation};
+    state_.ctx = detail::identify_context(detail::primary_context(device.get(), operation), operation);
+    const detail::context_scope scope{state_.ctx.handle, operation};
     ::cudaGraph_t handle = nullptr;
-    detail::check(detail::driver::graph_create(&handle, 0), operation);
+    detail::check_status(detail::driver::graph_create(&handle, 0), operation);
     state_.traced = {handle, device.get(), detail::new_graph_id()};
     state_.traced.created(label);
   }
@@ -72,9 +72,9 @@ public:
   //! Destroys the graph. Submits that are under way still finish.
   ~graph()
   {
-    if (get() != nullptr && !detail::has_ended(state_.life))
+    if (get() != nullptr && !detail::is_destroyed(state_.ctx))
     {
-      const detail::quiet_relaxed_scope relaxed;
+      const detail::relaxed_capture_scope relaxed{std::nothrow};
       if (state_.instance != nullptr)
       {
         detail::driver::graph_exec_destroy(state_.instance);
@@ -106,7 +106,7 @@ public:
                                         const std::vector<graph_node>& after = {},
                                         std::string_view label               = {})
   {
-    ::cudaEvent_t handle = lasting_handle(std::forward<Event>(event));
+    ::cudaEvent_t handle = lvalue_handle(std::forward<Event>(event));
     return add_listed(
       state_.recorded, ::cudaGraphNodeTypeEventRecord, after, label, detail::driver::graph_add_record, handle);
   }
@@ -117,7 +117,7 @@ public:
                                       const std::vector<graph_node>& after = {},
                                       std::string_view label               = {})
   {
-    ::cudaEvent_t handle = lasting_handle(std::forward<Event>(event));
+    ::cudaEvent_t handle = lvalue_handle(std::forward<Event>(event));
     return add_listed(
       state_.awaited, ::cudaGraphNodeTypeWaitEvent, after, label, detail::driver::graph_add_wait, handle);
   }
@@ -128,10 +128,10 @@ public:
     if (state_.instance == nullptr)
     {
       constexpr const char* operation = "instantiate a graph";
-      const detail::context_scope scope{living_context(operation), operation};
+      const detail::context_scope scope{valid_context(operation), operation};
       const detail::relaxed_capture_scope relaxed{operation};
       ::cudaGraphExec_t instance = nullptr;
-      detail::check(detail::driver::graph_instantiate(&instance, get(), 0), operation);
+      detail::check_status(detail::driver::graph_instantiate(&instance, get(), 0), operation);
       state_.instance = instance;
       state_.traced.instantiated();
     }
@@ -142,7 +142,7 @@ public:
   CUDA_EVENTS_ABI void submit(::cuda::stream_ref stream)
   {
     constexpr const char* operation = "submit a graph";
-    static_cast<void>(living_context(operation));
+    static_cast<void>(valid_context(operation));
     detail::refuse_capture(stream.get(), operation);
     instantiate();
     detail::on_stream(
@@ -189,14 +189,14 @@ private:
   struct state
   {
     detail::traced_graph traced;
-    detail::context_life life;
+    detail::context_identity ctx;
     ::cudaGraphExec_t instance = nullptr;
     std::vector<::cudaEvent_t> recorded;
     std::vector<::cudaEvent_t> awaited;
   };
 
   template <class Event>
-  CUDA_EVENTS_ABI static ::cudaEvent_t lasting_handle(Event&& event)
+  CUDA_EVENTS_ABI static ::cudaEvent_t lvalue_handle(Event&& event)
   {
     static_assert(detail::is_native<Event>, "only an event backed by a cudaEvent_t can be in a graph");
     static_assert(std::is_lvalue_reference_v<Event> || !detail::is_owner<Event>,
@@ -204,21 +204,21 @@ private:
     return detail::checked(detail::handle_of(event), adding);
   }
 
-  [[nodiscard]] CUDA_EVENTS_ABI detail::context living_context(const char* operation) const
+  [[nodiscard]] CUDA_EVENTS_ABI detail::context valid_context(const char* operation) const
   {
     detail::checked(get(), operation);
-    if (CUDA_EVENTS_UNLIKELY(detail::has_ended(state_.life)))
+    if (CUDA_EVENTS_UNLIKELY(detail::is_destroyed(state_.ctx)))
     {
       detail::refuse(
         cudaErrorContextIsDestroyed, operation, "the graph's device has been reset; build the graph again");
     }
-    return state_.life.handle;
+    return state_.ctx.handle;
   }
 
   // Checks that a node may be added after these, and gives their handles, each once.
   [[nodiscard]] CUDA_EVENTS_ABI std::vector<::cudaGraphNode_t> predecessors(const std::vector<graph_node>& after) const
   {
-    static_cast<void>(living_context(adding));
+    static_cast<void>(valid_context(adding));
     if (state_.instance != nullptr)
     {
       detail::refuse(
@@ -242,8 +242,8 @@ private:
   template <class Work>
   CUDA_EVENTS_ABI detail::owned_graph capture(Work&& work) const
   {
-    const detail::context_scope scope{state_.life.handle, adding};
-    detail::stage_capture stage{state_.life.handle};
+    const detail::context_scope scope{state_.ctx.handle, adding};
+    detail::stage_capture stage{state_.ctx.handle};
     std::forward<Work>(work)(::cuda::stream_ref{stage.stream()});
     return stage.finish();
   }
@@ -254,9 +254,10 @@ private:
   {
     detail::listed_node node{nullptr, type, predecessors(after)};
     {
-      const detail::context_scope scope{state_.life.handle, adding};
+      const detail::context_scope scope{state_.ctx.handle, adding};
       const detail::relaxed_capture_scope relaxed{adding};
-      detail::check(call(&node.handle, get(), node.predecessors.data(), node.predecessors.size(), subject...), adding);
+      detail::check_status(call(&node.handle, get(), node.predecessors.data(), node.predecessors.size(), subject...),
+                           adding);
     }
     state_.traced.added(node, label);
     return {node.handle, id()};

@@ -42,7 +42,7 @@ template <class Event>
       outcome = detail::driver::event_export(&exported.native, handle);
     }
   }
-  detail::check(outcome, operation);
+  detail::check_status(outcome, operation);
   return exported;
 }
 
@@ -63,7 +63,7 @@ ipc_handle export_handle(const Event&& temporary_owner) = delete;
   const detail::context_scope scope{detail::primary_context(device.get(), operation), operation};
   const detail::relaxed_capture_scope relaxed{operation};
   cudaEvent_t event = nullptr;
-  detail::check(detail::driver::event_import(&event, handle.native), operation);
+  detail::check_status(detail::driver::event_import(&event, handle.native), operation);
   detail::trace_creation(event);
   return basic_event<flags::interprocess>::from_native_handle(event);
 }

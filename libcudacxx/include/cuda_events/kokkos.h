@@ -51,7 +51,8 @@ public:
   //! Shares the other's event from now on.
   Event& operator=(const Event&) noexcept = default;
 
-  //! Makes the event stand for all that `exec` holds now. It does not fence, and leaves the current device as it was.
+  //! Records the event after all the work queued on `exec` so far. It does not fence, and leaves the current device as
+  //! it was.
   CUDA_EVENTS_ABI void record(const Exec& exec) const
   {
     shared_->state.record_on(exec);

@@ -1,5 +1,5 @@
 //! @file
-//! How a run of `measure` or `compare` ended, and what speaks against its result.
+//! How a run of `measure` or `compare` ended, and the reasons to doubt its result.
 
 #pragma once
 
@@ -22,7 +22,7 @@ enum class measure_warning
   high_noise, //!< The samples spread widely, or are too few to pin the median down.
   no_gate, //!< The body blocked behind the gate, so it ran without one: times include launch delays and host time.
   no_work, //!< The stream seems to hold no work: the body may launch on another one, or its launch may have failed.
-  uncalibrated, //!< The excess could not be found, as on a busy GPU, so times are raw.
+  uncalibrated, //!< The overhead of the events could not be found, as on a busy GPU, so times are raw.
 };
 
 CUDA_EVENTS_END_NAMESPACE

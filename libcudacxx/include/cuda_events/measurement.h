@@ -3,8 +3,10 @@
 
 #pragma once
 
+#include <cuda_events/detail/driver/access.h>
+#include <cuda_events/detail/driver/fail.h>
 #include <cuda_events/detail/measure/run_record.h>
-#include <cuda_events/detail/sync/state.h>
+#include <cuda_events/flags.h> // Programs may rely on getting its names from here.
 #include <cuda_events/measure_options.h>
 #include <cuda_events/measure_status.h>
 
@@ -21,8 +23,8 @@ struct interval
   double confidence; //!< The chance that such an interval holds the true value; low with very few samples.
 };
 
-//! The times of one body. There is always at least one sample. All times but the raw ones are corrected: the excess is
-//! taken off, and none is below zero.
+//! The times of one body. There is always at least one sample. All times but the raw ones are corrected: the overhead
+//! of the events, `excess()`, is subtracted, and none is below zero.
 class measurement
 {
 public:
@@ -89,10 +91,10 @@ public:
     return raw_median_;
   }
 
-  //! What two events add to a kernel's time on this GPU; zero if `uncalibrated`.
+  //! The overhead that two events add to a kernel's time on this GPU; zero if `uncalibrated`.
   [[nodiscard]] duration excess() const noexcept
   {
-    return excess_;
+    return overhead_;
   }
 
   //! `measure_options::bytes` over the median; nothing if either is zero.
@@ -148,7 +150,7 @@ private:
       , warnings_(detail::warnings_of(run, options))
       , median_(detail::to_nanoseconds(detail::median(ascending_)))
       , raw_median_(detail::to_nanoseconds(detail::median(detail::sorted(run.raw))))
-      , excess_(detail::to_nanoseconds(run.gpu.excess))
+      , overhead_(detail::to_nanoseconds(run.gpu.overhead))
       , bytes_(options.bytes)
       , items_(options.items)
       , stopped_by_(run.reason)
@@ -178,7 +180,7 @@ private:
   std::vector<measure_warning> warnings_;
   duration median_;
   duration raw_median_;
-  duration excess_;
+  duration overhead_;
   std::uint64_t bytes_;
   std::uint64_t items_;
   stop_reason stopped_by_;

@@ -31,7 +31,7 @@ public:
   //! An empty event, as if moved from. Using it throws.
   explicit polled_event(::cuda::no_init_t /*tag*/) noexcept {}
 
-  //! Makes the event stand for all that `stream` holds now. Traces show `label`, which is copied.
+  //! Records the event after all the work queued on `stream` so far. Traces show `label`, which is copied.
   CUDA_EVENTS_ABI void record(::cuda::stream_ref stream, std::string_view label = {})
   {
     detail::traced_record(stream, *this, label);

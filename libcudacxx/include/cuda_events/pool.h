@@ -8,7 +8,7 @@
 
 CUDA_EVENTS_BEGIN_NAMESPACE
 
-//! A recorded event on loan from an `event_pool`, which it may outlive. It goes back when destroyed or assigned, on any
+//! A recorded event leased from an `event_pool`, which it may outlive. It goes back when destroyed or assigned, on any
 //! thread and even while pending: waits already queued keep their meaning. Using an empty lease throws.
 //!
 //! An event that was recorded in a stream capture is not lent again, but destroyed by the thread that recorded it.
@@ -34,10 +34,10 @@ public:
     return detail::state_of(*this).is_done();
   }
 
-  //! The handle, which stands for someone else's work once the lease has ended.
+  //! The handle. Once the lease has ended, the pool may record it again for another caller.
   [[nodiscard]] ::cudaEvent_t get() const noexcept
   {
-    return loan_.get();
+    return lease_.get();
   }
 
   //! Whether it holds an event.
@@ -52,18 +52,18 @@ public:
     return get();
   }
 
-  //! A view of a spent lease would wait for someone else's work.
+  //! A view of a lease that has ended would wait for another caller's record.
   operator ::cuda::event_ref() const&& = delete;
 
 private:
   friend class event_pool;
   friend struct detail::access;
 
-  explicit event_lease(detail::loan&& loan) noexcept
-      : loan_(std::move(loan))
+  explicit event_lease(detail::lease_state&& state) noexcept
+      : lease_(std::move(state))
   {}
 
-  detail::loan loan_;
+  detail::lease_state lease_;
 };
 
 //! Lends recorded events. It is thread-safe, serves any number of devices and contexts, works after a reset and in or
@@ -76,12 +76,12 @@ public:
 
   //! An empty pool with the default cap. It makes no CUDA call, so it may be a global.
   constexpr event_pool() noexcept
-      : shelves_(default_max_idle)
+      : state_(default_max_idle)
   {}
 
   //! An empty pool that keeps at most `max_idle` idle events for each context and set of flags.
   constexpr explicit event_pool(std::size_t max_idle) noexcept
-      : shelves_(max_idle)
+      : state_(max_idle)
   {}
 
   //! An event with `Flags`, recorded on `stream`. Traces show `label`, which is copied.
@@ -91,20 +91,21 @@ public:
     static_assert(detail::includes(flags::timing | flags::blocking_sync, Flags),
                   "a pooled event may only have flags::timing and flags::blocking_sync");
     constexpr const char* operation = "record a pooled event";
-    const detail::context_life life = detail::life_of(detail::context_of(stream.get(), operation), operation);
-    event_lease<Flags> lease{shelves_.borrow(life, detail::driver_flags(Flags))};
+    const detail::context_identity ctx =
+      detail::identify_context(detail::context_of(stream.get(), operation), operation);
+    event_lease<Flags> lease{state_.lease(ctx, detail::driver_flags(Flags))};
     detail::traced_record(stream, lease, label);
     return lease;
   }
 
-  //! Makes `waiter` wait for all that the `sources` hold now. Each is a stream or a range of streams.
+  //! Makes `waiter` wait for all the work queued on the `sources` so far. Each is a stream or a range of streams.
   template <class... Streams>
   CUDA_EVENTS_ABI void join(::cuda::stream_ref waiter, const Streams&... sources)
   {
     for_each_stream([&](::cuda::stream_ref source) { detail::traced_wait(waiter, record(source)); }, sources...);
   }
 
-  //! Makes the `waiters` wait for all that `source` holds now. Each is a stream or a range of streams.
+  //! Makes the `waiters` wait for all the work queued on `source` so far. Each is a stream or a range of streams.
   template <class... Streams>
   CUDA_EVENTS_ABI void fork(::cuda::stream_ref source, const Streams&... waiters)
   {
@@ -115,25 +116,25 @@ public:
   //! How many events wait to be lent again, over all contexts and flags.
   [[nodiscard]] std::size_t idle() const noexcept
   {
-    return shelves_.idle();
+    return state_.idle();
   }
 
   //! The cap on idle events for each context and set of flags. An event that comes back beyond it is destroyed.
   [[nodiscard]] std::size_t max_idle() const
   {
-    return shelves_.cap();
+    return state_.cap();
   }
 
   //! Changes the cap, and destroys the idle events beyond it.
   void set_max_idle(std::size_t max_idle)
   {
-    shelves_.set_cap(max_idle);
+    state_.set_cap(max_idle);
   }
 
   //! Destroys every idle event. Leases are untouched.
   void trim()
   {
-    shelves_.trim();
+    state_.trim();
   }
 
 private:
@@ -156,7 +157,7 @@ private:
     (expand(streams), ...);
   }
 
-  detail::shelves shelves_;
+  detail::pool_state state_;
 };
 
 CUDA_EVENTS_END_NAMESPACE

@@ -1,5 +1,5 @@
 //! @file
-//! A listener that keeps what it hears.
+//! A listener that keeps the entries that it receives.
 
 #pragma once
 
@@ -55,7 +55,7 @@ public:
   [[nodiscard]] std::size_t dropped() const noexcept
   {
     const guard held{tracer_};
-    return heard_ - entries_.size();
+    return received_ - entries_.size();
   }
 
   //! The cap on entries.
@@ -78,7 +78,7 @@ public:
     const guard held{tracer_};
     timer_.clear();
     entries_.clear();
-    heard_ = 0;
+    received_ = 0;
   }
 
   //! With `gpu_times`, blocks until each record so far has its time, or its work has failed.
@@ -91,7 +91,7 @@ public:
       timer_.collect(tracer_);
       return timer_.has_collected(*issued);
     };
-    detail::poll_within(detail::limit_for(detail::forever), done, [] {});
+    detail::poll_within(detail::limit_for(detail::no_timeout), done, [] {});
   }
 
 private:
@@ -109,7 +109,7 @@ private:
 
   CUDA_EVENTS_ABI void keep(const trace_entry& entry)
   {
-    ++heard_;
+    ++received_;
     if (!entries_.has_room(options_.max_entries))
     {
       return;
@@ -125,9 +125,9 @@ private:
   detail::tracer& tracer_;
   recorder_options options_;
   detail::entry_log entries_;
-  std::size_t heard_ = 0;
+  std::size_t received_ = 0;
   mutable detail::record_timer timer_;
-  scoped_listener listener_; // Last, so that it hears nothing while the rest is not there.
+  scoped_listener listener_; // Last, so that it receives nothing while the rest is not there.
 };
 
 CUDA_EVENTS_END_NAMESPACE

@@ -1,5 +1,5 @@
 //! @file
-//! Hearing of records, waits, regions and graphs as they happen.
+//! Receiving records, waits, regions and graphs as they happen.
 
 #pragma once
 
@@ -8,10 +8,8 @@
 
 #include <exception>
 
-CUDA_EVENTS_BEGIN_NAMESPACE
+CUDA_EVENTS_BEGIN_DETAIL
 
-namespace detail
-{
 template <class Callable, class Any = trace_entry>
 inline constexpr bool takes_some_entry = false;
 
@@ -35,7 +33,7 @@ public:
       : callable_(std::move(callable))
   {}
 
-  void hear(const trace_entry& entry) noexcept override
+  void receive(const trace_entry& entry) noexcept override
   {
     if (const std::exception_ptr error = error_of([&] { call(entry); }); error && failures++ == 0)
     {
@@ -69,20 +67,22 @@ private:
 };
 
 CUDA_EVENTS_END_FUNCTIONS
-} // namespace detail
+CUDA_EVENTS_END_DETAIL
+
+CUDA_EVENTS_BEGIN_NAMESPACE
 
 //! Calls a function for each entry, from every thread and shared library of the process, for as long as it lives.
 //!
-//! - The function runs on the thread that made the traced call. All listeners run one at a time and hear the same
+//! - The function runs on the thread that made the traced call. All listeners run one at a time and receive the same
 //!   order, so they need no lock; but one must never wait for another thread that makes traced calls, or makes or ends
 //!   events or listeners.
-//! - It may call the library, and make and destroy listeners, itself too. Its own calls give no entries.
+//! - It may call the library, and make and destroy listeners, including itself. Its own calls give no entries.
 //! - If it throws, the traced call and the other listeners go on, and so does this one. See `rethrow_if_failed`.
 class scoped_listener
 {
 public:
-  //! Starts listening. A `callable` that takes a `const trace_entry&` hears everything; one that takes only some of its
-  //! alternatives, such as `const wait_entry&`, hears only those. It makes no CUDA call.
+  //! Starts listening. A `callable` that takes a `const trace_entry&` receives every entry; one that takes only some of
+  //! its alternatives, such as `const wait_entry&`, receives only those. It makes no CUDA call.
   template <class Callable>
   CUDA_EVENTS_ABI explicit scoped_listener(Callable callable)
       : tracer_(detail::registry::instance())

@@ -2,7 +2,7 @@
 //! Events as P2300 senders, on stdexec or on CCCL's `cuda::experimental::execution`.
 //!
 //! The header takes stdexec if that is on the include path and the compiler is not nvcc, and CCCL's otherwise. To
-//! choose, define `CUDA_EVENTS_USE_STDEXEC` as 1 or 0. Files of one program may choose differently.
+//! choose, define `CUDA_EVENTS_USE_STDEXEC` as 1 or 0. Translation units may choose differently.
 
 #pragma once
 

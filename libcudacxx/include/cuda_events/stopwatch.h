@@ -5,6 +5,7 @@
 
 #include <cuda_events/detail/stopwatch/stopwatch_state.h>
 #include <cuda_events/detail/sync/deadline.h>
+#include <cuda_events/stopwatch_report.h>
 
 #include <functional>
 
@@ -18,7 +19,7 @@ struct stopwatch_options
 };
 
 //! Times regions of streams, from any thread and on any device, and keeps statistics for each label. Only `sync` waits
-//! for the GPU: finished regions are folded in as later ones end. It is safe in and beside a stream capture.
+//! for the GPU: finished regions are aggregated as later ones end. It is safe in and beside a stream capture.
 class stopwatch
 {
 public:
@@ -31,7 +32,7 @@ public:
     region(region&& other) noexcept
         : state_(std::move(other.state_))
     {
-      span_.swap(other.span_);
+      pending_.swap(other.pending_);
     }
 
     //! Stops this region, and takes over the other's.
@@ -39,7 +40,7 @@ public:
     {
       region taken{std::move(other)};
       state_.swap(taken.state_);
-      span_.swap(taken.span_);
+      pending_.swap(taken.pending_);
       return *this;
     }
 
@@ -52,28 +53,28 @@ public:
     //! Ends the region, unless it has ended. A failure shows in the report, and in `stopwatch::sync`.
     CUDA_EVENTS_ABI void stop() noexcept
     {
-      if (!span_.empty())
+      if (!pending_.empty())
       {
-        state_->end(std::exchange(span_, {}));
+        state_->end(std::exchange(pending_, {}));
       }
     }
 
     //! Whether it is open and being timed.
     [[nodiscard]] explicit operator bool() const noexcept
     {
-      return !span_.empty();
+      return !pending_.empty();
     }
 
   private:
     friend class stopwatch;
 
-    region(std::shared_ptr<detail::watch_state> state, detail::span_list span) noexcept
+    region(std::shared_ptr<detail::stopwatch_state> state, detail::region_list pending) noexcept
         : state_(std::move(state))
-        , span_(std::move(span))
+        , pending_(std::move(pending))
     {}
 
-    std::shared_ptr<detail::watch_state> state_;
-    detail::span_list span_;
+    std::shared_ptr<detail::stopwatch_state> state_;
+    detail::region_list pending_;
   };
 
   //! A stopwatch with the default limits. It makes no CUDA call, so it may be a global.
@@ -84,7 +85,7 @@ public:
   //! A stopwatch with those limits.
   //! @throws cuda::cuda_error if one is 0.
   CUDA_EVENTS_ABI explicit stopwatch(const stopwatch_options& options)
-      : state_(std::make_shared<detail::watch_state>(options.max_labels, options.max_pending))
+      : state_(std::make_shared<detail::stopwatch_state>(options.max_labels, options.max_pending))
   {
     if (options.max_labels == 0 || options.max_pending == 0)
     {
@@ -100,7 +101,7 @@ public:
   //! Tells listeners of the regions that have finished, and abandons the rest. It does not wait.
   ~stopwatch()
   {
-    state_->settle([](const detail::ledger& /*books*/) {});
+    state_->aggregate_then([](const detail::region_totals& /*totals*/) {});
   }
 
   //! Begins a region on `stream`; `label` is copied. Regions may nest and overlap, and each counts in full. One that
@@ -114,15 +115,15 @@ public:
   //! The statistics of all that has finished by now. It does not wait, and does not throw if work has failed.
   [[nodiscard]] stopwatch_report report() const
   {
-    return state_->settle([](const detail::ledger& books) { return books.report(); });
+    return state_->aggregate_then([](const detail::region_totals& totals) { return totals.report(); });
   }
 
   //! Like `report`, and in the same step starts afresh. Pending regions go to the next report, so none is lost.
   stopwatch_report reset()
   {
-    return state_->settle([](detail::ledger& books) {
-      stopwatch_report last = books.report();
-      books.clear();
+    return state_->aggregate_then([](detail::region_totals& totals) {
+      stopwatch_report last = totals.report();
+      totals.clear();
       return last;
     });
   }
@@ -134,15 +135,15 @@ public:
   {
     const std::uint64_t ended = state_->ended();
     const auto done           = [&] {
-      const bool folded = state_->has_folded(ended); // First, so that a failure among them is not missed.
-      detail::check_regions(state_->settle(std::mem_fn(&detail::ledger::take_failure)));
-      return folded;
+      const bool aggregated = state_->has_aggregated(ended); // First, so that a failure among them is not missed.
+      detail::check_regions(state_->aggregate_then(std::mem_fn(&detail::region_totals::take_failure)));
+      return aggregated;
     };
-    detail::poll_within(detail::limit_for(detail::forever), done, [] {});
+    detail::poll_within(detail::limit_for(detail::no_timeout), done, [] {});
   }
 
 private:
-  std::shared_ptr<detail::watch_state> state_;
+  std::shared_ptr<detail::stopwatch_state> state_;
 };
 
 CUDA_EVENTS_END_NAMESPACE

@@ -29,8 +29,9 @@ struct external_t
 //! Outside a capture it changes nothing.
 inline constexpr external_t external{};
 
-namespace detail
-{
+CUDA_EVENTS_END_NAMESPACE
+
+CUDA_EVENTS_BEGIN_DETAIL
 CUDA_EVENTS_BEGIN_FUNCTIONS
 
 // Whether an external record or wait is being captured. `Events` are as deduced from forwarding references.
@@ -56,11 +57,12 @@ void require_timing(const Start& start, const End& end)
 }
 
 CUDA_EVENTS_END_FUNCTIONS
-} // namespace detail
+CUDA_EVENTS_END_DETAIL
 
+CUDA_EVENTS_BEGIN_NAMESPACE
 CUDA_EVENTS_BEGIN_FUNCTIONS
 
-//! Makes `event` stand for all that `stream` holds now. Traces show `label`, which is copied.
+//! Records `event` after all the work queued on `stream` so far. Traces show `label`, which is copied.
 template <class Event>
 void record(::cuda::stream_ref stream, Event&& event, std::string_view label = {})
 {
@@ -127,7 +129,7 @@ void sync(const Event& event, const Events&... events)
 }
 
 //! Blocks the host until the event has finished, or for `timeout`, a `std::chrono` or `cuda::std::chrono` duration. It
-//! spins briefly, then sleeps. A zero or negative timeout only looks; `duration::max()` waits for good.
+//! spins briefly, then sleeps. A zero or negative timeout polls once; `duration::max()` waits indefinitely.
 //! @return whether the event finished.
 template <class Event, class Duration>
 [[nodiscard]] bool sync_for(const Event& event, const Duration& timeout)
@@ -157,7 +159,7 @@ template <class Duration, class Range = std::initializer_list<::cuda::event_ref>
 template <class Range = std::initializer_list<::cuda::event_ref>>
 std::size_t sync_any(const Range& events)
 {
-  const std::optional<std::size_t> first = detail::sync_any_within(events, detail::limit_for(detail::forever));
+  const std::optional<std::size_t> first = detail::sync_any_within(events, detail::limit_for(detail::no_timeout));
   if (!first)
   {
     detail::refuse(cudaErrorInvalidValue, "wait for the first of many events", "the range is empty");

@@ -19,7 +19,9 @@
 #include <variant>
 #include <vector>
 
-CUDA_EVENTS_BEGIN_NAMESPACE
+// Listeners receive entries from code of every release, so no type here may gain, lose or reorder a member, and
+// trace_entry may gain no alternative.
+CUDA_EVENTS_BEGIN_STABLE
 
 //! A time on the host.
 using host_time = std::chrono::steady_clock::time_point;
@@ -68,7 +70,7 @@ struct wait_entry
   }
 };
 
-//! A `stopwatch` region has finished on the GPU. It is reported when the stopwatch folds it in, not when it ends.
+//! A `stopwatch` region has finished on the GPU. It is reported when the stopwatch aggregates it, not when it ends.
 struct region_entry
 {
   int device              = -1; //!< The stream's device.
@@ -140,15 +142,17 @@ using trace_entry = std::variant<record_entry,
                                  graph_instantiate_entry,
                                  graph_submit_entry>;
 
-namespace detail
-{
+CUDA_EVENTS_END_STABLE
+
+CUDA_EVENTS_BEGIN_DETAIL
+
 // The members that take part in a comparison.
-inline auto facts(const record_entry& e) noexcept
+inline auto compared_members(const record_entry& e) noexcept
 {
   return std::tie(e.device, e.stream, e.event_id, e.label, e.captured);
 }
 
-inline auto facts(const wait_entry& e) noexcept
+inline auto compared_members(const wait_entry& e) noexcept
 {
   return std::make_tuple(e.device,
                          e.stream,
@@ -161,27 +165,27 @@ inline auto facts(const wait_entry& e) noexcept
                          e.asynchronous);
 }
 
-inline auto facts(const region_entry& e) noexcept
+inline auto compared_members(const region_entry& e) noexcept
 {
   return std::tie(e.device, e.stream, e.label);
 }
 
-inline auto facts(const graph_create_entry& e) noexcept
+inline auto compared_members(const graph_create_entry& e) noexcept
 {
   return std::tie(e.graph, e.device, e.graph_id, e.label);
 }
 
-inline auto facts(const graph_add_node_entry& e) noexcept
+inline auto compared_members(const graph_add_node_entry& e) noexcept
 {
   return std::tie(e.graph, e.device, e.graph_id, e.node, e.predecessors, e.label, e.type);
 }
 
-inline auto facts(const graph_instantiate_entry& e) noexcept
+inline auto compared_members(const graph_instantiate_entry& e) noexcept
 {
   return std::tie(e.graph, e.device, e.graph_id);
 }
 
-inline auto facts(const graph_submit_entry& e) noexcept
+inline auto compared_members(const graph_submit_entry& e) noexcept
 {
   return std::tie(e.graph, e.device, e.graph_id, e.stream, e.event_id, e.label);
 }
@@ -191,13 +195,16 @@ inline constexpr bool is_entry = false;
 
 template <class Entry, class... Entries>
 inline constexpr bool is_entry<Entry, std::variant<Entries...>> = (std::is_same_v<Entry, Entries> || ...);
-} // namespace detail
+
+CUDA_EVENTS_END_DETAIL
+
+CUDA_EVENTS_BEGIN_NAMESPACE
 
 //! Whether two entries are the same but for their times, threads and stream ids.
 template <class Entry, std::enable_if_t<detail::is_entry<Entry>, int> = 0>
 [[nodiscard]] bool operator==(const Entry& left, const Entry& right) noexcept
 {
-  return detail::facts(left) == detail::facts(right);
+  return detail::compared_members(left) == detail::compared_members(right);
 }
 
 //! Whether two entries differ in more than their times, threads and stream ids.

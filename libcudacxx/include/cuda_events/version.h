@@ -6,7 +6,7 @@
 //! The major version.
 #define CUDA_EVENTS_VERSION_MAJOR 1
 //! The minor version.
-#define CUDA_EVENTS_VERSION_MINOR 0
+#define CUDA_EVENTS_VERSION_MINOR 1
 //! The patch version.
 #define CUDA_EVENTS_VERSION_PATCH 0
 

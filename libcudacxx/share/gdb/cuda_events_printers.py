@@ -1,6 +1,7 @@
 """gdb printers for cuda-events, and for NVIDIA's cuda::event and cuda::stream. Load them with `source`.
 
-They only read memory, so they also work on a core file, and never disturb the driver or a stream capture.
+They serve every release, since one program may hold several. They only read memory, so they also work
+on a core file, and never disturb the driver or a stream capture.
 """
 
 import re
@@ -87,7 +88,8 @@ def basic_event_ref(value: gdb.Value) -> str:
 
 
 def event_lease(value: gdb.Value) -> str:
-    return f"{flags_of(value)} {event_handle(int(value['loan_']['event_']))}"
+    _, handle, *_ = scalars(value)  # The members' names differ between releases.
+    return f"{flags_of(value)} {event_handle(int(handle))}"
 
 
 def polled_event(value: gdb.Value) -> str:
@@ -162,7 +164,7 @@ DESCRIPTIONS = {
     "cuda_events::comparison": comparison,
 }
 # A name, without its inline namespaces and its template argument.
-TYPE_NAME = re.compile(r"(cuda|cuda_events)::(?:v1::|__\w+::)*(\w+)(?:<[^<>]*>)?")
+TYPE_NAME = re.compile(r"(cuda|cuda_events)::(?:v\d+::|__\w+::)*(\w+)(?:<[^<>]*>)?")
 
 
 class Lookup:

@@ -76,7 +76,7 @@ _LIBCUDACXX_BEGIN_NAMESPACE_CUDA
 
 //! The visible devices, as a random-access range of `device_ref` with `size()`, `begin()`, `end()` and an `operator[]`
 //! that throws `std::out_of_range`. Using it starts no context; with no driver or device it throws `cuda::cuda_error`.
-inline constexpr ::cuda_events::detail::device_range devices{};
+CUDA_EVENTS_RELEASE_ABI inline constexpr ::cuda_events::detail::device_range devices{};
 
 _LIBCUDACXX_END_NAMESPACE_CUDA
 

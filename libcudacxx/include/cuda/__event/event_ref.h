@@ -32,7 +32,7 @@ public:
   //! `nullptr` is no event.
   event_ref(::std::nullptr_t) = delete;
 
-  //! Makes the event stand for all that `stream` holds now, in place of any earlier record.
+  //! Records the event after all the work queued on `stream` so far, in place of any earlier record.
   //! @throws cuda::cuda_error if the stream belongs to another device or context.
   CUDA_EVENTS_ABI void record(stream_ref stream) const
   {

@@ -51,7 +51,7 @@ public:
   //! The handle's type.
   using value_type = ::cudaStream_t;
 
-  //! The null stream: the legacy one, or the per-thread one in a file built with `--default-stream per-thread`.
+  //! The null stream: the legacy one, or the per-thread one under `--default-stream per-thread`.
   stream_ref() = default;
 
   //! Views a stream, which must outlive the view.
@@ -70,13 +70,14 @@ public:
     return handle_;
   }
 
-  //! Blocks the host until all work queued so far has finished. A capturing stream refuses, unharmed.
+  //! Blocks the host until all work queued so far has finished. On a capturing stream it throws, and the capture stays
+  //! valid.
   CUDA_EVENTS_ABI void sync() const
   {
     ::cuda_events::detail::sync_stream(handle_);
   }
 
-  //! Whether all work queued so far has finished. A capturing stream refuses, unharmed.
+  //! Whether all work queued so far has finished. On a capturing stream it throws, and the capture stays valid.
   [[nodiscard]] CUDA_EVENTS_ABI bool is_done() const
   {
     constexpr const char* operation = "query a stream";
@@ -100,7 +101,7 @@ public:
   //! Makes later work on this stream wait for the event's latest record. The host does not wait.
   CUDA_EVENTS_ABI inline void wait(event_ref awaited) const;
 
-  //! Makes later work on this stream wait for all that `other` holds now. The host does not wait.
+  //! Makes later work on this stream wait for all the work queued on `other` so far. The host does not wait.
   CUDA_EVENTS_ABI inline void wait(stream_ref other) const;
 
   //! A new event, recorded on this stream.
@@ -123,7 +124,7 @@ public:
     return ::cuda_events::detail::device_of(::cuda_events::detail::context_of(handle_, operation), operation);
   }
 
-  //! The stream's id. A capturing stream refuses, unharmed.
+  //! The stream's id. On a capturing stream it throws, and the capture stays valid.
   [[nodiscard]] CUDA_EVENTS_ABI stream_id id() const
   {
     constexpr const char* operation = "get a stream's id";

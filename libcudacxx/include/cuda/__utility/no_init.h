@@ -1,5 +1,5 @@
 //! @file
-//! The tag that makes an owner of nothing.
+//! The tag that constructs an empty event or stream.
 
 #include <cuda_events/detail/driver/core_choice.h>
 

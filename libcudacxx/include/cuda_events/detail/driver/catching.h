@@ -29,7 +29,7 @@ std::exception_ptr error_of(Work&& work) noexcept
 }
 
 template <class Work>
-bool survives(Work&& work) noexcept
+bool succeeds(Work&& work) noexcept
 {
   return !error_of(work);
 }

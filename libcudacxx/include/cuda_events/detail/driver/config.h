@@ -1,12 +1,17 @@
-// Namespaces, attributes and the names that keep differently built files apart.
+// Namespaces, attributes, and the names that keep releases and differently built translation units apart.
 //
-// Files of one program may differ in what the null stream means, in exceptions and in tracing, and the linker keeps one
-// copy of each inline function. So a function that depends on any of these, even through a callee, has the file's
-// flavour in its mangled name:
+// The linker keeps one copy of each inline function, so two that differ must differ in their mangled names.
+//
+// Releases differ in layouts and code. Everything is therefore in an inline namespace that names the release, and the
+// core, which lies outside our namespace, has that name in its ABI tag. The exceptions are the types that releases pass
+// to each other: they stand between CUDA_EVENTS_BEGIN_STABLE and CUDA_EVENTS_END_STABLE, and can never change.
+//
+// Translation units differ in what the null stream means, in exceptions, in tracing and in the core. A function that
+// depends on any of these, even through a callee, has that flavour in its mangled name:
 //  - a member carries CUDA_EVENTS_ABI;
 //  - a free function stands between CUDA_EVENTS_BEGIN_FUNCTIONS and CUDA_EVENTS_END_FUNCTIONS, an inline namespace,
 //    because g++ drops an abi_tag from a free function template.
-// Types and variables carry neither, so that such files can share them.
+// Types and variables carry no flavour, so that such translation units can share them.
 
 #pragma once
 
@@ -39,7 +44,7 @@
 #endif
 
 #ifdef CUDA_EVENTS_DISABLE_TRACING
-#  define CUDA_EVENTS_TRACE_FLAVOUR _quiet
+#  define CUDA_EVENTS_TRACE_FLAVOUR _untraced
 #else
 #  define CUDA_EVENTS_TRACE_FLAVOUR _traced
 #endif
@@ -50,6 +55,9 @@
 #  define CUDA_EVENTS_CORE_FLAVOUR cccl
 #endif
 
+// Raise it with the first change to a layout or an inline function after a release.
+#define CUDA_EVENTS_ABI_NAMESPACE v2
+
 #define CUDA_EVENTS_PASTE_TOKENS(a, b, c, d) a##b##c##d
 #define CUDA_EVENTS_PASTE(a, b, c, d)        CUDA_EVENTS_PASTE_TOKENS(a, b, c, d)
 #define CUDA_EVENTS_QUOTE_TOKEN(name)        #name
@@ -59,7 +67,9 @@
   CUDA_EVENTS_PASTE(        \
     CUDA_EVENTS_CORE_FLAVOUR, CUDA_EVENTS_STREAM_FLAVOUR, CUDA_EVENTS_ERROR_FLAVOUR, CUDA_EVENTS_TRACE_FLAVOUR)
 
-#define CUDA_EVENTS_ABI __attribute__((__abi_tag__(CUDA_EVENTS_QUOTE(CUDA_EVENTS_FLAVOUR))))
+#define CUDA_EVENTS_RELEASE_TAG CUDA_EVENTS_QUOTE(CUDA_EVENTS_ABI_NAMESPACE)
+#define CUDA_EVENTS_RELEASE_ABI __attribute__((__abi_tag__(CUDA_EVENTS_RELEASE_TAG)))
+#define CUDA_EVENTS_ABI __attribute__((__abi_tag__(CUDA_EVENTS_RELEASE_TAG "_" CUDA_EVENTS_QUOTE(CUDA_EVENTS_FLAVOUR))))
 
 // nvcc up to 13.0 warns that the tag of a class template's member template is superseded, by itself. The tag is kept.
 #if defined(__NVCC__) && CUDART_VERSION < 13010
@@ -70,11 +80,16 @@
 #define CUDA_EVENTS_BEGIN_FUNCTIONS inline namespace CUDA_EVENTS_FLAVOUR {
 #define CUDA_EVENTS_END_FUNCTIONS   }
 
-#define CUDA_EVENTS_BEGIN_NAMESPACE namespace cuda_events { inline namespace v1 {
+#define CUDA_EVENTS_BEGIN_NAMESPACE namespace cuda_events { inline namespace CUDA_EVENTS_ABI_NAMESPACE {
 #define CUDA_EVENTS_END_NAMESPACE   } }
 
-#define CUDA_EVENTS_BEGIN_DETAIL    CUDA_EVENTS_BEGIN_NAMESPACE namespace detail {
-#define CUDA_EVENTS_END_DETAIL      } CUDA_EVENTS_END_NAMESPACE
+#define CUDA_EVENTS_BEGIN_STABLE    namespace cuda_events { inline namespace v1 {
+#define CUDA_EVENTS_END_STABLE      } }
+
+// Some stable types are in v1::detail, and a second `detail` beside it would make cuda_events::detail ambiguous. So
+// the release's namespace lies inside that one.
+#define CUDA_EVENTS_BEGIN_DETAIL    CUDA_EVENTS_BEGIN_STABLE namespace detail { inline namespace CUDA_EVENTS_ABI_NAMESPACE {
+#define CUDA_EVENTS_END_DETAIL      } } CUDA_EVENTS_END_STABLE
 // clang-format on
 
 #define CUDA_EVENTS_COLD           __attribute__((cold, noinline))
@@ -85,3 +100,11 @@
 #else
 #  define CUDA_EVENTS_HOST_DEVICE
 #endif
+
+CUDA_EVENTS_BEGIN_NAMESPACE
+CUDA_EVENTS_END_NAMESPACE
+
+// Programs may spell any public name as cuda_events::v1::name.
+CUDA_EVENTS_BEGIN_STABLE
+using namespace CUDA_EVENTS_ABI_NAMESPACE;
+CUDA_EVENTS_END_STABLE

@@ -1,4 +1,4 @@
-// Finds and starts primary contexts, and tells one life of a context from the next.
+// Finds and starts primary contexts, and tells a context from an earlier one at the same address.
 
 #pragma once
 
@@ -8,24 +8,25 @@ CUDA_EVENTS_BEGIN_DETAIL
 
 inline constexpr int max_devices = 256;
 
-// Retained for good: releasing at exit would race with the driver's own shutdown.
+// Retained indefinitely: releasing at exit would race with the driver's own shutdown.
 inline context primary_contexts[max_devices] = {};
 
-// One life of a context. A reset keeps a primary context's address and changes its id, so caches are keyed by the id.
-struct context_life
+// A context from its start to its reset or destruction. The tracer takes it by value, so its layout is fixed.
+// A reset keeps a primary context's address and changes its id, so caches are keyed by the id.
+struct context_identity
 {
   context handle = nullptr;
   unique_id id   = 0;
 };
 
 // Whether the context has been reset or destroyed since. Its handles must then be forgotten, not destroyed.
-inline bool has_ended(context_life life) noexcept
+inline bool is_destroyed(context_identity ctx) noexcept
 {
   unique_id now            = 0;
-  const cudaError_t status = driver::context_id(life.handle, &now).status;
+  const cudaError_t status = driver::context_id(ctx.handle, &now).status;
   if (status == cudaSuccess)
   {
-    return now != life.id;
+    return now != ctx.id;
   }
   return status == cudaErrorContextIsDestroyed || status == cudaErrorDeviceUninitialized
       || status == cudaErrorCudartUnloading || status == cudaErrorInitializationError;
@@ -33,11 +34,11 @@ inline bool has_ended(context_life life) noexcept
 
 CUDA_EVENTS_BEGIN_FUNCTIONS
 
-inline context_life life_of(context handle, const char* operation)
+inline context_identity identify_context(context handle, const char* operation)
 {
-  context_life life{handle, 0};
-  check(driver::context_id(handle, &life.id), operation);
-  return life;
+  context_identity ctx{handle, 0};
+  check_status(driver::context_id(handle, &ctx.id), operation);
+  return ctx;
 }
 
 // False once the context was reset or destroyed.
@@ -49,14 +50,14 @@ inline bool is_usable(context handle, const char* operation)
   {
     return false;
   }
-  check(outcome, operation);
+  check_status(outcome, operation);
   return true;
 }
 
 inline int device_count(const char* operation)
 {
   int count = 0;
-  check(driver::device_count(&count), operation);
+  check_status(driver::device_count(&count), operation);
   return count < max_devices ? count : max_devices;
 }
 
@@ -72,7 +73,7 @@ inline int device_handle(int device, const char* operation)
     refuse(cudaErrorInvalidDevice, operation, cause);
   }
   int handle = 0;
-  check(driver::device_get(&handle, device), operation);
+  check_status(driver::device_get(&handle, device), operation);
   return handle;
 }
 
@@ -81,7 +82,7 @@ CUDA_EVENTS_COLD inline context retain_primary_context(int device, context known
   const int handle = device_handle(device, operation);
   const relaxed_capture_scope relaxed{operation};
   context retained = nullptr;
-  check(driver::primary_retain(&retained, handle), operation);
+  check_status(driver::primary_retain(&retained, handle), operation);
   if (!__atomic_compare_exchange_n(
         &primary_contexts[device], &known, retained, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
   {
@@ -105,7 +106,7 @@ inline int device_of(context handle, const char* operation)
 {
   const context_scope scope{handle, operation};
   int device = 0;
-  check(driver::context_device(&device), operation);
+  check_status(driver::context_device(&device), operation);
   return device;
 }
 
@@ -113,7 +114,7 @@ inline int device_of(context handle, const char* operation)
 CUDA_EVENTS_COLD inline context restart(context stopped, const char* operation)
 {
   int device = 0;
-  check(driver::context_device(&device), operation);
+  check_status(driver::context_device(&device), operation);
   if (primary_context(device, operation) != stopped)
   {
     refuse(cudaErrorContextIsDestroyed,
@@ -139,7 +140,7 @@ inline context running_primary_context(int device, const char* operation)
 {
   unsigned scheduling = 0;
   int active          = 0;
-  check(driver::primary_state(device_handle(device, operation), &scheduling, &active), operation);
+  check_status(driver::primary_state(device_handle(device, operation), &scheduling, &active), operation);
   return active != 0 ? primary_context(device, operation) : nullptr;
 }
 

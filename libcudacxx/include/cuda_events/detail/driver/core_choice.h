@@ -1,4 +1,5 @@
-// Decides whose cuda::event this file gets. It includes nothing else, since NVIDIA's innermost headers pass through it.
+// Decides whose cuda::event this translation unit gets. It includes nothing else, since NVIDIA's innermost headers pass
+// through it.
 
 #pragma once
 

@@ -26,87 +26,87 @@ struct alignas(32) counter_cell
   device_address address = 0;
   counter_cell* next     = nullptr;
 
-  [[nodiscard]] bool settled() const noexcept
+  [[nodiscard]] bool is_reached() const noexcept
   {
     return __atomic_load_n(&value, __ATOMIC_ACQUIRE) == target;
   }
 };
 
-// The cells of one life of a context. Its pages are ours, only registered with the driver, and are never unmapped: no
+// The cells of one context. Its pages are ours, only registered with the driver, and are never unmapped: no
 // reset, exit or late write can leave the host or a stream with freed memory.
 class counter_pages
 {
 public:
-  static counter_pages& of(context_life life)
+  static counter_pages& of(context_identity ctx)
   {
     static std::mutex lock;
     static counter_pages* all = nullptr;
     const std::lock_guard<std::mutex> guard{lock};
     for (counter_pages* each = all; each != nullptr; each = each->next_)
     {
-      if (each->life_.id == life.id)
+      if (each->ctx_.id == ctx.id)
       {
         return *each;
       }
     }
-    all = new counter_pages{life, all};
+    all = new counter_pages{ctx, all};
     return *all;
   }
 
-  [[nodiscard]] context_life life() const noexcept
+  [[nodiscard]] context_identity ctx() const noexcept
   {
-    return life_;
+    return ctx_;
   }
 
-  // A settled cell.
+  // A cell with no write to come.
   [[nodiscard]] CUDA_EVENTS_ABI counter_cell* take(const char* operation)
   {
-    counter_cell* cell = take_settled();
+    counter_cell* cell = take_reusable();
     while (cell == nullptr)
     {
       add_page(operation);
-      cell = take_settled();
+      cell = take_reusable();
     }
     return cell;
   }
 
   // A cell with a write to come is lent again only after that write.
-  void give_back(counter_cell* cell) noexcept
+  void put_back(counter_cell* cell) noexcept
   {
     if (!in_forked_child)
     {
       const std::lock_guard<std::mutex> guard{lock_};
-      file(cell);
+      push(cell);
     }
   }
 
 private:
-  counter_pages(context_life life, counter_pages* next) noexcept
-      : life_(life)
+  counter_pages(context_identity ctx, counter_pages* next) noexcept
+      : ctx_(ctx)
       , next_(next)
   {}
 
-  void file(counter_cell* cell) noexcept
+  void push(counter_cell* cell) noexcept
   {
-    cell->next = std::exchange(cell->settled() ? settled_ : pending_, cell);
+    cell->next = std::exchange(cell->is_reached() ? reusable_ : pending_, cell);
   }
 
-  counter_cell* take_settled() noexcept
+  counter_cell* take_reusable() noexcept
   {
     const std::lock_guard<std::mutex> guard{lock_};
-    if (settled_ == nullptr)
+    if (reusable_ == nullptr)
     {
       for (counter_cell* cell = std::exchange(pending_, nullptr); cell != nullptr;)
       {
-        file(std::exchange(cell, cell->next));
+        push(std::exchange(cell, cell->next));
       }
     }
-    return settled_ != nullptr ? std::exchange(settled_, settled_->next) : nullptr;
+    return reusable_ != nullptr ? std::exchange(reusable_, reusable_->next) : nullptr;
   }
 
   CUDA_EVENTS_ABI void add_page(const char* operation)
   {
-    const context_scope scope{life_.handle, operation};
+    const context_scope scope{ctx_.handle, operation};
     const relaxed_capture_scope relaxed{operation};
     const auto size  = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
     void* const page = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -114,7 +114,7 @@ private:
     {
       refuse(cudaErrorMemoryAllocation, operation, "the host has no memory for a page of counters");
     }
-    ::madvise(page, size, MADV_DONTFORK); // Copy-on-write after a fork would part our page from the GPU's.
+    ::madvise(page, size, MADV_DONTFORK); // Copy-on-write after a fork would separate our page from the GPU's.
     device_address address = 0;
     result outcome         = driver::host_register(page, size, cudaHostRegisterMapped);
     if (outcome.status == cudaSuccess)
@@ -134,15 +134,15 @@ private:
     {
       auto* const cell = new (static_cast<char*>(page) + offset) counter_cell{};
       cell->address    = address + offset;
-      give_back(cell);
+      put_back(cell);
     }
   }
 
-  const context_life life_;
+  const context_identity ctx_;
   counter_pages* const next_;
   std::mutex lock_;
-  counter_cell* settled_ = nullptr;
-  counter_cell* pending_ = nullptr;
+  counter_cell* reusable_ = nullptr;
+  counter_cell* pending_  = nullptr;
 };
 
 CUDA_EVENTS_END_DETAIL

@@ -2,13 +2,10 @@
 
 #pragma once
 
+#include <cuda_events/detail/driver/nanoseconds.h>
 #include <cuda_events/detail/driver/stream_calls.h>
 
-#include <cuda/std/chrono>
-
 CUDA_EVENTS_BEGIN_DETAIL
-
-using nanoseconds = ::cuda::std::chrono::nanoseconds;
 
 inline constexpr const char* creating_event  = "create an event";
 inline constexpr const char* recording_event = "record an event";
@@ -19,6 +16,15 @@ inline void destroy_event(cudaEvent_t event) noexcept
   if (event != nullptr)
   {
     driver::event_destroy(event); // A failure, as at exit, leaves nothing to be done.
+  }
+}
+
+// An event has gone with its context, and its handle may mean something else by now.
+inline void destroy_event(context_identity ctx, cudaEvent_t event) noexcept
+{
+  if (event != nullptr && !is_destroyed(ctx))
+  {
+    destroy_event(event);
   }
 }
 
@@ -50,7 +56,7 @@ inline cudaEvent_t create_event(context owner, unsigned driver_flags)
 {
   const context_scope scope{owner, creating_event};
   cudaEvent_t event = nullptr;
-  check(driver::event_create(&event, driver_flags), creating_event);
+  check_status(driver::event_create(&event, driver_flags), creating_event);
   return event;
 }
 
@@ -66,15 +72,15 @@ inline cudaEvent_t create_event_for(cudaStream_t stream, unsigned driver_flags)
 
 inline void record_event(cudaEvent_t event, cudaStream_t stream)
 {
-  on_stream(stream, recording_event, [event = checked(event, recording_event)](cudaStream_t handle) {
-    return driver::event_record(event, handle);
-  });
+  checked(event, recording_event);
+  on_stream(stream, recording_event, [event](cudaStream_t handle) { return driver::event_record(event, handle); });
 }
 
 inline void wait_event(cudaStream_t stream, cudaEvent_t event, unsigned driver_flags = 0)
 {
   constexpr const char* operation = "make a stream wait for an event";
-  on_stream(stream, operation, [event = checked(event, operation), driver_flags](cudaStream_t handle) {
+  checked(event, operation);
+  on_stream(stream, operation, [event, driver_flags](cudaStream_t handle) {
     return driver::stream_wait_event(handle, event, driver_flags);
   });
 }
@@ -88,7 +94,7 @@ inline bool query_event(cudaEvent_t event)
 inline void sync_event(cudaEvent_t event)
 {
   constexpr const char* operation = "wait for an event";
-  check(driver::event_sync(checked(event, operation)), operation);
+  check_status(driver::event_sync(checked(event, operation)), operation);
 }
 
 // False while either event is pending. The caller holds a relaxed_capture_scope.
@@ -104,8 +110,8 @@ inline nanoseconds wait_elapsed(cudaEvent_t start, cudaEvent_t end)
   // Asking first reports misuse without a wait. It loops only if another thread or a graph records again meanwhile.
   while (!read_elapsed(start, end, elapsed))
   {
-    check(driver::event_sync(start), timing_events);
-    check(driver::event_sync(end), timing_events);
+    check_status(driver::event_sync(start), timing_events);
+    check_status(driver::event_sync(end), timing_events);
   }
   return elapsed;
 }

@@ -45,7 +45,7 @@ CUDA_EVENTS_BEGIN_FUNCTIONS
   fail({status, nullptr}, operation, cause);
 }
 
-inline void check(result outcome, const char* operation)
+inline void check_status(result outcome, const char* operation)
 {
   if (CUDA_EVENTS_UNLIKELY(outcome.status != cudaSuccess))
   {
@@ -60,7 +60,7 @@ inline bool finished(result outcome, const char* operation)
   {
     return false;
   }
-  check(outcome, operation);
+  check_status(outcome, operation);
   return true;
 }
 

@@ -41,7 +41,8 @@ inline constexpr int pinned_driver_version = 12000;
 CUDA_EVENTS_CALLS_DRIVER inline result
 find_symbol(symbol_finder find, const char* name, int version, void*& address) noexcept
 {
-  // We always name a default stream by its handle, so the legacy variant of each function serves every file.
+  // We always name a default stream by its handle, so the legacy variant of each function serves every translation
+  // unit.
   constexpr unsigned long long legacy_variant = 1;
   int found                                   = 0;
   const auto status = static_cast<cudaError_t>(find(name, &address, version, legacy_variant, &found));

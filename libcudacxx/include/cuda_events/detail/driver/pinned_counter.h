@@ -15,7 +15,7 @@ struct counter_step
   device_address address;
   std::uint32_t value;
 
-  CUDA_EVENTS_ABI void hold(cudaStream_t stream, const char* operation) const
+  CUDA_EVENTS_ABI void enqueue_wait(cudaStream_t stream, const char* operation) const
   {
     constexpr unsigned cyclic_at_least = 0;
     on_stream(stream, operation, [this](cudaStream_t handle) {
@@ -30,8 +30,8 @@ class pinned_counter
 public:
   pinned_counter() noexcept = default;
 
-  CUDA_EVENTS_ABI pinned_counter(context_life life, const char* operation)
-      : pinned_counter(counter_pages::of(life), operation)
+  CUDA_EVENTS_ABI pinned_counter(context_identity ctx, const char* operation)
+      : pinned_counter(counter_pages::of(ctx), operation)
   {}
 
   [[nodiscard]] explicit operator bool() const noexcept
@@ -39,15 +39,15 @@ public:
     return cell_ != nullptr;
   }
 
-  [[nodiscard]] context_life life() const noexcept
+  [[nodiscard]] context_identity ctx() const noexcept
   {
-    return cell_.get_deleter().pages->life();
+    return cell_.get_deleter().pages->ctx();
   }
 
   // Whether the latest step has been taken.
-  [[nodiscard]] bool settled() const noexcept
+  [[nodiscard]] bool is_reached() const noexcept
   {
-    return cell_->settled();
+    return cell_->is_reached();
   }
 
   // Another counter of this context, whose next step is queued for the stream to take. Each step gets a cell of its
@@ -63,15 +63,15 @@ public:
     return next;
   }
 
-  // The step that settle() will take.
-  [[nodiscard]] counter_step promise_step() noexcept
+  // The step that take_step() will take.
+  [[nodiscard]] counter_step next_step() noexcept
   {
-    cell_->target += settled() ? 1U : 0U;
+    cell_->target += is_reached() ? 1U : 0U;
     return {cell_->address, cell_->target};
   }
 
   // Takes the promised step, if any, from the host. It makes no CUDA call.
-  void settle() noexcept
+  void take_step() noexcept
   {
     if (!in_forked_child)
     {
@@ -80,21 +80,21 @@ public:
   }
 
 private:
-  struct returner
+  struct cell_deleter
   {
     counter_pages* pages;
 
     void operator()(counter_cell* cell) const noexcept
     {
-      pages->give_back(cell);
+      pages->put_back(cell);
     }
   };
 
   CUDA_EVENTS_ABI pinned_counter(counter_pages& pages, const char* operation)
-      : cell_(pages.take(operation), returner{&pages})
+      : cell_(pages.take(operation), cell_deleter{&pages})
   {}
 
-  std::unique_ptr<counter_cell, returner> cell_{nullptr, returner{nullptr}};
+  std::unique_ptr<counter_cell, cell_deleter> cell_{nullptr, cell_deleter{nullptr}};
 };
 
 CUDA_EVENTS_END_DETAIL

@@ -22,7 +22,7 @@ inline bool is_created(cudaStream_t stream) noexcept
 
 CUDA_EVENTS_BEGIN_FUNCTIONS
 
-// A handle that means the same in every file.
+// A handle that means the same in every translation unit.
 inline cudaStream_t explicit_stream(cudaStream_t stream, const char* operation)
 {
   if (CUDA_EVENTS_UNLIKELY(stream == no_stream()))
@@ -82,7 +82,7 @@ inline context context_of(cudaStream_t stream, const char* operation)
     return default_context(operation);
   }
   context owner = nullptr;
-  check(driver::stream_context(stream, &owner), operation);
+  check_status(driver::stream_context(stream, &owner), operation);
   return owner;
 }
 
@@ -107,7 +107,7 @@ inline cudaStream_t create_stream(context owner, int priority)
   constexpr const char* operation = "create a stream";
   const context_scope scope{owner, operation};
   cudaStream_t stream = nullptr;
-  check(driver::stream_create(&stream, cudaStreamNonBlocking, priority), operation);
+  check_status(driver::stream_create(&stream, cudaStreamNonBlocking, priority), operation);
   return stream;
 }
 

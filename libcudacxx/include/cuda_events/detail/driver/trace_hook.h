@@ -8,8 +8,11 @@
 #include <cstdint>
 #include <string_view>
 
-CUDA_EVENTS_BEGIN_DETAIL
-
+// Code of every release reaches these through one symbol, so their layouts and the order of the virtual functions are
+// fixed.
+CUDA_EVENTS_BEGIN_STABLE
+namespace detail
+{
 // The event of a record or wait.
 struct trace_subject
 {
@@ -54,8 +57,12 @@ extern "C"
 {
   __attribute__((visibility("default"))) inline trace_root cuda_events_trace_v1 = {};
 }
+} // namespace detail
+CUDA_EVENTS_END_STABLE
 
-// Heeds no file's choice, for objects that another file may have traced.
+CUDA_EVENTS_BEGIN_DETAIL
+
+// Ignores CUDA_EVENTS_DISABLE_TRACING, for objects that another translation unit may have traced.
 inline trace_sink* process_sink() noexcept
 {
   return __atomic_load_n(&cuda_events_trace_v1.active, __ATOMIC_ACQUIRE);

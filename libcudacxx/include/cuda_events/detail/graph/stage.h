@@ -2,8 +2,8 @@
 
 #pragma once
 
+#include <cuda_events/detail/driver/stream_calls.h>
 #include <cuda_events/detail/graph/traced.h>
-#include <cuda_events/detail/driver/scopes.h>
 
 #include <memory>
 
@@ -13,7 +13,7 @@ struct graph_deleter
 {
   void operator()(cudaGraph_t graph) const noexcept
   {
-    const quiet_relaxed_scope relaxed;
+    const relaxed_capture_scope relaxed{std::nothrow};
     driver::graph_destroy(graph);
   }
 };
@@ -34,7 +34,7 @@ public:
     {
       sink->identify(trace_place{stream()}); // While it can still be told from the last stream with this handle.
     }
-    check(driver::capture_begin(stream(), cudaStreamCaptureModeThreadLocal), capturing_stage);
+    check_status(driver::capture_begin(stream(), cudaStreamCaptureModeThreadLocal), capturing_stage);
     running_ = true;
   }
 

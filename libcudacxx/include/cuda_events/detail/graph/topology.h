@@ -31,11 +31,11 @@ inline cudaGraph_t checked(cudaGraph_t graph, const char* operation)
 inline std::vector<cudaGraphNode_t> nodes_of(cudaGraph_t graph, const char* operation)
 {
   std::size_t count = 0;
-  check(driver::graph_nodes(checked(graph, operation), nullptr, &count), operation);
+  check_status(driver::graph_nodes(checked(graph, operation), nullptr, &count), operation);
   std::vector<cudaGraphNode_t> nodes(count);
   if (count != 0)
   {
-    check(driver::graph_nodes(graph, nodes.data(), &count), operation);
+    check_status(driver::graph_nodes(graph, nodes.data(), &count), operation);
   }
   return nodes;
 }
@@ -43,7 +43,7 @@ inline std::vector<cudaGraphNode_t> nodes_of(cudaGraph_t graph, const char* oper
 inline int type_of(cudaGraphNode_t node, const char* operation)
 {
   int type = 0;
-  check(driver::graph_node_type(node, &type), operation);
+  check_status(driver::graph_node_type(node, &type), operation);
   return type;
 }
 
@@ -51,7 +51,7 @@ inline int type_of(cudaGraphNode_t node, const char* operation)
 inline std::vector<std::pair<cudaGraphNode_t, cudaGraphNode_t>> edges_of(cudaGraph_t graph, const char* operation)
 {
   std::size_t count = 0;
-  check(driver::graph_edges(checked(graph, operation), nullptr, nullptr, &count), operation);
+  check_status(driver::graph_edges(checked(graph, operation), nullptr, nullptr, &count), operation);
   std::vector<cudaGraphNode_t> from(count);
   std::vector<cudaGraphNode_t> to(count);
   if (count != 0)
@@ -64,7 +64,7 @@ inline std::vector<std::pair<cudaGraphNode_t, cudaGraphNode_t>> edges_of(cudaGra
       std::vector<std::uint64_t> data(count = from.size());
       outcome = driver::graph_edges_with_data(graph, from.data(), to.data(), data.data(), &count);
     }
-    check(outcome, operation);
+    check_status(outcome, operation);
   }
   std::vector<std::pair<cudaGraphNode_t, cudaGraphNode_t>> edges;
   edges.reserve(count);

@@ -68,7 +68,7 @@ struct traced_graph
         sink->waited_at(note, place);
       }
       graph_submit_entry entry{handle, device, id};
-      survives([&] { entry.label = name; });
+      succeeds([&] { entry.label = name; });
       sink->submitted(std::move(entry), place, recorded);
     }
   }

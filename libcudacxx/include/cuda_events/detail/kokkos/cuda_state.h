@@ -25,7 +25,7 @@ public:
       used = &event_on(device);
     }
     const instance_stream stream{exec};
-    record_event(used->second.hand_out(), stream.get());
+    record_event(used->second.expose(), stream.get());
     latest_.store(used, std::memory_order_release);
   }
 

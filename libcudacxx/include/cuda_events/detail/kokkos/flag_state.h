@@ -84,7 +84,7 @@ public:
     return {block, 0};
   }
 
-  void give_back(flag_ticket latest)
+  void put_back(flag_ticket latest)
   {
     const std::lock_guard<std::mutex> guard{lock_};
     issued_.push_back(latest);
@@ -127,7 +127,7 @@ public:
     flag_ticket ticket            = counters.take();
     ++ticket.value;
     ::Kokkos::parallel_for("cuda_events::kokkos::record", ::Kokkos::RangePolicy<Exec>(exec, 0, 1), set_flag{ticket});
-    counters.give_back(ticket);
+    counters.put_back(ticket);
     const std::lock_guard<std::mutex> guard{lock_};
     latest_ = ticket;
   }
@@ -140,7 +140,7 @@ public:
   void sync() const
   {
     const auto is_set = [awaited = latest()] { return awaited.is_set(); };
-    poll_within(limit_for(forever), is_set, [] {});
+    poll_within(limit_for(no_timeout), is_set, [] {});
   }
 
   [[nodiscard]] trace_subject subject() const noexcept

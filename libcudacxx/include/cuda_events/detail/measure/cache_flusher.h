@@ -16,9 +16,9 @@ public:
     const context_scope scope{owner, operation};
     const relaxed_capture_scope relaxed{operation};
     int cache_size = 0;
-    check(driver::device_attribute(&cache_size, cudaDevAttrL2CacheSize, device_of(owner, operation)), operation);
+    check_status(driver::device_attribute(&cache_size, cudaDevAttrL2CacheSize, device_of(owner, operation)), operation);
     size_ = 2 * static_cast<std::size_t>(cache_size); // The cache does not always evict its oldest line.
-    check(driver::memory_allocate(&buffer_, size_), operation);
+    check_status(driver::memory_allocate(&buffer_, size_), operation);
   }
 
   cache_flusher(const cache_flusher&)            = delete;
@@ -26,15 +26,15 @@ public:
 
   ~cache_flusher()
   {
-    const quiet_relaxed_scope relaxed;
-    const quiet_context_scope scope{owner_};
+    const relaxed_capture_scope relaxed{std::nothrow};
+    const context_scope scope{owner_, std::nothrow};
     driver::memory_free(buffer_);
   }
 
   CUDA_EVENTS_ABI void flush(cudaStream_t stream) const
   {
     const context_scope scope{owner_, operation};
-    check(driver::memory_set(buffer_, 0, size_, explicit_stream(stream, operation)), operation);
+    check_status(driver::memory_set(buffer_, 0, size_, explicit_stream(stream, operation)), operation);
   }
 
 private:

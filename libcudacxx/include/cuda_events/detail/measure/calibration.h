@@ -1,7 +1,7 @@
 // Finds what two events behind a gate add to a kernel's time, on the GPU in hand.
 //
-// An empty kernel between the events reads its own time plus that excess. In a graph of many, with no events between
-// them, it takes only its own time. The difference is the excess.
+// An empty kernel between the events reads its own time plus that overhead. In a graph of many, with no events between
+// them, it takes only its own time. The difference is the overhead.
 
 #pragma once
 
@@ -31,15 +31,15 @@ inline calibration calibration_from(double idle, double batched, const series& s
     return quantile(singles_ascending, 1 - tail) - quantile(singles_ascending, tail);
   };
   calibration found;
-  // On a GPU that is busy with other work, launches queue for a while that varies; that must not pass for the excess.
+  // On a GPU that is busy with other work, launches queue for a while that varies; that must not pass for the overhead.
   if (spread(0.25) <= 4 * std::max(idle, 1000.0))
   {
-    const double alone    = median(singles_ascending);
-    const double own_time = std::max((batched - alone) / (empty_kernel::batch_size - 1), 0.0);
-    found.excess          = std::round(std::max(alone - own_time, 0.0));
-    found.idle_ceiling    = idle + ((alone - idle) / 4);
-    found.jitter          = std::max(found.jitter, std::min(spread(0.05) / 2, alone / 8));
-    found.complete        = true;
+    const double alone      = median(singles_ascending);
+    const double own_time   = std::max((batched - alone) / (empty_kernel::batch_size - 1), 0.0);
+    found.overhead          = std::round(std::max(alone - own_time, 0.0));
+    found.no_work_threshold = idle + ((alone - idle) / 4);
+    found.jitter            = std::max(found.jitter, std::min(spread(0.05) / 2, alone / 8));
+    found.complete          = true;
   }
   return found;
 }
@@ -53,7 +53,7 @@ bool sample_into(series& times, int count, cudaStream_t stream, Work work)
   sampler samples{stream, std::chrono::milliseconds{200}};
   for (int index = 0; index < count && samples.gated(); ++index)
   {
-    times.push_back(samples.take([&] { check(work(stream), calibrating); }));
+    times.push_back(samples.take([&] { check_status(work(stream), calibrating); }));
   }
   return samples.gated();
 }
@@ -73,12 +73,12 @@ inline calibration calibrate(context owner)
   const auto single  = [&](cudaStream_t stream) { return kernel.launch(stream); };
   const auto batch   = [&](cudaStream_t stream) { return kernel.launch_batch(stream); };
 
-  // The excess depends on the GPU's clocks, so raise them first.
+  // The overhead depends on the GPU's clocks, so raise them first.
   const auto warm_at = std::chrono::steady_clock::now() + std::chrono::milliseconds{15};
   while (loaded && std::chrono::steady_clock::now() < warm_at)
   {
-    check(single(first), calibrating);
-    check(batch(first), calibrating);
+    check_status(single(first), calibrating);
+    check_status(batch(first), calibrating);
     sync_stream(first);
   }
 
@@ -90,7 +90,7 @@ inline calibration calibrate(context owner)
   calibration found;
   if (!loaded)
   {
-    found.idle_ceiling = gated ? 1.2 * idle : 0;
+    found.no_work_threshold = gated ? 1.2 * idle : 0;
     return found;
   }
   gated = gated && sample_into(batch_times, 20, first, batch);
@@ -101,10 +101,10 @@ inline calibration calibrate(context owner)
   return gated ? calibration_from(idle, median(sorted(batch_times)), sorted(single_times)) : found;
 }
 
-// Once for each life of a context. One that failed is tried again, since the cause may have passed.
+// Once for each context, and again after a reset. One that failed is tried again, since the cause may have passed.
 inline calibration calibration_of(context owner)
 {
-  const unique_id id = life_of(owner, measuring).id;
+  const unique_id id = identify_context(owner, measuring).id;
   const std::lock_guard<std::mutex> guard{calibration_lock};
   for (const calibration_cache* each = calibrations; each != nullptr; each = each->next)
   {

@@ -1,4 +1,5 @@
-// A kernel that does nothing, alone and in a graph. It is PTX, so that a file built without nvcc can launch it.
+// A kernel that does nothing, alone and in a graph. It is PTX, so that a translation unit built without nvcc can launch
+// it.
 
 #pragma once
 

@@ -2,8 +2,8 @@
 
 #pragma once
 
+#include <cuda_events/detail/driver/time_span.h>
 #include <cuda_events/detail/sync/host_state.h>
-#include <cuda_events/detail/driver/durations.h>
 
 #include <optional>
 #include <thread>
@@ -76,7 +76,7 @@ private:
     signal_.signal();
   }
 
-  // It looks in now and then, since waking it for every sample would disturb the samples.
+  // It polls, since waking it for every sample would disturb the samples.
   void watch()
   {
     std::unique_lock<std::mutex> guard{lock_};

@@ -5,6 +5,7 @@
 #include <cuda_events/detail/measure/cache_flusher.h>
 #include <cuda_events/detail/measure/calibration.h>
 #include <cuda_events/detail/measure/stopping_rule.h>
+#include <cuda_events/detail/measure/validate.h>
 
 #include <random>
 
@@ -22,7 +23,7 @@ public:
   {
     validate(options);
     refuse_capture(stream.get(), measuring);
-    drain(stream.get()); // Earlier work would disturb the calibration.
+    synchronize(stream.get()); // Earlier work would disturb the calibration.
     context owner = context_of(stream.get(), measuring);
     calibration_  = calibration_of(owner);
     if (options.cold_cache)
@@ -68,27 +69,27 @@ private:
         const clock::time_point called = clock::now();
         body(stream_);
         host_time += clock::now() - called;
-        drain(stream_.get());
+        synchronize(stream_.get());
       }
       begin = round == 0 ? clock::now() : begin; // The GPU idles while a first call loads or compiles its kernels.
     }
     return host_time;
   }
 
-  // Gives nothing if the gate is lost on the way.
+  // Returns nothing if the gate times out on the way.
   [[nodiscard]] CUDA_EVENTS_ABI std::vector<run_record> sample(sampler& samples) const
   {
     const bool gated = samples.gated();
     const run_record blank{{}, calibration_, gated};
     std::vector<run_record> runs(bodies_.size(), blank);
     stopping_rule rule{options_};
-    // A coin decides who goes first in a pair, so that no rhythm of the machine can favour either.
-    std::mt19937 coin{static_cast<unsigned>(clock::now().time_since_epoch().count())};
+    // The order within a pair is random, so that no periodic disturbance can favour either body.
+    std::mt19937 random{static_cast<unsigned>(clock::now().time_since_epoch().count())};
 
     std::optional<stop_reason> reason;
     while (!reason)
     {
-      const std::size_t first = coin() % bodies_.size();
+      const std::size_t first = random() % bodies_.size();
       for (std::size_t turn = 0; turn < bodies_.size(); ++turn)
       {
         const std::size_t index = (first + turn) % bodies_.size();
@@ -98,7 +99,7 @@ private:
           return {};
         }
       }
-      reason = rule.check(runs);
+      reason = rule.should_stop(runs);
     }
     for (run_record& each : runs)
     {
@@ -113,7 +114,7 @@ private:
     {
       prepare();
       body(stream_); // The cache must be warm with this body's data, not the other's.
-      drain(stream_.get());
+      synchronize(stream_.get());
     }
     prepare();
     return samples.take([&] { body(stream_); });

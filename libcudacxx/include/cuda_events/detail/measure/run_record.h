@@ -1,7 +1,8 @@
-// The raw findings of a run, and how they are judged.
+// The raw samples of a run, and the warnings that they call for.
 
 #pragma once
 
+#include <cuda_events/detail/driver/nanoseconds.h>
 #include <cuda_events/detail/measure/statistics.h>
 #include <cuda_events/measure_options.h>
 #include <cuda_events/measure_status.h>
@@ -23,10 +24,10 @@ inline nanoseconds to_nanoseconds(double count) noexcept
 // What two events do to a time on one GPU, in nanoseconds.
 struct calibration
 {
-  double excess       = 0;
-  double idle_ceiling = 0; // A raw time below this means that the stream held no work.
-  double jitter       = 20; // How far the excess strays to either side; at least half a step of the GPU's clock.
-  bool complete       = false;
+  double overhead          = 0;
+  double no_work_threshold = 0; // A raw time below this means that the stream held no work.
+  double jitter            = 20; // How far the overhead strays to either side; at least half a step of the GPU's clock.
+  bool complete            = false;
 };
 
 // What one body's sampling found.
@@ -42,7 +43,7 @@ struct run_record
     series times = raw;
     for (double& time : times)
     {
-      time = std::max(time - gpu.excess, 0.0);
+      time = std::max(time - gpu.overhead, 0.0);
     }
     return times;
   }
@@ -76,7 +77,7 @@ inline std::vector<measure_warning> warnings_of(const run_record& run, const mea
             || spread > std::max(0.1 * middle, 4 * allowed),
           measure_warning::high_noise);
   warn_if(!run.gated, measure_warning::no_gate);
-  warn_if(median(sorted(run.raw)) < run.gpu.idle_ceiling, measure_warning::no_work);
+  warn_if(median(sorted(run.raw)) < run.gpu.no_work_threshold, measure_warning::no_work);
   warn_if(!run.gpu.complete, measure_warning::uncalibrated);
   return found;
 }

@@ -19,21 +19,21 @@ public:
       , gate_(gate_timeout)
   {}
 
-  // False for good once the watchdog has opened the gate.
+  // False from the moment that the watchdog has opened the gate.
   [[nodiscard]] bool gated() const noexcept
   {
     return gated_;
   }
 
-  // In nanoseconds. The sample in which gated() turns false is spoilt.
+  // In nanoseconds. The sample in which gated() turns false is invalid.
   template <class Work>
   CUDA_EVENTS_ABI double take(Work work)
   {
     const auto queue = [&] {
-      record_event(start_.hand_out(), stream_);
+      record_event(start_.expose(), stream_);
       work();
       refuse_capture(stream_, measuring); // The body began one and left it open.
-      record_event(end_.hand_out(), stream_);
+      record_event(end_.expose(), stream_);
     };
     if (gated_)
     {
@@ -43,7 +43,7 @@ public:
     {
       queue();
     }
-    return static_cast<double>(wait_elapsed(start_.hand_out(), end_.hand_out()).count());
+    return static_cast<double>(wait_elapsed(start_.expose(), end_.expose()).count());
   }
 
 private:
@@ -56,7 +56,7 @@ private:
 
 CUDA_EVENTS_BEGIN_FUNCTIONS
 
-inline void drain(cudaStream_t stream)
+inline void synchronize(cudaStream_t stream)
 {
   const relaxed_capture_scope relaxed{measuring};
   sync_stream(stream);

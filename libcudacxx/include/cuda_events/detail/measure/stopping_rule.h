@@ -1,4 +1,4 @@
-// Decides when a run has samples enough, and reports its progress.
+// Decides when a run has enough samples, and reports its progress.
 
 #pragma once
 
@@ -15,7 +15,7 @@ public:
   {}
 
   // `runs` holds one body's samples, or a baseline's and a candidate's.
-  std::optional<stop_reason> check(const std::vector<run_record>& runs)
+  std::optional<stop_reason> should_stop(const std::vector<run_record>& runs)
   {
     const std::size_t count = runs.front().raw.size();
     const double elapsed    = std::chrono::duration<double, std::nano>{clock::now() - begin_}.count();
@@ -31,12 +31,12 @@ public:
     }
     const bool may_converge = count >= options_.min_samples && elapsed >= options_.min_time.nanoseconds();
     const bool report_due   = options_.progress && (reason || elapsed >= next_report_);
-    if (!(may_converge && count >= next_look_) && !report_due)
+    if (!(may_converge && count >= next_estimate_) && !report_due)
     {
       return reason;
     }
 
-    next_look_           = count + (count / 8); // A look sorts the samples, so looks grow rarer.
+    next_estimate_       = count + (count / 8); // An estimate sorts the samples, so estimates grow rarer.
     const estimate state = estimate_of(runs);
     if (!reason && may_converge && state.good_enough)
     {
@@ -81,7 +81,7 @@ private:
 
   const measure_options& options_;
   const clock::time_point begin_ = clock::now();
-  std::size_t next_look_         = 0;
+  std::size_t next_estimate_     = 0;
   double next_report_            = 0;
 };
 

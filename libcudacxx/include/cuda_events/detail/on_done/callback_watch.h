@@ -7,15 +7,15 @@
 
 CUDA_EVENTS_BEGIN_DETAIL
 
-// Settles the race between cancel() and the polling thread.
+// Decides the race between cancel() and the polling thread.
 struct callback_claim
 {
   std::mutex lock; // Held while the event is queried, so that whoever cancels may then destroy it.
   bool taken = false;
 };
 
-// A callback that exit has overtaken. It is neither called nor destroyed: what it refers to may be gone, and the driver
-// too. This list keeps it within a leak checker's reach.
+// The callbacks that were still pending at exit. They are neither called nor destroyed: what they refer to may be
+// gone, and the driver too. This list keeps them within a leak checker's reach.
 inline watch_links* abandoned_callbacks = nullptr;
 
 CUDA_EVENTS_BEGIN_FUNCTIONS

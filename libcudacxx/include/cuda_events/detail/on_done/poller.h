@@ -15,7 +15,7 @@
 
 CUDA_EVENTS_BEGIN_DETAIL
 
-// One life of the thread, which exit or a fork ends. The next watch then begins another, so that a forked child and the
+// One polling thread, which exit or a fork ends. The next watch then starts another, so that a forked child and the
 // destructor of a static can still wait. No poller is ever destroyed: in a child its thread only seems to exist.
 class poller
 {
@@ -23,17 +23,17 @@ public:
   // Hands the watch over. False if the thread cannot be started.
   [[nodiscard]] static bool submit(watch& arrival) noexcept
   {
-    static const bool survives_forks = ::pthread_atfork(before_fork, after_fork, in_child) == 0;
+    static const bool handles_forks = ::pthread_atfork(before_fork, after_fork, in_child) == 0;
     std::unique_lock<std::mutex> guard{shared().lock};
-    if (!survives_forks || (shared().running == nullptr && !start()))
+    if (!handles_forks || (shared().running == nullptr && !start()))
     {
       return false;
     }
     poller& running = *shared().running;
     running.arrivals_.push(arrival);
-    running.has_news_.store(true, std::memory_order_relaxed);
+    running.notified_.store(true, std::memory_order_relaxed);
     guard.unlock();
-    running.news_.notify_one();
+    running.wake_up_.notify_one();
     return true;
   }
 
@@ -44,13 +44,13 @@ private:
   {
     std::mutex lock; // For this, and for each poller's arrivals_ and ending_.
     poller* running         = nullptr;
-    poller* latest          = nullptr; // Keeps every life within a leak checker's reach.
+    poller* latest          = nullptr; // Keeps every poller within a leak checker's reach.
     tracer* locked_for_fork = nullptr;
   };
 
-  // How far one round takes the sweep: little while rounds are to be quick, more when naps part them.
-  static constexpr std::size_t spinning_stretch = 8;
-  static constexpr std::size_t napping_stretch  = 256;
+  // How many watches one round of the sweep covers: few while rounds are to be quick, more when sleeps separate them.
+  static constexpr std::size_t sweep_while_spinning = 8;
+  static constexpr std::size_t sweep_while_sleeping = 256;
 
   explicit poller(poller* earlier) noexcept
       : earlier_(earlier)
@@ -94,23 +94,24 @@ private:
     return nullptr;
   }
 
-  // Spins for a while after each arrival or finish, then naps between rounds, or sleeps if nothing is pending.
+  // Spins for a while after each arrival or finish, then sleeps between rounds, or until an arrival if nothing is
+  // pending.
   void run() noexcept
   {
     clock::time_point last_change = clock::now();
     while (true)
     {
       const clock::time_point now = clock::now();
-      const time_span quiet       = now - last_change;
-      const bool resting          = quiet > spin_time;
-      bool changed                = watches_.poll(resting ? napping_stretch : spinning_stretch, now);
-      if (resting && !changed)
+      const time_span idle        = now - last_change;
+      const bool sleeping         = idle > spin_time;
+      bool changed                = watches_.poll(sleeping ? sweep_while_sleeping : sweep_while_spinning, now);
+      if (sleeping && !changed)
       {
-        rest(quiet);
+        sleep(idle);
       }
-      if (has_news_.load(std::memory_order_relaxed))
+      if (notified_.load(std::memory_order_relaxed))
       {
-        if (!take_news())
+        if (!take_arrivals())
         {
           return;
         }
@@ -120,25 +121,25 @@ private:
     }
   }
 
-  void rest(time_span quiet) noexcept
+  void sleep(time_span idle) noexcept
   {
-    const auto has_news = [this] { return has_news_.load(std::memory_order_relaxed); };
+    const auto is_notified = [this] { return notified_.load(std::memory_order_relaxed); };
     std::unique_lock<std::mutex> guard{shared().lock};
     if (watches_.empty())
     {
-      news_.wait(guard, has_news);
+      wake_up_.wait(guard, is_notified);
     }
     else
     {
-      news_.wait_for(guard, std::chrono::duration_cast<clock::duration>(nap_after(quiet)), has_news);
+      wake_up_.wait_for(guard, std::chrono::duration_cast<clock::duration>(sleep_after(idle)), is_notified);
     }
   }
 
   // False once the thread is to end.
-  bool take_news() noexcept
+  bool take_arrivals() noexcept
   {
     const std::lock_guard<std::mutex> guard{shared().lock};
-    has_news_.store(false, std::memory_order_relaxed);
+    notified_.store(false, std::memory_order_relaxed);
     while (watch* const arrival = arrivals_.pop())
     {
       watches_.push(*arrival);
@@ -155,9 +156,9 @@ private:
       return;
     }
     running->ending_ = true;
-    running->has_news_.store(true, std::memory_order_relaxed);
+    running->notified_.store(true, std::memory_order_relaxed);
     guard.unlock();
-    running->news_.notify_one();
+    running->wake_up_.notify_one();
     if (::pthread_equal(running->thread_, ::pthread_self()) == 0) // A callback may be the one that calls exit().
     {
       ::pthread_join(running->thread_, nullptr);
@@ -165,7 +166,7 @@ private:
     guard.lock();
     shared().running = nullptr;
     guard.unlock();
-    running->take_news();
+    running->take_arrivals();
     while (watch* const pending = running->watches_.pop())
     {
       pending->abandon();
@@ -206,8 +207,8 @@ private:
   pthread_t thread_{};
   watch_list watches_; // The thread's own.
   watch_list arrivals_;
-  std::condition_variable news_;
-  std::atomic<bool> has_news_{false}; // Spares the spinning thread the lock.
+  std::condition_variable wake_up_;
+  std::atomic<bool> notified_{false}; // Spares the spinning thread the lock.
   bool ending_ = false;
 };
 

@@ -40,7 +40,7 @@ protected:
 
 // Watches in order of arrival. Looking at all of them for each one that finishes would take quadratic time, and which
 // stream an event is on cannot be asked. So a round looks at a fixed number: where the next one is likely to finish,
-// since a stream finishes its events in order, and at the next stretch of a sweep that reaches every one in turn.
+// since a stream finishes its events in order, and at the next part of a sweep that reaches every one in turn.
 class watch_list
 {
 public:
@@ -74,20 +74,20 @@ public:
     return oldest;
   }
 
-  // One round, which takes the sweep `stretch` further. Returns whether it finished any watch.
-  bool poll(std::size_t stretch, std::chrono::steady_clock::time_point now) noexcept
+  // One round, in which the sweep covers `sweep_length` more watches. Returns whether it finished any watch.
+  bool poll(std::size_t sweep_length, std::chrono::steady_clock::time_point now) noexcept
   {
     const std::size_t before = size_;
-    if (size_ <= 4 * window + stretch)
+    if (size_ <= 4 * window + sweep_length)
     {
-      look(end_.newer, size_, now);
+      poll_from(end_.newer, size_, now);
     }
     else
     {
-      look(end_.newer, window, now);
-      look(back_from(gap_, window / 2), 2 * window, now);
-      look(back_from(&end_, window / 2), window / 2, now);
-      sweep_ = look(sweep_ == &end_ ? end_.newer : sweep_, stretch, now);
+      poll_from(end_.newer, window, now);
+      poll_from(back_from(after_finished_, window / 2), 2 * window, now);
+      poll_from(back_from(&end_, window / 2), window / 2, now);
+      sweep_ = poll_from(sweep_ == &end_ ? end_.newer : sweep_, sweep_length, now);
     }
     return size_ != before;
   }
@@ -111,7 +111,7 @@ private:
   }
 
   // Looks at up to `count` watches from `place` on, and returns the place after them.
-  watch_links* look(watch_links* place, std::size_t count, std::chrono::steady_clock::time_point now) noexcept
+  watch_links* poll_from(watch_links* place, std::size_t count, std::chrono::steady_clock::time_point now) noexcept
   {
     for (; count != 0 && place != &end_; --count)
     {
@@ -126,19 +126,19 @@ private:
     return place;
   }
 
-  void remove(watch& leaver) noexcept
+  void remove(watch& removed) noexcept
   {
-    leaver.older->newer = leaver.newer;
-    leaver.newer->older = leaver.older;
-    gap_                = leaver.newer;
-    sweep_              = sweep_ == &leaver ? leaver.newer : sweep_;
+    removed.older->newer = removed.newer;
+    removed.newer->older = removed.older;
+    after_finished_      = removed.newer;
+    sweep_               = sweep_ == &removed ? removed.newer : sweep_;
     --size_;
   }
 
   watch_links end_;
-  watch_links* gap_   = &end_; // Just after the watch that finished last.
-  watch_links* sweep_ = &end_;
-  std::size_t size_   = 0;
+  watch_links* after_finished_ = &end_; // Just after the watch that finished last.
+  watch_links* sweep_          = &end_;
+  std::size_t size_            = 0;
 };
 
 CUDA_EVENTS_END_DETAIL

@@ -1,4 +1,4 @@
-// An event in the hands of the polling thread: how it is held, and what became of it.
+// An event that the polling thread watches: how it is held, and its outcome.
 
 #pragma once
 
@@ -63,7 +63,7 @@ public:
 
   void begin()
   {
-    signals_ = signals_of(event_in(event_));
+    signal_count_ = signal_count_of(event_in(event_));
     if (trace_sink* const sink = active_sink(); CUDA_EVENTS_UNLIKELY(sink != nullptr))
     {
       note_               = begin_wait(*sink, event_in(event_));
@@ -75,7 +75,7 @@ public:
   bool poll(std::chrono::steady_clock::time_point now) noexcept
   {
     error_ = error_of([&] {
-      done_ = has_been_done(event_in(event_), signals_);
+      done_ = has_been_done(event_in(event_), signal_count_);
       if (!done_ && now - checked_ > spin_time) // Seldom, or a polled_event would take the driver's lock after all.
       {
         checked_ = now;
@@ -101,8 +101,8 @@ private:
   std::optional<wait_note> note_;
   std::chrono::steady_clock::time_point checked_;
   std::exception_ptr error_;
-  std::uint64_t signals_ = 0;
-  bool done_             = false;
+  std::uint64_t signal_count_ = 0;
+  bool done_                  = false;
 };
 
 CUDA_EVENTS_END_FUNCTIONS

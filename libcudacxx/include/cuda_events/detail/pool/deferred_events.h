@@ -1,97 +1,80 @@
-// Ends pooled events that were recorded in a stream capture.
+// Destroys pooled events that were recorded in a stream capture.
 //
 // The driver links such an event to its capture. Recording it again or destroying it unlinks it without a lock, and so
 // can crash if another thread is using or ending that capture. Nothing tells us when a capture has ended. So the event
-// is never lent again, and is destroyed by the thread that recorded it, or else once that thread has gone.
+// is never lent again, and is destroyed by the thread that recorded it, or else once that thread has exited.
 
 #pragma once
 
-#include <cuda_events/detail/pool/free_list.h>
+#include <cuda_events/detail/driver/event_calls.h>
+#include <cuda_events/detail/driver/spin_lock.h>
+#include <cuda_events/detail/driver/thread_id.h>
 
-#include <cerrno>
-
-#include <sys/syscall.h>
-#include <unistd.h>
+#include <mutex>
+#include <new>
+#include <utility>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
-class captured_events
+class deferred_events
 {
 public:
-  // The shelf for an event of `from` that this thread is about to record in a capture.
-  [[nodiscard]] CUDA_EVENTS_COLD static shelf* adopt(shelf& from)
+  // Destroys the event now if this is the thread that recorded it, and otherwise leaves it to that thread.
+  CUDA_EVENTS_COLD static void destroy(context_identity ctx, cudaEvent_t event, int recorded_by) noexcept
   {
-    const int self = this_thread();
-    destroy_strays([self](int thread) { return thread == self || has_gone(thread); });
-    shelf* const made = from.make_private(self);
-    from.leave(nullptr);
-    return made;
-  }
-
-  // Ends the loan of an adopted event, on any thread.
-  CUDA_EVENTS_COLD static void end(shelf& from, cudaEvent_t event) noexcept
-  {
-    if (in_forked_child || from.private_to() == this_thread())
+    if (in_forked_child || recorded_by == current_thread_id())
     {
-      from.leave(event);
+      destroy_event(ctx, event);
     }
-    else if (auto* const left = new (std::nothrow) stray{&from, event, nullptr}) // A leak is better than a crash.
+    else if (auto* const added = new (std::nothrow) node{ctx, event, recorded_by}) // A leak is better than a crash.
     {
-      keep(left);
+      const std::lock_guard<spin_lock> guard{lock_};
+      added->next = std::exchange(first_, added);
     }
   }
 
-  // Destroys the events that this thread recorded, and whose loans ended elsewhere.
-  static void tidy() noexcept
+  // Destroys the deferred events that this thread recorded.
+  static void collect_own() noexcept
   {
-    destroy_strays([](int thread) { return thread == this_thread(); });
+    collect_if([](int thread) { return thread == current_thread_id(); });
+  }
+
+  // The same, and those of threads that have exited.
+  CUDA_EVENTS_COLD static void collect_own_and_orphaned() noexcept
+  {
+    collect_if([](int thread) { return thread == current_thread_id() || thread_has_exited(thread); });
   }
 
 private:
-  struct stray
+  struct node
   {
-    shelf* from;
-    cudaEvent_t event;
-    stray* next;
+    context_identity ctx;
+    cudaEvent_t event = nullptr;
+    int recorded_by   = 0;
+    node* next        = nullptr;
   };
 
-  static int this_thread() noexcept
+  template <class Predicate>
+  static void collect_if(Predicate is_selected) noexcept
   {
-    return static_cast<int>(::syscall(SYS_gettid));
-  }
-
-  static bool has_gone(int thread) noexcept
-  {
-    return ::syscall(SYS_tgkill, ::getpid(), thread, 0) != 0 && errno == ESRCH; // Signal 0 only asks.
-  }
-
-  static void keep(stray* left) noexcept
-  {
-    const std::lock_guard<spin_lock> guard{lock_};
-    left->next = std::exchange(strays_, left);
-  }
-
-  template <class Chosen>
-  static void destroy_strays(Chosen is_chosen) noexcept
-  {
-    if (in_forked_child) // A thread that it does not have may hold the lock.
+    if (in_forked_child) // The lock may be held by a thread that the child does not have.
     {
       return;
     }
-    stray* doomed = nullptr;
+    node* selected = nullptr;
     {
       const std::lock_guard<spin_lock> guard{lock_};
       std::pair<int, bool> latest{0, false}; // A thread and the answer for it, which takes a system call.
-      for (stray** link = &strays_; *link != nullptr;)
+      for (node** link = &first_; *link != nullptr;)
       {
-        stray* const each = *link;
-        if (const int thread = each->from->private_to(); thread != latest.first)
+        node* const each = *link;
+        if (each->recorded_by != latest.first)
         {
-          latest = {thread, is_chosen(thread)};
+          latest = {each->recorded_by, is_selected(each->recorded_by)};
         }
         if (latest.second)
         {
-          *link = std::exchange(each->next, std::exchange(doomed, each));
+          *link = std::exchange(each->next, std::exchange(selected, each));
         }
         else
         {
@@ -99,15 +82,15 @@ private:
         }
       }
     }
-    while (doomed != nullptr)
+    while (selected != nullptr)
     {
-      doomed->from->leave(doomed->event);
-      delete std::exchange(doomed, doomed->next);
+      destroy_event(selected->ctx, selected->event);
+      delete std::exchange(selected, selected->next);
     }
   }
 
   static inline spin_lock lock_;
-  static inline stray* strays_ = nullptr;
+  static inline node* first_ = nullptr;
 };
 
 CUDA_EVENTS_END_DETAIL

@@ -3,143 +3,135 @@
 #pragma once
 
 #include <cuda_events/detail/driver/event_calls.h>
-#include <cuda_events/detail/pool/thread_cache.h>
 #include <cuda_events/detail/driver/spin_lock.h>
+#include <cuda_events/detail/pool/thread_cache.h>
 
 #include <mutex>
 #include <utility>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
-// Shared by its pool and its loans; the last of them deletes it. A parked event still counts as a user, so the usual
-// loan touches no shared count. An open spot counts against the cap, as an event on the stack does.
-class shelf
+// Its pool and its leases each hold a reference, and the last of them deletes it. An event in the thread cache keeps
+// its reference, so the usual lease touches no shared count. An open cache entry counts against the cap, as an event on
+// the stack does.
+class free_list
 {
 public:
-  shelf(context_life life, unsigned driver_flags, std::size_t cap, shelf* next) noexcept
-      : life_(life)
+  free_list(context_identity ctx, unsigned driver_flags, std::size_t cap, free_list* next) noexcept
+      : ctx_(ctx)
       , driver_flags_(driver_flags)
       , next_(next)
       , cap_(cap)
   {}
 
-  shelf(const shelf&)            = delete;
-  shelf& operator=(const shelf&) = delete;
+  free_list(const free_list&)            = delete;
+  free_list& operator=(const free_list&) = delete;
 
-  [[nodiscard]] bool serves(unique_id context_id, unsigned driver_flags) const noexcept
+  [[nodiscard]] bool matches(unique_id context_id, unsigned driver_flags) const noexcept
   {
-    return life_.id == context_id && driver_flags_ == driver_flags;
+    return ctx_.id == context_id && driver_flags_ == driver_flags;
   }
 
-  [[nodiscard]] shelf* next() const noexcept
+  [[nodiscard]] free_list* next() const noexcept
   {
     return next_;
   }
 
-  // A shelf for one event that `thread` records in a capture. It lends nothing, keeps nothing, and has one user.
-  [[nodiscard]] shelf* make_private(int thread) const
+  [[nodiscard]] context_identity ctx() const noexcept
   {
-    return new shelf{life_, private_bit | static_cast<unsigned>(thread), 0, nullptr};
+    return ctx_;
   }
 
-  // The thread of such a shelf; 0 for a pool's.
-  [[nodiscard]] int private_to() const noexcept
+  // Adds a reference, which release() must drop. Returns an idle event, or null.
+  [[nodiscard]] cudaEvent_t acquire() noexcept
   {
-    return (driver_flags_ & private_bit) != 0 ? static_cast<int>(driver_flags_ & ~private_bit) : 0;
-  }
-
-  // Adds a user, who must leave(). Gives an idle event, or null.
-  [[nodiscard]] cudaEvent_t enter() noexcept
-  {
-    if (cudaEvent_t parked = parking_.take())
+    if (cudaEvent_t cached = cache_.take())
     {
-      return parked;
+      return cached;
     }
     const std::lock_guard<spin_lock> guard{lock_};
-    ++users_;
+    ++references_;
     return count_ != 0 ? idle_[--count_] : nullptr;
   }
 
   [[nodiscard]] CUDA_EVENTS_ABI cudaEvent_t create() const
   {
-    return create_event(life_.handle, driver_flags_);
+    return create_event(ctx_.handle, driver_flags_);
   }
 
-  // Drops a user, and takes back its event, if any.
-  void leave(cudaEvent_t event) noexcept
+  // Drops a reference, and takes back its event, if any.
+  void release(cudaEvent_t event) noexcept
   {
-    if (event == nullptr || !parking_.put(event))
+    if (event == nullptr || !cache_.put(event))
     {
-      leave_under_lock(event);
+      release_under_lock(event);
     }
   }
 
   [[nodiscard]] std::size_t idle() noexcept
   {
-    if (has_ended(life_))
+    if (is_destroyed(ctx_))
     {
       return 0;
     }
     const std::lock_guard<spin_lock> guard{lock_};
-    return count_ + parking_.count();
+    return count_ + cache_.count();
   }
 
-  // Sets the cap, and destroys idle events until at most `keep` are left. Only for the pool, which is a user itself.
+  // Sets the cap, and destroys idle events until at most `keep` are left. Only for the pool, which holds a reference.
   void limit(std::size_t cap, std::size_t keep) noexcept
   {
-    std::array<cudaEvent_t, parking::size> parked{};
-    std::size_t parked_count = 0;
+    std::array<cudaEvent_t, thread_cache::size> cached{};
+    std::size_t cached_count = 0;
     std::unique_lock<spin_lock> guard{lock_};
-    cap_        = cap;
-    open_spots_ = 0;
-    parking_.close([&](cudaEvent_t event) { parked[parked_count++] = event; });
-    users_ -= parked_count;
-    while (parked_count != 0 && count_ < keep && stack(parked[parked_count - 1]))
+    cap_          = cap;
+    open_entries_ = 0;
+    cache_.close([&](cudaEvent_t event) { cached[cached_count++] = event; });
+    references_ -= cached_count;
+    while (cached_count != 0 && count_ < keep && push(cached[cached_count - 1]))
     {
-      --parked_count;
+      --cached_count;
     }
-    for (std::size_t excess = count_ > keep ? count_ - keep : 0; excess != 0 && count_ > keep; --excess)
+    for (std::size_t surplus = count_ > keep ? count_ - keep : 0; surplus != 0 && count_ > keep; --surplus)
     {
       cudaEvent_t event = idle_[--count_];
       guard.unlock();
-      discard(life_, event);
+      destroy_event(ctx_, event);
       guard.lock();
     }
     guard.unlock();
-    while (parked_count != 0)
+    while (cached_count != 0)
     {
-      discard(life_, parked[--parked_count]);
+      destroy_event(ctx_, cached[--cached_count]);
     }
   }
 
 private:
-  static constexpr unsigned private_bit = 1U << 31U; // In place of flags, the other bits then hold the thread.
-
-  ~shelf()
+  ~free_list()
   {
     delete[] idle_;
   }
 
-  void leave_under_lock(cudaEvent_t event) noexcept
+  void release_under_lock(cudaEvent_t event) noexcept
   {
-    const context_life life = life_; // Another user may delete this once the lock is open.
-    bool last               = false;
+    const context_identity ctx = ctx_; // Another thread may delete this once the lock is released.
+    bool last                  = false;
     {
       const std::lock_guard<spin_lock> guard{lock_};
-      if (event != nullptr && count_ + open_spots_ < cap_)
+      if (event != nullptr && count_ + open_entries_ < cap_)
       {
-        if (parking_.open_with(event))
+        if (cache_.open_with(event))
         {
-          ++open_spots_;
+          ++open_entries_;
           return;
         }
-        event = stack(event) ? nullptr : event;
+        event = push(event) ? nullptr : event;
       }
-      last = --users_ == 0;
+      last = --references_ == 0;
     }
     if (CUDA_EVENTS_UNLIKELY(event != nullptr))
     {
-      discard(life, event);
+      destroy_event(ctx, event);
     }
     if (CUDA_EVENTS_UNLIKELY(last))
     {
@@ -147,7 +139,7 @@ private:
     }
   }
 
-  bool stack(cudaEvent_t event) noexcept
+  bool push(cudaEvent_t event) noexcept
   {
     const bool has_room = count_ < capacity_ || grow();
     if (has_room)
@@ -155,14 +147,6 @@ private:
       idle_[count_++] = event;
     }
     return has_room;
-  }
-
-  static void discard(context_life life, cudaEvent_t event) noexcept
-  {
-    if (!has_ended(life))
-    {
-      destroy_event(event);
-    }
   }
 
   // Not a vector: this runs in destructors, where running out of memory must only mean keeping one event fewer.
@@ -183,19 +167,19 @@ private:
     return true;
   }
 
-  const context_life life_;
+  const context_identity ctx_;
   const unsigned driver_flags_;
-  shelf* const next_;
+  free_list* const next_;
 
-  parking parking_;
+  thread_cache cache_;
 
   spin_lock lock_;
-  std::size_t users_ = 1;
+  std::size_t references_ = 1;
   std::size_t cap_;
-  std::size_t open_spots_ = 0;
-  std::size_t count_      = 0;
-  std::size_t capacity_   = 0;
-  cudaEvent_t* idle_      = nullptr;
+  std::size_t open_entries_ = 0;
+  std::size_t count_        = 0;
+  std::size_t capacity_     = 0;
+  cudaEvent_t* idle_        = nullptr;
 };
 
 CUDA_EVENTS_END_DETAIL

@@ -1,43 +1,49 @@
-// An event that goes back to its shelf.
+// An event that goes back to its free list.
 
 #pragma once
 
 #include <cuda_events/detail/pool/deferred_events.h>
+#include <cuda_events/detail/pool/free_list.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
-class loan
+class lease_state
 {
 public:
-  constexpr loan() noexcept = default;
+  constexpr lease_state() noexcept = default;
 
-  // Delegating makes the object whole first, so that a failed creation still leaves the shelf.
-  CUDA_EVENTS_ABI explicit loan(shelf& from)
-      : loan(&from, from.enter())
+  // Delegating makes the object whole first, so that a failed creation still drops the reference to the list.
+  CUDA_EVENTS_ABI explicit lease_state(free_list& list)
+      : lease_state(&list, list.acquire(), 0)
   {
     if (CUDA_EVENTS_UNLIKELY(event_ == nullptr))
     {
-      event_ = from.create();
+      event_ = list.create();
     }
   }
 
-  loan(loan&& other) noexcept
-      : loan(std::exchange(other.shelf_, nullptr), std::exchange(other.event_, nullptr))
+  lease_state(lease_state&& other) noexcept
+      : lease_state(std::exchange(other.list_, nullptr), std::exchange(other.event_, nullptr), other.captured_by_)
   {}
 
-  loan& operator=(loan&& other) noexcept
+  lease_state& operator=(lease_state&& other) noexcept
   {
-    loan taken{std::move(other)};
-    std::swap(shelf_, taken.shelf_);
+    lease_state taken{std::move(other)};
+    std::swap(list_, taken.list_);
     std::swap(event_, taken.event_);
+    std::swap(captured_by_, taken.captured_by_);
     return *this;
   }
 
-  ~loan()
+  ~lease_state()
   {
-    if (shelf_ != nullptr)
+    if (list_ != nullptr)
     {
-      CUDA_EVENTS_UNLIKELY(shelf_->private_to()) ? captured_events::end(*shelf_, event_) : shelf_->leave(event_);
+      if (CUDA_EVENTS_UNLIKELY(captured_by_ != 0))
+      {
+        deferred_events::destroy(list_->ctx(), release(), captured_by_);
+      }
+      list_->release(event_);
     }
   }
 
@@ -46,25 +52,34 @@ public:
     return event_;
   }
 
+  // Gives up the event, which the pool will not get back.
+  cudaEvent_t release() noexcept
+  {
+    return std::exchange(event_, nullptr);
+  }
+
   // For a stream that may be capturing.
   CUDA_EVENTS_ABI void record(cudaStream_t stream) const
   {
     checked(event_, recording_event);
     if (CUDA_EVENTS_UNLIKELY(is_capturing(stream, recording_event)))
     {
-      shelf_ = captured_events::adopt(*shelf_);
+      deferred_events::collect_own_and_orphaned();
+      captured_by_ = current_thread_id();
     }
     record_event(event_, stream);
   }
 
 private:
-  loan(shelf* from, cudaEvent_t event) noexcept
-      : shelf_(from)
+  lease_state(free_list* list, cudaEvent_t event, int captured_by) noexcept
+      : list_(list)
       , event_(event)
+      , captured_by_(captured_by)
   {}
 
-  mutable shelf* shelf_ = nullptr;
-  cudaEvent_t event_    = nullptr;
+  free_list* list_         = nullptr;
+  cudaEvent_t event_       = nullptr;
+  mutable int captured_by_ = 0; // The thread that last recorded the event in a stream capture; 0 if none has.
 };
 
 CUDA_EVENTS_END_DETAIL

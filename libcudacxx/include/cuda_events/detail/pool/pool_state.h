@@ -1,4 +1,4 @@
-// The untraced heart of a pool: finds the shelf for a context and flags.
+// A pool without its trace points: a free list for each context and set of flags.
 
 #pragma once
 
@@ -6,59 +6,59 @@
 
 CUDA_EVENTS_BEGIN_DETAIL
 
-// A list that only grows, newest first, so that look-ups take no lock.
-class shelves
+// Free lists are only ever added, at the front, so that look-ups take no lock.
+class pool_state
 {
 public:
-  constexpr explicit shelves(std::size_t cap) noexcept
+  constexpr explicit pool_state(std::size_t cap) noexcept
       : cap_(cap)
   {}
 
-  shelves(const shelves&)            = delete;
-  shelves& operator=(const shelves&) = delete;
+  pool_state(const pool_state&)            = delete;
+  pool_state& operator=(const pool_state&) = delete;
 
-  ~shelves()
+  ~pool_state()
   {
-    // In a forked child, a thread that it does not have may hold a shelf's lock.
-    for (shelf* each = in_forked_child ? nullptr : first(); each != nullptr;)
+    // In a forked child, a list's lock may be held by a thread that the child does not have.
+    for (free_list* each = in_forked_child ? nullptr : first(); each != nullptr;)
     {
-      shelf* const closing = std::exchange(each, each->next());
+      free_list* const closing = std::exchange(each, each->next());
       closing->limit(0, 0);
-      closing->leave(nullptr);
+      closing->release(nullptr);
     }
-    captured_events::tidy();
+    deferred_events::collect_own();
   }
 
-  [[nodiscard]] CUDA_EVENTS_ABI loan borrow(context_life life, unsigned driver_flags)
+  [[nodiscard]] CUDA_EVENTS_ABI lease_state lease(context_identity ctx, unsigned driver_flags)
   {
-    shelf* const found = find(life.id, driver_flags);
-    return loan{CUDA_EVENTS_UNLIKELY(found == nullptr) ? add(life, driver_flags) : *found};
+    free_list* const found = find(ctx.id, driver_flags);
+    return lease_state{CUDA_EVENTS_UNLIKELY(found == nullptr) ? add(ctx, driver_flags) : *found};
   }
 
   [[nodiscard]] std::size_t cap() const
   {
-    const std::lock_guard<std::mutex> guard{changing_};
+    const std::lock_guard<std::mutex> guard{lock_};
     return cap_;
   }
 
   void set_cap(std::size_t cap)
   {
-    const std::lock_guard<std::mutex> guard{changing_};
+    const std::lock_guard<std::mutex> guard{lock_};
     cap_ = cap;
     keep_at_most(cap);
   }
 
   void trim()
   {
-    const std::lock_guard<std::mutex> guard{changing_};
+    const std::lock_guard<std::mutex> guard{lock_};
     keep_at_most(0);
-    captured_events::tidy();
+    deferred_events::collect_own();
   }
 
   [[nodiscard]] std::size_t idle() const noexcept
   {
     std::size_t total = 0;
-    for (shelf* each = first(); each != nullptr; each = each->next())
+    for (free_list* each = first(); each != nullptr; each = each->next())
     {
       total += each->idle();
     }
@@ -66,28 +66,28 @@ public:
   }
 
 private:
-  [[nodiscard]] shelf* first() const noexcept
+  [[nodiscard]] free_list* first() const noexcept
   {
     return first_.load(std::memory_order_acquire);
   }
 
-  [[nodiscard]] shelf* find(unique_id context_id, unsigned driver_flags) const noexcept
+  [[nodiscard]] free_list* find(unique_id context_id, unsigned driver_flags) const noexcept
   {
-    shelf* each = first();
-    while (each != nullptr && !each->serves(context_id, driver_flags))
+    free_list* each = first();
+    while (each != nullptr && !each->matches(context_id, driver_flags))
     {
       each = each->next();
     }
     return each;
   }
 
-  CUDA_EVENTS_COLD shelf& add(context_life life, unsigned driver_flags)
+  CUDA_EVENTS_COLD free_list& add(context_identity ctx, unsigned driver_flags)
   {
-    const std::lock_guard<std::mutex> guard{changing_};
-    shelf* found = find(life.id, driver_flags);
+    const std::lock_guard<std::mutex> guard{lock_};
+    free_list* found = find(ctx.id, driver_flags);
     if (found == nullptr)
     {
-      found = new shelf{life, driver_flags, cap_, first()};
+      found = new free_list{ctx, driver_flags, cap_, first()};
       first_.store(found, std::memory_order_release);
     }
     return *found;
@@ -95,14 +95,14 @@ private:
 
   void keep_at_most(std::size_t keep) noexcept
   {
-    for (shelf* each = first(); each != nullptr; each = each->next())
+    for (free_list* each = first(); each != nullptr; each = each->next())
     {
       each->limit(cap_, keep);
     }
   }
 
-  std::atomic<shelf*> first_{nullptr};
-  mutable std::mutex changing_;
+  std::atomic<free_list*> first_{nullptr};
+  mutable std::mutex lock_;
   std::size_t cap_;
 };
 

@@ -1,4 +1,4 @@
-// Picks the sender library. The choice is part of every name that depends on it, as the file's flavour is.
+// Picks the sender library. The choice is part of every name that depends on it, as the flavour is.
 
 #pragma once
 

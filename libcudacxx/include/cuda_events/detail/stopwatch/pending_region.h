@@ -1,8 +1,8 @@
-// One region's two events, from its beginning until it is folded. Nothing here takes the stopwatch's lock.
+// One region's two events, from its beginning until it is aggregated. Nothing here takes the stopwatch's lock.
 
 #pragma once
 
-#include <cuda_events/detail/driver/scopes.h>
+#include <cuda_events/detail/pool/lease_state.h>
 #include <cuda_events/detail/stopwatch/region_totals.h>
 #include <cuda_events/detail/trace/tracer.h>
 
@@ -27,30 +27,31 @@ inline bool is_in_capture(cudaStream_t stream) noexcept
       || status != cudaStreamCaptureStatusNone;
 }
 
-struct span
+struct pending_region
 {
-  label_account* account = nullptr;
-  cudaStream_t stream    = nullptr; // An explicit handle.
+  label_totals* totals = nullptr;
+  cudaStream_t stream  = nullptr; // An explicit handle.
   ::pthread_t thread{}; // thread_of(stream) when it began.
-  context_life life;
-  loan start;
-  loan end;
+  context_identity ctx;
+  lease_state start;
+  lease_state end;
   std::uint64_t number = 0; // In the order of ending.
   std::unique_ptr<region_entry> entry; // If somebody listened when it began.
 
   // A default stream means nothing without its context.
   [[nodiscard]] context context_to_enter() const noexcept
   {
-    return is_created(stream) ? nullptr : life.handle;
+    return is_created(stream) ? nullptr : ctx.handle;
   }
 
   // The stream must be asked now: it may be gone by the time of the entry.
   CUDA_EVENTS_COLD void prepare_entry(tracer& sink, std::string_view label)
   {
-    if (const int thread = sink.reporting_thread(); thread != 0)
+    if (const int begun_by = sink.reporting_thread(); begun_by != 0)
     {
       const stream_facts facts = sink.identify(trace_place{stream});
-      entry = std::make_unique<region_entry>(region_entry{facts.device, stream, facts.id, std::string{label}, thread});
+      entry =
+        std::make_unique<region_entry>(region_entry{facts.device, stream, facts.id, std::string{label}, begun_by});
       entry->time = host_time::clock::now();
     }
   }
@@ -58,7 +59,7 @@ struct span
   // Gives cudaErrorStreamCaptureUnsupported, and records nothing, if a capture has begun meanwhile.
   [[nodiscard]] result record_end() noexcept
   {
-    if (CUDA_EVENTS_UNLIKELY(has_ended(life)))
+    if (CUDA_EVENTS_UNLIKELY(is_destroyed(ctx)))
     {
       return {cudaErrorContextIsDestroyed, nullptr};
     }
@@ -66,7 +67,7 @@ struct span
     {
       return wrong_thread;
     }
-    const quiet_context_scope scope{context_to_enter()};
+    const context_scope scope{context_to_enter(), std::nothrow};
     if (CUDA_EVENTS_UNLIKELY(is_in_capture(stream)))
     {
       return {cudaErrorStreamCaptureUnsupported, nullptr};
@@ -80,7 +81,8 @@ struct span
     return outcome;
   }
 
-  // One driver call both tells whether the span has finished and times it. Only a query is sure to notice failed work.
+  // One driver call both tells whether the region has finished and times it. Only a query is sure to notice failed
+  // work.
   [[nodiscard]] result read(nanoseconds& time, bool look_for_failure) const noexcept
   {
     const result outcome = ask_elapsed(start.get(), end.get(), time);
@@ -102,7 +104,7 @@ inline void check_regions(result failure)
   {
     refuse(failure.status, operation, "a region on the per-thread stream ended on another thread than it began on");
   }
-  check(failure, operation);
+  check_status(failure, operation);
 }
 
 CUDA_EVENTS_END_FUNCTIONS

@@ -1,15 +1,16 @@
-// A stopwatch's books: its labels, their statistics, and where every region has gone.
+// A stopwatch's labels with their statistics, and its counts of the regions that are pending or were not timed.
 
 #pragma once
 
-#include <cuda_events/stopwatch_report.h>
+#include <cuda_events/stopwatch_statistics.h>
 
 #include <memory>
 #include <unordered_map>
+#include <utility>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
-struct label_account
+struct label_totals
 {
   std::string label;
   log_histogram times;
@@ -17,10 +18,10 @@ struct label_account
 };
 
 // It is not thread-safe.
-class ledger
+class region_totals
 {
 public:
-  ledger(std::size_t max_labels, std::size_t max_pending) noexcept
+  region_totals(std::size_t max_labels, std::size_t max_pending) noexcept
       : max_labels_(max_labels)
       , max_pending_(max_pending)
   {}
@@ -30,40 +31,40 @@ public:
     return counts_.pending >= max_pending_;
   }
 
-  // Counts a new region: as pending, until one of the three calls below, or else as over a limit, which gives null.
-  [[nodiscard]] label_account* admit(std::string_view label)
+  // Counts a new region as pending, until one of the three calls below; or as over a limit, and then returns null.
+  [[nodiscard]] label_totals* count_begun(std::string_view label)
   {
     if (CUDA_EVENTS_UNLIKELY(is_full()))
     {
       ++counts_.over_max_pending;
       return nullptr;
     }
-    const auto found       = accounts_.find(label);
-    label_account* account = CUDA_EVENTS_UNLIKELY(found == accounts_.end()) ? open(label) : found->second.get();
-    if (account != nullptr)
+    const auto found    = labels_.find(label);
+    label_totals* entry = CUDA_EVENTS_UNLIKELY(found == labels_.end()) ? add_label(label) : found->second.get();
+    if (entry != nullptr)
     {
-      ++account->pending;
+      ++entry->pending;
       ++counts_.pending;
     }
-    return account;
+    return entry;
   }
 
-  void finish(label_account& account, nanoseconds time) noexcept
+  void count_finished(label_totals& entry, nanoseconds time) noexcept
   {
-    withdraw(account);
-    account.times.add(time.count());
+    drop_pending(entry);
+    entry.times.add(time.count());
   }
 
-  void lose(label_account& account, result failure) noexcept
+  void count_failed(label_totals& entry, result failure) noexcept
   {
-    withdraw(account);
+    drop_pending(entry);
     ++counts_.failed;
     unreported_ = unreported_.status == cudaSuccess ? failure : unreported_;
   }
 
-  void withdraw(label_account& account) noexcept
+  void drop_pending(label_totals& entry) noexcept
   {
-    --account.pending;
+    --entry.pending;
     --counts_.pending;
   }
 
@@ -81,11 +82,11 @@ public:
   [[nodiscard]] stopwatch_report report() const
   {
     stopwatch_report made = counts_;
-    for (const auto& [label, account] : accounts_)
+    for (const auto& [label, entry] : labels_)
     {
-      if (account->times.count() != 0)
+      if (entry->times.count() != 0)
       {
-        made.regions.push_back({account->label, account->times});
+        made.regions.push_back({entry->label, entry->times});
       }
     }
     std::sort(made.regions.begin(), made.regions.end(), [](const auto& left, const auto& right) {
@@ -94,35 +95,35 @@ public:
     return made;
   }
 
-  // Starts afresh, but for the pending regions.
+  // Forgets everything but the pending regions.
   void clear() noexcept
   {
-    for (auto each = accounts_.begin(); each != accounts_.end();)
+    for (auto each = labels_.begin(); each != labels_.end();)
     {
       each->second->times.clear();
-      each = each->second->pending == 0 ? accounts_.erase(each) : std::next(each);
+      each = each->second->pending == 0 ? labels_.erase(each) : std::next(each);
     }
     counts_ = {{}, counts_.pending};
   }
 
 private:
-  CUDA_EVENTS_COLD label_account* open(std::string_view label)
+  CUDA_EVENTS_COLD label_totals* add_label(std::string_view label)
   {
-    if (accounts_.size() >= max_labels_)
+    if (labels_.size() >= max_labels_)
     {
       ++counts_.over_max_labels;
       return nullptr;
     }
-    auto account   = std::make_unique<label_account>();
-    account->label = label;
-    account->times.reserve();
-    const std::string_view key = account->label;
-    return accounts_.emplace(key, std::move(account)).first->second.get();
+    auto entry   = std::make_unique<label_totals>();
+    entry->label = label;
+    entry->times.reserve();
+    const std::string_view key = entry->label;
+    return labels_.emplace(key, std::move(entry)).first->second.get();
   }
 
   std::size_t max_labels_;
   std::size_t max_pending_;
-  std::unordered_map<std::string_view, std::unique_ptr<label_account>> accounts_; // A key views its account's label.
+  std::unordered_map<std::string_view, std::unique_ptr<label_totals>> labels_; // A key views its entry's label.
   stopwatch_report counts_; // Without regions.
   result unreported_{cudaSuccess, nullptr};
 };

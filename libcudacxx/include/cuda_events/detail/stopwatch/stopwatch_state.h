@@ -1,100 +1,102 @@
-// What a stopwatch and its open regions share: the pending spans, and the folding of those that have finished.
+// What a stopwatch and its open regions share: the pending regions, and the aggregation of finished ones.
 
 #pragma once
 
 #include <cuda_events/detail/driver/catching.h>
 #include <cuda_events/detail/pool/pool_state.h>
 #include <cuda_events/detail/stopwatch/pending_region.h>
+#include <cuda_events/detail/trace/event_locator.h>
 
 #include <list>
 #include <map>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
-// A span lives in a list node from first to last, so that ending and folding it allocate nothing and cannot fail.
-using span_list = std::list<span>;
+// A region stays in one list node throughout, so that ending and aggregating it allocate nothing and cannot fail.
+using region_list = std::list<pending_region>;
 
-class watch_state
+class stopwatch_state
 {
 public:
-  watch_state(std::size_t max_labels, std::size_t max_pending) noexcept
+  stopwatch_state(std::size_t max_labels, std::size_t max_pending) noexcept
       : events_(max_pending > ~std::size_t{0} / 2 ? max_pending : 2 * max_pending)
-      , ledger_(max_labels, max_pending)
+      , totals_(max_labels, max_pending)
   {}
 
-  // The span of a new region, with its start recorded; none if the region is not to be timed.
-  [[nodiscard]] CUDA_EVENTS_ABI span_list begin(std::string_view label, cudaStream_t stream)
+  // A list of the new region, with its start recorded; an empty one if the region is not to be timed.
+  [[nodiscard]] CUDA_EVENTS_ABI region_list begin(std::string_view label, cudaStream_t stream)
   {
     constexpr const char* operation = "begin a stopwatch region";
-    span made;
+    pending_region made;
     made.stream = explicit_stream(stream, operation);
     made.thread = thread_of(made.stream);
-    made.life   = life_of(context_of(stream, operation), operation);
-    const quiet_context_scope scope{made.context_to_enter()};
-    check(scope.outcome(), operation);
+    made.ctx    = identify_context(context_of(stream, operation), operation);
+    const context_scope scope{made.context_to_enter(), std::nothrow};
+    check_status(scope.outcome(), operation);
     if (CUDA_EVENTS_UNLIKELY(is_in_capture(made.stream)))
     {
       const guard held{lock_};
-      ledger_.count_captured();
+      totals_.count_captured();
       return {};
     }
-    admission admitted{*this, admit(label)};
-    span_list one;
-    if (admitted.account != nullptr)
+    pending_guard counted{*this, count_begun(label)};
+    region_list one;
+    if (counted.totals != nullptr)
     {
-      made.account = admitted.account;
-      made.start   = events_.borrow(made.life, cudaEventDefault);
-      made.end     = events_.borrow(made.life, cudaEventDefault);
-      span& begun  = one.emplace_back(std::move(made));
+      made.totals           = counted.totals;
+      made.start            = events_.lease(made.ctx, cudaEventDefault);
+      made.end              = events_.lease(made.ctx, cudaEventDefault);
+      pending_region& begun = one.emplace_back(std::move(made));
       if (tracer* const sink = active_tracer(); CUDA_EVENTS_UNLIKELY(sink != nullptr))
       {
         begun.prepare_entry(*sink, label);
       }
-      check(driver::event_record(begun.start.get(), begun.stream), operation); // Last, to time the user's work alone.
-      admitted.account = nullptr;
+      check_status(driver::event_record(begun.start.get(), begun.stream),
+                   operation); // Last, to time the user's work alone.
+      counted.totals = nullptr;
     }
     return one;
   }
 
-  CUDA_EVENTS_ABI void end(span_list one) noexcept
+  CUDA_EVENTS_ABI void end(region_list one) noexcept
   {
-    span& ended    = one.front();
-    result outcome = ended.record_end();
-    const lane_key key{ended.life.id, ended.stream, ended.thread};
-    fold_batch batch{*this};
+    pending_region& ended = one.front();
+    result outcome        = ended.record_end();
+    const queue_key key{ended.ctx.id, ended.stream, ended.thread};
+    report_batch batch{*this};
     const guard held{lock_};
-    const auto queue = [&] {
-      span_list& lane = lanes_[key];
-      ended.number    = ++ended_;
-      lane.splice(lane.end(), one);
+    const auto enqueue = [&] {
+      region_list& queue = queues_[key];
+      ended.number       = ++ended_;
+      queue.splice(queue.end(), one);
     };
-    if (outcome.status == cudaSuccess && !survives(queue))
+    if (outcome.status == cudaSuccess && !succeeds(enqueue))
     {
       outcome = {cudaErrorMemoryAllocation, nullptr};
     }
     if (outcome.status == cudaErrorStreamCaptureUnsupported)
     {
-      ledger_.withdraw(*ended.account);
-      ledger_.count_captured();
+      totals_.drop_pending(*ended.totals);
+      totals_.count_captured();
     }
     else if (outcome.status != cudaSuccess)
     {
-      ledger_.lose(*ended.account, outcome);
+      totals_.count_failed(*ended.totals, outcome);
     }
-    else if (ended_ >= fold_at_)
+    else if (ended_ >= aggregate_at_)
     {
-      fold(batch, routine);
+      aggregate(batch, bounded_scan);
     }
   }
 
-  // Folds all that has finished, and then calls `use(ledger)`, in one step.
+  // Aggregates all that has finished, and then calls `use(totals)`, in one step.
   template <class Use>
-  auto settle(Use use)
+  auto aggregate_then(Use use)
   {
-    fold_batch batch{*this};
+    report_batch batch{*this};
     const guard held{lock_};
-    fold(batch, thorough);
-    return use(ledger_);
+    aggregate(batch, full_scan);
+    return use(totals_);
   }
 
   // How many regions have ended so far.
@@ -104,14 +106,14 @@ public:
     return ended_;
   }
 
-  // Whether the first `count` of those have been folded, and reported to the listeners.
-  [[nodiscard]] bool has_folded(std::uint64_t count)
+  // Whether the first `count` of those have been aggregated, and reported to the listeners.
+  [[nodiscard]] bool has_aggregated(std::uint64_t count)
   {
     // A listener cannot wait for reports: they wait for it.
     auto* const sink          = static_cast<tracer*>(process_sink());
     const bool awaits_reports = sink != nullptr && sink->reporting_thread() != 0;
     const guard held{lock_};
-    for (const fold_batch* batch = reporting_; awaits_reports && batch != nullptr; batch = batch->next)
+    for (const report_batch* batch = reporting_; awaits_reports && batch != nullptr; batch = batch->next)
     {
       if (batch->oldest <= count)
       {
@@ -119,34 +121,35 @@ public:
       }
     }
     return std::all_of(
-      lanes_.begin(), lanes_.end(), [&](const auto& lane) { return lane.second.front().number > count; });
+      queues_.begin(), queues_.end(), [&](const auto& queue) { return queue.second.front().number > count; });
   }
 
 private:
   using guard = std::lock_guard<std::mutex>;
-  // Spans of one stream finish in order, so folding stops at the first that has not, and no stream holds up another.
-  using lane_key = std::tuple<unique_id, cudaStream_t, ::pthread_t>;
+  // The regions of a stream finish in order, so each stream has a queue, and aggregation stops at its first unfinished
+  // region. No stream holds up another.
+  using queue_key = std::tuple<unique_id, cudaStream_t, ::pthread_t>;
 
-  struct effort
+  struct scan
   {
-    std::size_t most_per_lane;
+    std::size_t most_per_queue;
     bool look_for_failure;
   };
 
   static constexpr std::size_t batch_size = 32;
-  static constexpr effort routine{4 * batch_size, false}; // Enough to catch up, yet no long pause.
-  static constexpr effort thorough{~std::size_t{0}, true};
+  static constexpr scan bounded_scan{4 * batch_size, false}; // Enough to catch up, yet no long pause.
+  static constexpr scan full_scan{~std::size_t{0}, true};
 
-  // Finished spans that are to be traced. Make it before taking the lock: it reports them when it ends, and a listener
-  // may call the stopwatch.
-  struct fold_batch
+  // Finished regions that are to be traced. Make it before taking the lock: it reports them when it ends, and a
+  // listener may call the stopwatch.
+  struct report_batch
   {
-    watch_state& owner;
-    span_list traced{};
+    stopwatch_state& owner;
+    region_list traced{};
     std::uint64_t oldest = ~std::uint64_t{0}; // The least number among them.
-    fold_batch* next     = nullptr; // In `reporting_`.
+    report_batch* next   = nullptr; // In `reporting_`.
 
-    ~fold_batch()
+    ~report_batch()
     {
       if (CUDA_EVENTS_UNLIKELY(!traced.empty()))
       {
@@ -155,53 +158,53 @@ private:
     }
   };
 
-  // Takes a region out of the books again if it fails to begin.
-  struct admission
+  // Stops counting a region as pending if it fails to begin.
+  struct pending_guard
   {
-    watch_state& owner;
-    label_account* account;
+    stopwatch_state& owner;
+    label_totals* totals;
 
-    ~admission()
+    ~pending_guard()
     {
-      if (CUDA_EVENTS_UNLIKELY(account != nullptr))
+      if (CUDA_EVENTS_UNLIKELY(totals != nullptr))
       {
         const guard held{owner.lock_};
-        owner.ledger_.withdraw(*account);
+        owner.totals_.drop_pending(*totals);
       }
     }
   };
 
-  label_account* admit(std::string_view label)
+  label_totals* count_begun(std::string_view label)
   {
-    fold_batch batch{*this};
+    report_batch batch{*this};
     const guard held{lock_};
-    if (CUDA_EVENTS_UNLIKELY(ledger_.is_full()))
+    if (CUDA_EVENTS_UNLIKELY(totals_.is_full()))
     {
-      fold(batch, routine);
+      aggregate(batch, bounded_scan);
     }
-    return ledger_.admit(label);
+    return totals_.count_begun(label);
   }
 
-  void fold(fold_batch& batch, effort how) noexcept
+  void aggregate(report_batch& batch, scan how) noexcept
   {
-    if (!lanes_.empty())
+    if (!queues_.empty())
     {
-      const quiet_relaxed_scope relaxed;
-      for (auto lane = lanes_.begin(); lane != lanes_.end();)
+      const relaxed_capture_scope relaxed{std::nothrow};
+      for (auto queue = queues_.begin(); queue != queues_.end();)
       {
-        fold_lane(lane->second, batch, how);
-        lane = lane->second.empty() ? lanes_.erase(lane) : std::next(lane);
+        aggregate_queue(queue->second, batch, how);
+        queue = queue->second.empty() ? queues_.erase(queue) : std::next(queue);
       }
     }
-    fold_at_ = ended_ + batch_size + lanes_.size(); // Each stream that is behind costs a call that finds nothing.
+    aggregate_at_ = ended_ + batch_size + queues_.size(); // Each stream that is behind costs a call that finds nothing.
   }
 
-  void fold_lane(span_list& lane, fold_batch& batch, effort how) noexcept
+  void aggregate_queue(region_list& queue, report_batch& batch, scan how) noexcept
   {
-    const bool is_lost = has_ended(lane.front().life);
-    for (std::size_t folded = 0; folded < how.most_per_lane && !lane.empty(); ++folded)
+    const bool is_lost = is_destroyed(queue.front().ctx);
+    for (std::size_t taken = 0; taken < how.most_per_queue && !queue.empty(); ++taken)
     {
-      span& oldest = lane.front();
+      pending_region& oldest = queue.front();
       nanoseconds time{};
       const result outcome =
         is_lost ? result{cudaErrorContextIsDestroyed, nullptr} : oldest.read(time, how.look_for_failure);
@@ -211,11 +214,11 @@ private:
       }
       if (outcome.status != cudaSuccess)
       {
-        ledger_.lose(*oldest.account, outcome);
-        lane.pop_front();
+        totals_.count_failed(*oldest.totals, outcome);
+        queue.pop_front();
         continue;
       }
-      ledger_.finish(*oldest.account, time);
+      totals_.count_finished(*oldest.totals, time);
       if (CUDA_EVENTS_UNLIKELY(oldest.entry != nullptr))
       {
         oldest.entry->duration = time;
@@ -224,27 +227,28 @@ private:
           batch.next = std::exchange(reporting_, &batch);
         }
         batch.oldest = std::min(batch.oldest, oldest.number);
-        batch.traced.splice(batch.traced.end(), lane, lane.begin());
+        batch.traced.splice(batch.traced.end(), queue, queue.begin());
         continue;
       }
-      lane.pop_front();
+      queue.pop_front();
     }
   }
 
-  CUDA_EVENTS_COLD void report(fold_batch& batch) noexcept
+  CUDA_EVENTS_COLD void report(report_batch& batch) noexcept
   {
-    // Not active_tracer(), which depends on the file: the file that began a region decided whether it is traced.
+    // Not active_tracer(), which depends on the translation unit: the one that began a region chose to trace it.
     tracer& sink = *installed_tracer();
-    for (span& each : batch.traced)
+    event_locator locator;
+    for (pending_region& each : batch.traced)
     {
       {
-        const quiet_relaxed_scope relaxed;
-        each.entry->reached = sink.locate(each.life, each.start);
+        const relaxed_capture_scope relaxed{std::nothrow};
+        each.entry->reached = locator.locate(sink, each.ctx, each.start);
       }
       sink.report(std::move(*each.entry));
     }
     const guard held{lock_};
-    fold_batch** link = &reporting_;
+    report_batch** link = &reporting_;
     while (*link != &batch)
     {
       link = &(*link)->next;
@@ -252,13 +256,13 @@ private:
     *link = batch.next;
   }
 
-  shelves events_;
+  pool_state events_;
   std::mutex lock_;
-  ledger ledger_;
-  std::map<lane_key, span_list> lanes_; // None is empty.
-  fold_batch* reporting_ = nullptr; // The batches that are folded and not yet reported.
-  std::uint64_t ended_   = 0;
-  std::uint64_t fold_at_ = batch_size;
+  region_totals totals_;
+  std::map<queue_key, region_list> queues_; // None is empty.
+  report_batch* reporting_    = nullptr; // The batches that are aggregated and not yet reported.
+  std::uint64_t ended_        = 0;
+  std::uint64_t aggregate_at_ = batch_size;
 };
 
 CUDA_EVENTS_END_DETAIL

@@ -1,9 +1,10 @@
-// Host waits with a deadline. The driver has none, so they poll: a short spin for latency, then naps to spare the core.
+// Host waits with a deadline. The driver has none, so they poll: a short spin for latency, then sleeps to spare the
+// core.
 
 #pragma once
 
+#include <cuda_events/detail/driver/time_span.h>
 #include <cuda_events/detail/sync/traced.h>
-#include <cuda_events/detail/driver/durations.h>
 
 #include <algorithm>
 #include <limits>
@@ -14,15 +15,15 @@
 
 CUDA_EVENTS_BEGIN_DETAIL
 
-inline constexpr time_span spin_time    = std::chrono::microseconds{200};
-inline constexpr time_span shortest_nap = std::chrono::microseconds{25};
-inline constexpr time_span longest_nap  = std::chrono::milliseconds{1};
-inline constexpr time_span forever{std::numeric_limits<long double>::infinity()};
+inline constexpr time_span spin_time      = std::chrono::microseconds{200};
+inline constexpr time_span shortest_sleep = std::chrono::microseconds{25};
+inline constexpr time_span longest_sleep  = std::chrono::milliseconds{1};
+inline constexpr time_span no_timeout{std::numeric_limits<long double>::infinity()};
 
-// Naps grow with the wait, and add at most a 512th to it.
-inline time_span nap_after(time_span waited) noexcept
+// Sleeps grow with the wait, and add at most a 512th to it.
+inline time_span sleep_after(time_span waited) noexcept
 {
-  return std::clamp(waited / 512, shortest_nap, longest_nap);
+  return std::clamp(waited / 512, shortest_sleep, longest_sleep);
 }
 
 // A limit gives the time left, from the time waited.
@@ -40,9 +41,10 @@ auto limit_until(const TimePoint& deadline) noexcept
   };
 }
 
-// Polls `done` until it holds or the time is up, at least once. `check` looks for failed work, which may cost more.
-template <class Limit, class Done, class Check>
-bool poll_within(Limit limit, Done done, Check check)
+// Polls `done` until it holds or the time is up, at least once. `find_failure` throws if work has failed, and may
+// cost more.
+template <class Limit, class Done, class FindFailure>
+bool poll_within(Limit limit, Done done, FindFailure find_failure)
 {
   const auto begin = std::chrono::steady_clock::now();
   while (!done())
@@ -51,14 +53,14 @@ bool poll_within(Limit limit, Done done, Check check)
     const time_span left   = limit(waited);
     if (!(left.count() > 0)) // Also if it is not a number.
     {
-      check();
+      find_failure();
       return done();
     }
     if (waited > spin_time)
     {
-      check();
-      const time_span nap = std::min(left, nap_after(waited));
-      std::this_thread::sleep_for(std::chrono::duration_cast<std::chrono::nanoseconds>(nap));
+      find_failure();
+      const time_span pause = std::min(left, sleep_after(waited));
+      std::this_thread::sleep_for(std::chrono::duration_cast<std::chrono::nanoseconds>(pause));
     }
   }
   return true;
@@ -69,9 +71,9 @@ CUDA_EVENTS_BEGIN_FUNCTIONS
 template <class Event, class Limit>
 bool sync_within(const Event& event, Limit limit)
 {
-  const std::uint64_t signals = signals_of(event);
+  const std::uint64_t signal_count = signal_count_of(event);
   return traced_host_wait(event, [&] {
-    return poll_within(limit, [&] { return has_been_done(event, signals); }, [&] { check_failure(event); });
+    return poll_within(limit, [&] { return has_been_done(event, signal_count); }, [&] { check_failure(event); });
   });
 }
 
@@ -99,13 +101,13 @@ std::optional<std::size_t> sync_any_within(const Range& events, Limit limit)
   {
     for_each_event(events, [&](const auto& event) { notes.push_back(begin_wait(*sink, event)); });
   }
-  std::vector<std::uint64_t> signals; // Stays empty, and so allocates nothing, while no event has any.
+  std::vector<std::uint64_t> signal_counts; // Stays empty, and so allocates nothing, while no event has any.
   std::size_t count = 0;
   for_each_event(events, [&](const auto& event) {
-    if (const std::uint64_t so_far = signals_of(event); so_far != 0)
+    if (const std::uint64_t so_far = signal_count_of(event); so_far != 0)
     {
-      signals.resize(count);
-      signals.push_back(so_far);
+      signal_counts.resize(count);
+      signal_counts.push_back(so_far);
     }
     ++count;
   });
@@ -113,7 +115,7 @@ std::optional<std::size_t> sync_any_within(const Range& events, Limit limit)
   const auto is_over = [&] {
     std::size_t seen = 0;
     for_each_event(events, [&](const auto& event) {
-      if (!first && has_been_done(event, seen < signals.size() ? signals[seen] : 0))
+      if (!first && has_been_done(event, seen < signal_counts.size() ? signal_counts[seen] : 0))
       {
         first = seen;
       }

@@ -22,17 +22,17 @@ public:
   {
     signal();
     std::unique_lock<std::mutex> guard{lock_};
-    changed_.wait(guard, [this] { return sleepers_ == 0; });
+    changed_.wait(guard, [this] { return waiters_ == 0; });
   }
 
   void signal() noexcept
   {
     const std::lock_guard<std::mutex> guard{lock_};
     done_ = true;
-    ++signals_;
+    ++signal_count_;
     for (pinned_counter& counter : counters_)
     {
-      counter.settle();
+      counter.take_step();
     }
     changed_.notify_all(); // Under the lock, since a thread that wakes may destroy the event.
   }
@@ -49,24 +49,24 @@ public:
     return done_;
   }
 
-  [[nodiscard]] std::uint64_t signals() const noexcept
+  [[nodiscard]] std::uint64_t signal_count() const noexcept
   {
     const std::lock_guard<std::mutex> guard{lock_};
-    return signals_;
+    return signal_count_;
   }
 
-  [[nodiscard]] bool has_sleepers() const noexcept
+  [[nodiscard]] bool has_waiters() const noexcept
   {
     const std::lock_guard<std::mutex> guard{lock_};
-    return sleepers_ != 0;
+    return waiters_ != 0;
   }
 
   void sync() const
   {
     std::unique_lock<std::mutex> guard{lock_};
-    ++sleepers_;
-    changed_.wait(guard, [this, seen = signals_] { return done_ || signals_ != seen; });
-    if (--sleepers_ == 0)
+    ++waiters_;
+    changed_.wait(guard, [this, seen = signal_count_] { return done_ || signal_count_ != seen; });
+    if (--waiters_ == 0)
     {
       changed_.notify_all(); // The destructor may be waiting for this.
     }
@@ -76,26 +76,26 @@ public:
   {
     constexpr const char* operation = "make a stream wait for a host_event";
     refuse_capture(stream.get(), operation); // A replay would wait for a value that has long passed.
-    const context_life life = life_of(context_of(stream.get(), operation), operation);
+    const context_identity ctx = identify_context(context_of(stream.get(), operation), operation);
 
     std::unique_lock<std::mutex> guard{lock_};
-    const std::uint64_t seen = signals_;
+    const std::uint64_t seen = signal_count_;
     if (done_)
     {
       return;
     }
-    if (counter_for(life) == nullptr)
+    if (counter_for(ctx) == nullptr)
     {
       guard.unlock();
-      pinned_counter made{life, operation};
+      pinned_counter made{ctx, operation};
       guard.lock();
       counters_.push_back(std::move(made));
     }
-    if (signals_ == seen)
+    if (signal_count_ == seen)
     {
-      const counter_step step = counter_for(life)->promise_step();
+      const counter_step step = counter_for(ctx)->next_step();
       guard.unlock();
-      step.hold(stream.get(), operation);
+      step.enqueue_wait(stream.get(), operation);
     }
   }
 
@@ -105,11 +105,11 @@ public:
   }
 
 private:
-  pinned_counter* counter_for(context_life life) const noexcept
+  pinned_counter* counter_for(context_identity ctx) const noexcept
   {
     for (pinned_counter& counter : counters_)
     {
-      if (counter.life().id == life.id)
+      if (counter.ctx().id == ctx.id)
       {
         return &counter;
       }
@@ -120,9 +120,9 @@ private:
   mutable std::mutex lock_;
   mutable std::condition_variable changed_;
   mutable std::vector<pinned_counter> counters_; // One for each context with a stream that has waited.
-  mutable std::size_t sleepers_ = 0;
-  std::uint64_t signals_        = 0; // Lets a waiter see a signal that reset() has already undone.
-  bool done_                    = false;
+  mutable std::size_t waiters_ = 0;
+  std::uint64_t signal_count_  = 0; // Lets a waiter see a signal that reset() has already undone.
+  bool done_                   = false;
 };
 
 CUDA_EVENTS_END_DETAIL

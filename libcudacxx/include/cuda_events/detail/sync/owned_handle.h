@@ -39,7 +39,7 @@ public:
     return {handle_in(bits), (bits & fresh_bit) != 0};
   }
 
-  [[nodiscard]] cudaEvent_t hand_out() const noexcept
+  [[nodiscard]] cudaEvent_t expose() const noexcept
   {
     const native_state state = peek();
     if (CUDA_EVENTS_UNLIKELY(state.never_recorded))

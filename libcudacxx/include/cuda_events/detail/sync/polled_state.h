@@ -15,7 +15,7 @@ public:
   polled_state() noexcept = default;
 
   CUDA_EVENTS_ABI explicit polled_state(context owner)
-      : counter_(life_of(owner, creating_event), creating_event)
+      : counter_(identify_context(owner, creating_event), creating_event)
       , event_(create_owned(owner, flags::none))
   {}
 
@@ -31,7 +31,7 @@ public:
 
   ~polled_state()
   {
-    if (counter_ && has_ended(counter_.life()))
+    if (counter_ && is_destroyed(counter_.ctx()))
     {
       static_cast<void>(event_.release());
     }
@@ -42,14 +42,14 @@ public:
     constexpr const char* operation = "record a polled_event";
     checked(event_.peek().handle, operation);
     refuse_capture(stream.get(), operation); // A replay would write the same value each time.
-    if (CUDA_EVENTS_UNLIKELY(life_of(context_of(stream.get(), operation), operation).id != counter_.life().id))
+    if (CUDA_EVENTS_UNLIKELY(identify_context(context_of(stream.get(), operation), operation).id != counter_.ctx().id))
     {
       refuse(cudaErrorInvalidResourceHandle,
              operation,
              "the event and the stream belong to different devices or contexts, or the device was reset");
     }
     pinned_counter next = counter_.queue_next(stream.get(), operation);
-    record_event(event_.hand_out(), stream.get());
+    record_event(event_.expose(), stream.get());
     counter_ = std::move(next); // Last, so that after a failure the host and streams both follow the record before.
   }
 
@@ -63,7 +63,7 @@ public:
     {
       fail({cudaErrorInitializationError, nullptr}, "query a polled_event");
     }
-    return counter_.settled();
+    return counter_.is_reached();
   }
 
   CUDA_EVENTS_ABI void sync() const
@@ -94,7 +94,7 @@ public:
 private:
   [[nodiscard]] CUDA_EVENTS_ABI native_state live_event(const char* operation) const
   {
-    if (CUDA_EVENTS_UNLIKELY(counter_ && has_ended(counter_.life())))
+    if (CUDA_EVENTS_UNLIKELY(counter_ && is_destroyed(counter_.ctx())))
     {
       refuse(cudaErrorContextIsDestroyed, operation, "the event's context was destroyed, or its device was reset");
     }

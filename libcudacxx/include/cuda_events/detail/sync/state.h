@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <cuda_events/detail/driver/access.h>
 #include <cuda_events/detail/driver/event_calls.h>
 #include <cuda_events/detail/driver/trace_hook.h>
 #include <cuda_events/flags.h>
@@ -31,34 +32,13 @@ struct own_state
 template <class T>
 using if_own_state = std::enable_if_t<std::is_base_of_v<own_state, bare<T>>>;
 
-class loan;
-
-// The friend of our own kinds, whose public members are traced and so cannot be their state.
-struct access
-{
-  template <class Event>
-  CUDA_EVENTS_ABI static auto state(Event& event) -> decltype(event.state())
-  {
-    return event.state();
-  }
-
-  template <class Lease>
-  static auto loan_of(const Lease& lease) noexcept -> decltype((lease.loan_))
-  {
-    return lease.loan_;
-  }
-
-  template <class Made, class... Args>
-  static Made make(Args&&... args)
-  {
-    return Made{std::forward<Args>(args)...};
-  }
-};
+class lease_state;
 
 template <class T>
 using use_state = if_own_state<decltype(access::state(std::declval<const T&>()))>;
 template <class T>
-using use_loan = std::enable_if_t<std::is_same_v<decltype(access::loan_of(std::declval<const T&>())), const loan&>>;
+using use_lease =
+  std::enable_if_t<std::is_same_v<decltype(access::lease_of(std::declval<const T&>())), const lease_state&>>;
 template <class T>
 using use_handle = std::enable_if_t<std::is_same_v<decltype(std::declval<const T&>().get()), cudaEvent_t>>;
 template <class T>
@@ -72,7 +52,7 @@ using use_subject = if_own_state<T>;
 template <class T>
 using use_check_failure = std::void_t<if_own_state<T>, decltype(std::declval<const T&>().check_failure())>;
 template <class T>
-using use_signals = std::void_t<if_own_state<T>, decltype(std::declval<const T&>().signals())>;
+using use_signal_count = std::void_t<if_own_state<T>, decltype(std::declval<const T&>().signal_count())>;
 
 // Whether the event is a cudaEvent_t, or hands one out.
 template <class Event>
@@ -170,11 +150,11 @@ decltype(auto) state_of(Event& event)
 
 // How often a kind that can be reset has been signalled; 0 for any other.
 template <class Event>
-std::uint64_t signals_of([[maybe_unused]] const Event& event)
+std::uint64_t signal_count_of([[maybe_unused]] const Event& event)
 {
-  if constexpr (supports<use_signals, decltype(state_of(event))>)
+  if constexpr (supports<use_signal_count, decltype(state_of(event))>)
   {
-    return state_of(event).signals();
+    return state_of(event).signal_count();
   }
   else
   {
@@ -182,11 +162,11 @@ std::uint64_t signals_of([[maybe_unused]] const Event& event)
   }
 }
 
-// For polling: whether the event is done, or has been since signals_of() gave `signals`.
+// For polling: whether the event is done, or has been since signal_count_of() gave `signal_count`.
 template <class Event>
-bool has_been_done(const Event& event, std::uint64_t signals)
+bool has_been_done(const Event& event, std::uint64_t signal_count)
 {
-  return static_cast<bool>(state_of(event).is_done()) || signals_of(event) != signals;
+  return static_cast<bool>(state_of(event).is_done()) || signal_count_of(event) != signal_count;
 }
 
 // Throws if the event's work has failed, for a kind whose is_done() would only stay false.

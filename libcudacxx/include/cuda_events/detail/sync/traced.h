@@ -80,9 +80,9 @@ bool traced_host_wait(const Event& event, Wait wait)
 template <class Event>
 void traced_record(::cuda::stream_ref stream, Event& event, std::string_view label)
 {
-  if constexpr (supports<use_loan, Event>)
+  if constexpr (supports<use_lease, Event>)
   {
-    access::loan_of(event).record(stream.get());
+    access::lease_of(event).record(stream.get());
   }
   else if constexpr (is_native<Event>)
   {

@@ -153,11 +153,11 @@ private:
   }
 
   // Exact, which a double is not after some months. The argument is not negative.
-  static std::string microseconds(std::int64_t nanoseconds)
+  static std::string microseconds(std::int64_t time_ns)
   {
-    std::string fraction = std::to_string(1000 + (nanoseconds % 1000));
+    std::string fraction = std::to_string(1000 + (time_ns % 1000));
     fraction[0]          = '.';
-    return std::to_string(nanoseconds / 1000) + fraction;
+    return std::to_string(time_ns / 1000) + fraction;
   }
 
   void flush()

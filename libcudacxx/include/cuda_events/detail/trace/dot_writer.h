@@ -89,12 +89,12 @@ private:
 
   void take(const record_entry& record)
   {
-    lane(record);
+    stream_node(record);
   }
 
   void take(const region_entry& region)
   {
-    lane(region);
+    stream_node(region);
   }
 
   void take(const wait_entry& wait)
@@ -108,7 +108,7 @@ private:
       label += label.empty() ? "captured" : ", captured";
       style = ", style=dashed";
     }
-    const std::string to = wait.asynchronous ? declare("callbacks", "callbacks", ", shape=ellipse") : lane(wait);
+    const std::string to = wait.asynchronous ? declare("callbacks", "callbacks", ", shape=ellipse") : stream_node(wait);
     connect(from + " -> " + to, label, wait.never_recorded ? ", color=red" : style);
   }
 
@@ -138,7 +138,7 @@ private:
 
   void take(const graph_submit_entry& submit)
   {
-    const std::string from = lane(submit);
+    const std::string from = stream_node(submit);
     connect(from + " -> " + cluster_of(submit.graph_id, submit.label).name, "submit", ", style=dashed");
   }
 
@@ -149,13 +149,13 @@ private:
     template <class Entry>
     std::string operator()(const Entry& entry) const
     {
-      return self->lane(entry);
+      return self->stream_node(entry);
     }
   };
 
   // The node of the entry's stream, or else of its thread.
   template <class Entry>
-  std::string lane(const Entry& entry)
+  std::string stream_node(const Entry& entry)
   {
     if (entry.stream_id == 0)
     {

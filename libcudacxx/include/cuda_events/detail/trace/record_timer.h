@@ -2,9 +2,9 @@
 
 #pragma once
 
-#include <cuda_events/detail/pool/pool_state.h>
 #include <cuda_events/detail/driver/scopes.h>
-#include <cuda_events/detail/trace/tracer.h>
+#include <cuda_events/detail/pool/pool_state.h>
+#include <cuda_events/detail/trace/event_locator.h>
 
 #include <algorithm>
 
@@ -22,10 +22,10 @@ public:
       return;
     }
     constexpr const char* operation = "time a traced record";
-    const context_life life         = life_of(context_of(entry.stream, operation), operation);
-    loan event                      = events_.borrow(life, cudaEventDefault);
+    const context_identity ctx      = identify_context(context_of(entry.stream, operation), operation);
+    lease_state event               = events_.lease(ctx, cudaEventDefault);
     record_event(event.get(), entry.stream);
-    pending_.push_back({&entry, life, std::move(event), ++issued_});
+    pending_.push_back({&entry, ctx, std::move(event), ++issued_});
     if (pending_.size() >= collect_at_)
     {
       collect(owner);
@@ -39,23 +39,23 @@ public:
     {
       return;
     }
-    const quiet_relaxed_scope relaxed;
-    const auto is_settled = [&](mark& each) {
-      if (has_ended(each.life))
+    const relaxed_capture_scope relaxed{std::nothrow};
+    const auto is_over = [&](timed_record& each) {
+      if (is_destroyed(each.ctx))
       {
         return true;
       }
       const cudaError_t status = driver::event_query(each.event.get()).status;
       if (status == cudaSuccess)
       {
-        each.entry->reached = owner.locate(each.life, each.event);
+        each.entry->reached = locator_.locate(owner, each.ctx, each.event);
       }
       return status != cudaErrorNotReady;
     };
     std::size_t kept = 0;
-    for (mark& each : pending_)
+    for (timed_record& each : pending_)
     {
-      if (!is_settled(each))
+      if (!is_over(each))
       {
         std::swap(pending_[kept++], each);
       }
@@ -83,16 +83,17 @@ public:
 private:
   static constexpr std::size_t batch = 64;
 
-  struct mark
+  struct timed_record
   {
     record_entry* entry = nullptr;
-    context_life life;
-    loan event;
+    context_identity ctx;
+    lease_state event;
     std::uint64_t number = 0;
   };
 
-  shelves events_{1024};
-  std::vector<mark> pending_;
+  pool_state events_{1024};
+  event_locator locator_;
+  std::vector<timed_record> pending_;
   std::size_t collect_at_ = batch;
   std::uint64_t issued_   = 0;
 };

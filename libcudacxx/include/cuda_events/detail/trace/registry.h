@@ -3,14 +3,16 @@
 #pragma once
 
 #include <cuda_events/detail/driver/catching.h>
+#include <cuda_events/detail/driver/spin_lock.h>
+#include <cuda_events/detail/driver/thread_id.h>
 #include <cuda_events/detail/trace/stream_names.h>
 #include <cuda_events/detail/trace/time_base.h>
 
+#include <algorithm>
 #include <memory>
+#include <mutex>
 
 #include <pthread.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
@@ -50,8 +52,9 @@ private:
 
 CUDA_EVENTS_BEGIN_FUNCTIONS
 
-// One lock covers ids, bindings and delivery. So all listeners hear the same order, in which a record comes before its
-// waits, and none needs a lock of its own. An entry for which there is no memory is lost, and the traced call goes on.
+// One lock covers ids, bindings and delivery. So all listeners receive the same order, in which a record comes before
+// its waits, and none needs a lock of its own. An entry for which there is no memory is lost, and the traced call goes
+// on.
 class registry final : public tracer
 {
 public:
@@ -77,11 +80,11 @@ public:
   void recorded_at(const void* key, const trace_place& place, std::string_view label) noexcept override
   {
     const host_time now = host_time::clock::now();
-    const stream_sighting seen{place};
+    const stream_query queried{place};
     const guard held{lock_};
-    const bool reported = when_heard([&] {
+    const bool reported = if_listening([&] {
       auto& entry    = *std::get_if<record_entry>(&record_);
-      entry.captured = fill_place(entry, place, seen);
+      entry.captured = fill_place(entry, place, queried);
       entry.event_id = latest_[key] = ++last_record_;
       entry.time                    = now;
       entry.label.clear();
@@ -111,12 +114,12 @@ public:
 
   void waited_at(const wait_note& note, const trace_place& place) noexcept override
   {
-    const stream_sighting seen{place};
-    const host_time end = seen.key == nullptr || note.blocked ? host_time::clock::now() : note.begin;
+    const stream_query queried{place};
+    const host_time end = queried.key == nullptr || note.blocked ? host_time::clock::now() : note.begin;
     const guard held{lock_};
-    when_heard([&] {
+    if_listening([&] {
       auto& entry          = *std::get_if<wait_entry>(&wait_);
-      entry.captured       = fill_place(entry, place, seen);
+      entry.captured       = fill_place(entry, place, queried);
       entry.event_id       = note.record_id;
       entry.completed      = note.completed;
       entry.never_recorded = note.subject.never_recorded;
@@ -133,10 +136,10 @@ public:
                  const std::vector<cudaEvent_t>& recorded) noexcept override
   {
     entry.time = host_time::clock::now();
-    const stream_sighting seen{place};
+    const stream_query queried{place};
     const guard held{lock_};
-    const bool reported = when_heard([&] {
-      fill_place(entry, place, seen);
+    const bool reported = if_listening([&] {
+      fill_place(entry, place, queried);
       entry.event_id = recorded.empty() ? 0 : ++last_record_;
       for (cudaEvent_t event : recorded)
       {
@@ -162,11 +165,11 @@ public:
     const guard held{lock_};
     if (running_ != nullptr && std::holds_alternative<region_entry>(entry))
     {
-      // A listener has made a stopwatch fold a region, which is not the listener's own.
-      survives([&] { postponed_.push_back(std::move(entry)); });
+      // A listener has made a stopwatch aggregate a region, which is not the listener's own.
+      succeeds([&] { postponed_.push_back(std::move(entry)); });
       return;
     }
-    when_heard([&] {
+    if_listening([&] {
       std::visit(stamp, entry);
       deliver(entry);
     });
@@ -174,23 +177,23 @@ public:
 
   stream_facts identify(const trace_place& place) noexcept override
   {
-    const stream_sighting seen{place};
+    const stream_query queried{place};
     stream_facts facts;
     const guard held{lock_};
-    survives([&] { facts = streams_.identify(place, seen); });
+    succeeds([&] { facts = streams_.identify(place, queried); });
     return facts;
   }
 
-  gpu_time locate(context_life life, loan& event) noexcept override
+  gpu_time locate(context_identity ctx, offered_event& offer) noexcept override
   {
     gpu_time time;
     const guard held{lock_};
-    survives([&] {
+    succeeds([&] {
       if (!listeners_.empty())
       {
-        const auto [base, is_new] = time_bases_.try_emplace(life.id, last_time_base_ + 1);
+        const auto [base, is_new] = time_bases_.try_emplace(ctx.id, last_time_base_ + 1, ctx);
         last_time_base_ += is_new ? 1 : 0;
-        time = base->second.locate(event);
+        time = base->second.locate(offer.event);
       }
     });
     return time;
@@ -212,12 +215,12 @@ public:
 
   void remove(trace_listener* listener) noexcept override
   {
-    std::unique_ptr<trace_listener> removed; // Its destructor is the user's code, and runs after the lock has opened.
+    std::unique_ptr<trace_listener> removed; // Its destructor is the user's code, and runs after the lock is released.
     const guard held{lock_};
     const auto slot =
       std::find_if(listeners_.begin(), listeners_.end(), [&](const auto& each) { return each.get() == listener; });
-    (listener == running_ ? leaving_ : removed) = std::move(*slot);
-    has_gaps_                                   = true;
+    (listener == running_ ? removed_itself_ : removed) = std::move(*slot);
+    has_gaps_                                          = true;
     if (running_ == nullptr)
     {
       close_gaps();
@@ -248,7 +251,7 @@ private:
     int& id = cached_thread_id();
     if (CUDA_EVENTS_UNLIKELY(id == 0))
     {
-      id = static_cast<int>(::syscall(SYS_gettid));
+      id = current_thread_id();
     }
     return id;
   }
@@ -280,16 +283,16 @@ private:
 
   // Runs `work` unless nobody listens any more, or the call comes from a listener, which would never end.
   template <class Work>
-  bool when_heard(Work work) noexcept
+  bool if_listening(Work work) noexcept
   {
-    return !listeners_.empty() && running_ == nullptr && survives(work);
+    return !listeners_.empty() && running_ == nullptr && succeeds(work);
   }
 
   // Returns whether the stream is capturing.
   template <class Entry>
-  bool fill_place(Entry& entry, const trace_place& place, const stream_sighting& seen)
+  bool fill_place(Entry& entry, const trace_place& place, const stream_query& queried)
   {
-    const stream_facts facts = streams_.identify(place, seen);
+    const stream_facts facts = streams_.identify(place, queried);
     entry.device             = facts.device;
     entry.stream             = place.stream;
     entry.stream_id          = facts.id;
@@ -318,8 +321,8 @@ private:
       if (listeners_[index] != nullptr)
       {
         running_ = listeners_[index].get();
-        running_->hear(entry);
-        leaving_.reset();
+        running_->receive(entry);
+        removed_itself_.reset();
       }
     }
     running_ = nullptr;
@@ -346,7 +349,7 @@ private:
   reentrant_lock lock_;
   std::vector<std::unique_ptr<trace_listener>> listeners_;
   trace_listener* running_ = nullptr;
-  std::unique_ptr<trace_listener> leaving_; // One that has removed itself, until it returns.
+  std::unique_ptr<trace_listener> removed_itself_; // One that has removed itself, until it returns.
   bool has_gaps_ = false;
   std::vector<trace_entry> postponed_;
   // Filled in afresh for each delivery, which costs less than making an entry and its label.

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/driver/scopes.h>
+#include <cuda_events/detail/driver/stream_calls.h>
 #include <cuda_events/detail/trace/tracer.h>
 
 #include <unordered_map>
@@ -10,14 +10,14 @@
 CUDA_EVENTS_BEGIN_DETAIL
 
 // What the driver says of a stream just now. This takes two calls, and changes no capture.
-struct stream_sighting
+struct stream_query
 {
   const void* key     = nullptr; // The handle or queue; for a default stream, its context.
   const void* thread  = nullptr; // For the per-thread stream.
   unique_id driver_id = 0; // Zero if there is none, or if asking would invalidate the stream's capture.
   bool capturing      = false;
 
-  explicit stream_sighting(const trace_place& place) noexcept
+  explicit stream_query(const trace_place& place) noexcept
       : key(place.stream != nullptr ? place.stream : place.queue)
   {
     if (is_created(place.stream))
@@ -45,7 +45,7 @@ private:
   // With no context current, the call that is being traced has used this one, so it is running and stays so.
   static context first_primary_context() noexcept
   {
-    const quiet_relaxed_scope relaxed;
+    const relaxed_capture_scope relaxed{std::nothrow};
     context primary = nullptr;
     if (driver::primary_retain(&primary, 0).status == cudaSuccess)
     {
@@ -60,7 +60,7 @@ private:
     context current                            = nullptr;
     driver::context_current(&current);
     context borrowed = current == nullptr ? first_primary_context() : nullptr;
-    const quiet_context_scope scope{borrowed};
+    const context_scope scope{borrowed, std::nothrow};
     key    = current != nullptr ? current : borrowed;
     thread = stream == cudaStreamPerThread ? &this_thread : nullptr;
     ask(stream);
@@ -70,21 +70,21 @@ private:
 class stream_names
 {
 public:
-  stream_facts identify(const trace_place& place, const stream_sighting& seen)
+  stream_facts identify(const trace_place& place, const stream_query& queried)
   {
-    if (seen.key == nullptr)
+    if (queried.key == nullptr)
     {
       return {place.device.value_or(-1), 0, false};
     }
-    stream& known = streams_[{seen.key, seen.thread}];
+    stream& known = streams_[{queried.key, queried.thread}];
     // A stream first seen in a capture keeps the identity that it got there.
-    const bool replaced = seen.driver_id != 0 && known.driver_id != 0 && seen.driver_id != known.driver_id;
+    const bool replaced = queried.driver_id != 0 && known.driver_id != 0 && queried.driver_id != known.driver_id;
     if (CUDA_EVENTS_UNLIKELY(known.id == 0 || replaced))
     {
-      known = meet(place, seen);
+      known = add(place, queried);
     }
-    known.driver_id = seen.driver_id != 0 ? seen.driver_id : known.driver_id;
-    return {place.device.value_or(known.device), known.id, seen.capturing};
+    known.driver_id = queried.driver_id != 0 ? queried.driver_id : known.driver_id;
+    return {place.device.value_or(known.device), known.id, queried.capturing};
   }
 
   void forget(const void* queue) noexcept
@@ -118,23 +118,23 @@ private:
   };
 
   // A stream keeps its id from one listener to the next, since a stopwatch region may begin under the first.
-  CUDA_EVENTS_COLD stream meet(const trace_place& place, const stream_sighting& seen) noexcept
+  CUDA_EVENTS_COLD stream add(const trace_place& place, const stream_query& queried) noexcept
   {
-    const auto found = retired_.find({seen.key, seen.thread});
-    if (found != retired_.end() && seen.driver_id != 0 && seen.driver_id == found->second.driver_id)
+    const auto found = retired_.find({queried.key, queried.thread});
+    if (found != retired_.end() && queried.driver_id != 0 && queried.driver_id == found->second.driver_id)
     {
       return found->second;
     }
-    return {0, ++last_id_, device_of(place.stream, seen)};
+    return {0, ++last_id_, device_of(place.stream, queried)};
   }
 
-  static int device_of(cudaStream_t handle, const stream_sighting& seen) noexcept
+  static int device_of(cudaStream_t handle, const stream_query& queried) noexcept
   {
     int device = -1;
-    auto owner = static_cast<context>(const_cast<void*>(seen.key));
+    auto owner = static_cast<context>(const_cast<void*>(queried.key));
     if (handle != nullptr && (!is_created(handle) || driver::stream_context(handle, &owner).status == cudaSuccess))
     {
-      const quiet_context_scope scope{owner};
+      const context_scope scope{owner, std::nothrow};
       driver::context_device(&device);
     }
     return device;

@@ -2,10 +2,13 @@
 
 #pragma once
 
+#include <cuda_events/detail/driver/event_calls.h>
 #include <cuda_events/detail/trace/tracer.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <memory>
+#include <utility>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
@@ -15,12 +18,13 @@ CUDA_EVENTS_BEGIN_DETAIL
 class time_base
 {
 public:
-  explicit time_base(std::uint64_t id) noexcept
+  time_base(std::uint64_t id, context_identity ctx) noexcept
       : id_(id)
+      , ctx_(ctx)
   {}
 
-  // The caller holds a relaxed scope.
-  gpu_time locate(loan& event)
+  // Sets `event` to null if it keeps the event as an anchor. The caller holds a relaxed scope.
+  gpu_time locate(cudaEvent_t& event)
   {
     std::optional<std::int64_t> position = 0;
     if (!anchors_.empty())
@@ -45,7 +49,8 @@ public:
       {
         anchors_.erase(anchors_.begin());
       }
-      anchors_.push_back({std::move(event), *position});
+      anchors_.reserve(max_anchors); // Now, so that nothing can fail once the event is taken.
+      anchors_.push_back({owned_event{std::exchange(event, nullptr), event_deleter{ctx_}}, *position});
     }
     return {id_, nanoseconds{*position}};
   }
@@ -54,9 +59,21 @@ private:
   static constexpr std::int64_t reach      = 250'000'000; // Nanoseconds within which a float's step is at most 16.
   static constexpr std::size_t max_anchors = 64;
 
+  struct event_deleter
+  {
+    context_identity ctx;
+
+    void operator()(cudaEvent_t event) const noexcept
+    {
+      destroy_event(ctx, event);
+    }
+  };
+
+  using owned_event = std::unique_ptr<::CUevent_st, event_deleter>;
+
   struct anchor
   {
-    loan event;
+    owned_event event;
     std::int64_t position;
   };
 
@@ -65,10 +82,10 @@ private:
     return std::abs(position - anchors_.back().position) <= reach;
   }
 
-  [[nodiscard]] std::optional<std::int64_t> measure_from_latest(const loan& event) const noexcept
+  [[nodiscard]] std::optional<std::int64_t> measure_from_latest(cudaEvent_t event) const noexcept
   {
     nanoseconds distance{};
-    if (ask_elapsed(anchors_.back().event.get(), event.get(), distance).status != cudaSuccess)
+    if (ask_elapsed(anchors_.back().event.get(), event, distance).status != cudaSuccess)
     {
       return std::nullopt;
     }
@@ -76,6 +93,7 @@ private:
   }
 
   std::uint64_t id_;
+  context_identity ctx_;
   std::vector<anchor> anchors_; // The one used latest is last.
 };
 

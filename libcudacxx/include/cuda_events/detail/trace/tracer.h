@@ -3,12 +3,14 @@
 
 #pragma once
 
-#include <cuda_events/detail/pool/lease_state.h>
+#include <cuda_events/detail/driver/context.h>
 #include <cuda_events/detail/driver/trace_hook.h>
 #include <cuda_events/trace_entry.h>
 
-CUDA_EVENTS_BEGIN_DETAIL
-
+// The tracer may be of another release, so these layouts and the order of the virtual functions are fixed.
+CUDA_EVENTS_BEGIN_STABLE
+namespace detail
+{
 // Where a call took place. With neither a stream nor a queue, it is the host, and no driver is needed.
 struct trace_place
 {
@@ -24,11 +26,19 @@ struct stream_facts
   bool capturing   = false;
 };
 
+// A timed event that the tracer may keep, which it shows by setting `event` to null. It then destroys the event.
+// Release 1.0 has a class of another name here, hence may_alias.
+struct __attribute__((__may_alias__)) offered_event
+{
+  void* free_list   = nullptr; // Release 1.0's tracer takes this too: see event_locator.h. Later ones leave it alone.
+  cudaEvent_t event = nullptr;
+};
+
 class trace_listener
 {
 public:
-  virtual ~trace_listener()                            = default;
-  virtual void hear(const trace_entry& entry) noexcept = 0;
+  virtual ~trace_listener()                               = default;
+  virtual void receive(const trace_entry& entry) noexcept = 0;
 };
 
 // From inside a listener no call here reports anything, except for a region that began outside.
@@ -49,7 +59,7 @@ public:
   virtual stream_facts identify(const trace_place& place) noexcept = 0;
 
   // The time of a finished, timed event. It may keep the event, to measure later ones from.
-  virtual gpu_time locate(context_life life, loan& event) noexcept = 0;
+  virtual gpu_time locate(context_identity ctx, offered_event& offer) noexcept = 0;
 
   // This thread's id, or 0 from inside a listener.
   virtual int reporting_thread() noexcept = 0;
@@ -65,8 +75,12 @@ public:
 protected:
   ~tracer() = default;
 };
+} // namespace detail
+CUDA_EVENTS_END_STABLE
 
-// Null until the first listener. It heeds no file's choice, and outlasts the listeners.
+CUDA_EVENTS_BEGIN_DETAIL
+
+// Null until the first listener. It ignores CUDA_EVENTS_DISABLE_TRACING, and outlasts the listeners.
 inline tracer* installed_tracer() noexcept
 {
   return static_cast<tracer*>(__atomic_load_n(&cuda_events_trace_v1.instance, __ATOMIC_ACQUIRE));
