@@ -5,6 +5,7 @@
 
 #include <catch2/generators/catch_generators_range.hpp>
 
+#include <future>
 #include <set>
 #include <sstream>
 #include <thread>
@@ -296,6 +297,41 @@ TEST_CASE_METHOD(measure_fixture, "A cold cache is overwritten before the gate o
     order += name == "cuLaunchKernel" ? "work " : "";
   }
   CHECK(order == "flush gate record work record flush gate record work record ");
+}
+
+TEST_CASE_METHOD(measure_fixture, "A cold cache is overwritten with twice its size", "[measure]")
+{
+  const test::call_log log;
+  int cache_size = 0;
+  CU_CALL(cuDeviceGetAttribute, &cache_size, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 0);
+  options.cold_cache = true;
+  static_cast<void>(events::measure(stream, short_kernel, options));
+  const std::vector<sim::call> flushes = log.calls("cuMemsetD8Async");
+  REQUIRE(flushes.size() == 12);
+  for (const sim::call& flush : flushes)
+  {
+    CHECK(flush.arguments[2] >= 2 * static_cast<std::uint64_t>(cache_size));
+    CHECK(flush.arguments[3] == test::word(stream.get()));
+  }
+}
+
+TEST_CASE_METHOD(test::simulated_fixture, "The calibration waits for the stream's earlier work", "[measure]")
+{
+  if (test::ran_in_child())
+  {
+    return;
+  }
+  const cuda::stream stream{cuda::device_ref{0}};
+  events::measure_options options;
+  options.max_samples = 1;
+  test::gate earlier_work{stream.get()};
+  const test::call_log log;
+  auto run = std::async(std::launch::async, [&] { return events::measure(stream, [](CUstream) {}, options); });
+  CHECK(test::eventually([&] { return log.count("cuStreamSynchronize") != 0; }));
+  CHECK(test::never([&] { return log.count("cuLaunchKernel") != 0; }));
+  earlier_work.open();
+  run.get();
+  CHECK(log.count("cuLaunchKernel") != 0); // The body launches nothing.
 }
 
 TEST_CASE_METHOD(test::simulated_fixture, "A context is calibrated once, and again after a reset", "[measure]")

@@ -5,6 +5,11 @@
 #include <cuda_events/host_event.h>
 
 #include <dlfcn.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
 
 namespace
 {
@@ -216,4 +221,30 @@ TEST_CASE("A forked child that inherits events and pools exits cleanly", "[proce
 {
   test::needs_driver();
   check_clean_exit(test::run({test::beside_this_program("helper_statics"), "fork"}));
+}
+
+// If it did, the parent's next write would go to a copy of the page, which the GPU does not see.
+TEST_CASE_METHOD(test::simulated_fixture, "A forked child does not share the pinned pages of counters", "[process]")
+{
+  if (test::ran_in_child())
+  {
+    return;
+  }
+  const test::call_log log;
+  const events::polled_event event{test::device};
+  const std::vector<sim::call> pinned = log.calls("cuMemHostRegister");
+  REQUIRE(pinned.size() == 1);
+  const auto is_unmapped = [&] {
+    unsigned char resident = 0;
+    return mincore(reinterpret_cast<void*>(pinned[0].arguments[0]), 1, &resident) != 0 && errno == ENOMEM;
+  };
+  REQUIRE_FALSE(is_unmapped());
+  const pid_t child = fork();
+  if (child == 0)
+  {
+    _exit(is_unmapped() ? 0 : 1);
+  }
+  int status = -1;
+  REQUIRE(waitpid(child, &status, 0) == child);
+  CHECK(status == 0);
 }
