@@ -1,4 +1,4 @@
-# The installed tree, which can be moved: headers, CMake package, pkg-config file and debugger printers.
+# The installed tree, which can be moved: headers, CMake package, pkg-config file, debugger printers and licence.
 
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
@@ -15,7 +15,7 @@ block()
     DESTINATION "${CMAKE_INSTALL_DATADIR}/cuda_events"
     OPTIONAL
     PATTERN __pycache__ EXCLUDE)
-  install(FILES README.md DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/cuda_events")
+  install(FILES README.md LICENSE DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/cuda_events")
 
   install(TARGETS cuda_events EXPORT cuda_events INCLUDES DESTINATION "${headers}")
   install(EXPORT cuda_events FILE cuda_events-targets.cmake NAMESPACE cuda_events:: DESTINATION "${package}")
@@ -31,6 +31,7 @@ endblock()
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ)
+  set(CPACK_RESOURCE_FILE_LICENSE "${PROJECT_SOURCE_DIR}/LICENSE")
   set(CPACK_PACKAGE_FILE_NAME "cuda-events-${PROJECT_VERSION}")
   include(CPack)
 endif()

@@ -17,6 +17,7 @@ install_library() {
   cmake --install library --prefix "$work/first"
   mv first prefix
   test ! -e prefix/include/cuda
+  cmp "$checkout/LICENSE" prefix/share/doc/cuda_events/LICENSE
 }
 
 run() { "$1" | grep 'the event is done'; }
@@ -41,12 +42,13 @@ case $way in
     (cd library && cpack)
     mkdir unpacked
     tar -xzf library/cuda-events-*.tar.gz -C unpacked --strip-components=1
+    cmp "$checkout/LICENSE" unpacked/share/doc/cuda_events/LICENSE
     consume -DCMAKE_PREFIX_PATH="$work/unpacked"
     ;;
   fetch_content)
     # A repository of its own, so that uncommitted work is what gets tested.
     mkdir origin
-    cp -r "$checkout"/{CMakeLists.txt,README.md,cmake,libcudacxx,test} origin
+    cp -r "$checkout"/{CMakeLists.txt,LICENSE,README.md,cmake,libcudacxx,test} origin
     git -C origin init --quiet --initial-branch=main
     git -C origin add .
     git -C origin -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false commit --quiet -m Test
