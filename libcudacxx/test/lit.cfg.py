@@ -7,11 +7,13 @@ driver               the folder of the simulated driver; without it, programs ru
 clang                a clang++ and
 reference_includes   the include folders of CCCL 3.1, to compare our core with
 kokkos, cudax        the include folders that the adapters need
+precompile           if set, the tests of single headers share precompiled prefixes
 """
 
 import os
 import shlex
 import site
+import subprocess
 import sys
 from pathlib import Path
 
@@ -19,7 +21,7 @@ here = Path(__file__).resolve().parent
 root = here.parents[1]
 site.addsitedir(str(here / "support"))
 
-from header_tests import FormatWithHeaders, public_headers, uses_our_core
+from header_tests import FormatWithHeaders, precompile, public_headers, uses_our_core
 
 
 def parameter(name):
@@ -40,14 +42,21 @@ ours = ["-I", str(root / "libcudacxx" / "include")]
 standard = f"-std={lit_config.params.get('std', 'c++17')}"
 toolkit_folders = [Path(folder) for folder in parameter("includes").split(os.pathsep)]
 cxx = [parameter("cxx"), standard, *ours, *system_flags(parameter("includes")), "-Wall", "-Wextra", "-Werror"]
+if "clang" not in subprocess.check_output([parameter("cxx"), "--version"], text=True):
+    cxx.append("--param=ggc-min-heapsize=2097152")  # g++ is a tenth quicker if it collects no garbage below 2 GiB.
 nvcc = [parameter("nvcc"), *ours, "-arch=compute_75", "-Werror=all-warnings", "-Xcompiler=-Wall,-Wextra,-Werror"]
 
-alone = {None: [*cxx, "-fsyntax-only", "-x", "c++"]}
+# Ours are not system headers, so users' warning flags apply to them.
+strict = ["-Wshadow", "-Wconversion"]
+strict_nvcc = [f"-Xcompiler={','.join(strict)}"]
+
+alone = {None: [*cxx, *strict, "-fsyntax-only", "-x", "c++"]}
 if "kokkos" in lit_config.params:
     alone["kokkos"] = [*alone[None], "-isystem", parameter("kokkos")]
 if "cudax" in lit_config.params:
     alone["sender"] = [*nvcc, "-std=c++17", "-I", parameter("cudax"), "-x", "cu", "-ptx", "-o", os.devnull]
-config.test_format = FormatWithHeaders(alone)
+prefixes = precompile([*cxx, *strict], config.test_exec_root) if lit_config.params.get("precompile") else {}
+config.test_format = FormatWithHeaders(alone, prefixes)
 
 driver = lit_config.params.get("driver")
 search_path = os.pathsep.join(filter(None, [driver, os.environ.get("LD_LIBRARY_PATH")]))
@@ -62,6 +71,9 @@ commands = {
     "cxx": cxx,
     "bare_cxx": [parameter("cxx"), "-std=c++17"],
     "nvcc": [*nvcc, "-std=c++17"],
+    "strict": strict,
+    "strict_nvcc": strict_nvcc,
+    "user_macros": [str(here / "support" / "user_macros.h")],
     "nvcc20": [*nvcc, "-std=c++20"],
     "cudart": [*(f"-L{toolkit_folders[-1].parent / name}" for name in ("lib", "lib64")), "-lcudart_static", "-lrt"],
     "ours": ours,
@@ -81,9 +93,12 @@ else:
     commands["libraries"] += commands["cudart"]
 if any((folder / "cuda" / "stream_ref").exists() for folder in toolkit_folders):
     config.available_features.add("toolkit-stream-ref")
+for name, flags in (("clang", []), ("kokkos", ["-isystem"]), ("cudax", ["-I"])):
+    if name in lit_config.params:
+        config.available_features.add(name)
+        commands[name] = [*flags, parameter(name)]
 if "clang" in lit_config.params and "reference_includes" in lit_config.params:
     config.available_features.add("cccl-3.1")
-    commands["clang"] = [parameter("clang")]
     commands["reference_toolkit"] = system_flags(parameter("reference_includes"))
 
 config.substitutions += [(f"%{{{name}}}", shlex.join(words)) for name, words in commands.items()]

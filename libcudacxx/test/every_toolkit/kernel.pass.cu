@@ -1,8 +1,10 @@
-// nvcc accepts the whole API beside a kernel, and a stream_ref passes into device code.
+// nvcc accepts the whole API beside a kernel, with strict warnings and users' macros, and a stream_ref passes into
+// device code. The host compiler generates no code: include_order/dialects.test has it do that.
 //
-// RUN: %{nvcc} %{all_headers} -c %s -o %t.o
+// RUN: %{nvcc} %{strict_nvcc} -Xcompiler=-fsyntax-only -include %{user_macros} %{all_headers} -c %s -o %t.o
 
 #include "../support/everyday.h"
+#include "../support/user_macros.h"
 #include "../support/whole_api.h"
 
 __global__ void store_handle(cuda::stream_ref stream, cudaStream_t* handle)

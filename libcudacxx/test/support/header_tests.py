@@ -1,6 +1,7 @@
-"""A lit format that adds one test for each header: it compiles alone, included twice."""
+"""A lit format that adds one test for each header: it compiles alone, included twice, after user_macros.h."""
 
 import os
+import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -9,6 +10,7 @@ import lit.formats
 import lit.Test
 
 INCLUDE = Path(__file__).resolve().parents[2] / "include"
+USER_MACROS = str(Path(__file__).resolve().with_name("user_macros.h"))
 ADAPTERS = ("kokkos", "sender")  # A header with one of these in its path needs another project's headers.
 
 
@@ -30,11 +32,35 @@ def uses_our_core(cxx):
     return "#define CUDA_EVENTS_OWN_CORE 1" in subprocess.check_output(command, text=True)
 
 
+def _reaches(header, wanted):
+    """Whether one of our extensions' headers includes `wanted`, directly or not."""
+    seen, pending = set(), [header]
+    while pending and wanted not in seen:
+        found = set(re.findall(r"(?m)^#include <(.+)>", (INCLUDE / pending.pop()).read_text())) - seen
+        seen |= found
+        pending += [name for name in found if name.startswith("cuda_events/")]
+    return wanted in seen
+
+
+def precompile(compiler, folder):
+    """Precompiles the costly headers that most of ours include. Returns the file to -include for each."""
+    prefixes = {}
+    for number, header in enumerate(("cuda/stream", "cuda/std/chrono")):
+        prefixes[header] = prefix = Path(folder, f"prefix_{number}.h")
+        prefix.parent.mkdir(parents=True, exist_ok=True)
+        prefix.write_text(f'#include "{USER_MACROS}"\n#include <{header}>\n')
+        prefix.with_suffix(".h.gch").unlink(missing_ok=True)
+        # If this fails, the tests compile the same text, and say why.
+        subprocess.run([*compiler, "-x", "c++-header", prefix], capture_output=True, check=False)
+    return prefixes
+
+
 class FormatWithHeaders(lit.formats.ShTest):
-    def __init__(self, compilers):
+    def __init__(self, compilers, prefixes):
         """`compilers` has the command for plain headers under None, and one for each adapter that can be compiled."""
         super().__init__()
         self.compilers = compilers
+        self.prefixes = prefixes
 
     def getTestsInDirectory(self, suite, path_in_suite, lit_config, config):
         yield from super().getTestsInDirectory(suite, path_in_suite, lit_config, config)
@@ -50,7 +76,14 @@ class FormatWithHeaders(lit.formats.ShTest):
         if adapter not in self.compilers:
             test.requires = [adapter]  # lit gives this as the reason.
             return lit.Test.Result(lit.Test.UNSUPPORTED, f"the headers for {adapter} were not found")
-        command = [*self.compilers[adapter], *["-include", header] * 2, os.devnull]
+        # Kokkos itself uses some of those names. user_code/kokkos.pass.cpp defines the macros after its headers.
+        macros = [] if adapter == "kokkos" else ["-include", USER_MACROS]
+        before = macros
+        if adapter is None and header.startswith("cuda_events/"):
+            # This hides no missing include, since a header gets only a prefix that it would include anyway.
+            usable = (["-include", str(prefix)] for name, prefix in self.prefixes.items() if _reaches(header, name))
+            before = next(usable, macros)
+        command = [*self.compilers[adapter], *before, *["-include", header] * 2, *macros, os.devnull]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
         code = lit.Test.PASS if result.returncode == 0 else lit.Test.FAIL
         return lit.Test.Result(code, f"{shlex.join(command)}\n{result.stderr}")
