@@ -32,6 +32,8 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(cuda_events_test_support STATIC ${support_sources})
 target_include_directories(cuda_events_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(cuda_events_test_support PUBLIC cuda_events_dev Catch2::Catch2)
+# No try block around each assertion: an unexpected exception still fails the test case, and also ends it.
+target_compile_definitions(cuda_events_test_support PUBLIC CATCH_CONFIG_FAST_COMPILE)
 set_target_properties(cuda_events_test_support PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 add_dependencies(cuda_events_test_support simulated_driver old_driver)
 
@@ -44,6 +46,18 @@ function(cuda_events_add_suite name)
     DISCOVERY_MODE PRE_TEST
     TEST_PREFIX "${name}: "
     PROPERTIES SKIP_RETURN_CODE 4 ENVIRONMENT_MODIFICATION "${CUDA_EVENTS_TEST_ENVIRONMENT}")
+endfunction()
+
+# The same for a suite that needs no flags of its own. A unity build adds it to test_host instead, since the library's
+# templates cost more to compile than most suites. Sets TARGET_VARIABLE to the program that it is in.
+function(cuda_events_add_host_suite name target_variable)
+  if(CUDA_EVENTS_UNITY_BUILD AND TARGET test_host)
+    set(name test_host)
+    target_sources(${name} PRIVATE ${ARGN})
+  else()
+    cuda_events_add_suite(${name} ${ARGN})
+  endif()
+  set(${target_variable} ${name} PARENT_SCOPE)
 endfunction()
 
 # Makes CTest report NAME as skipped, for that reason.
@@ -64,7 +78,11 @@ endforeach()
 
 if(host_suites)
   cuda_events_add_suite(test_host ${host_suites})
-  target_precompile_headers(test_host PRIVATE support/support.h)
+  if(CUDA_EVENTS_UNITY_BUILD)
+    set_target_properties(test_host PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  else()
+    target_precompile_headers(test_host PRIVATE support/support.h)
+  endif()
   if(helpers AND CUDA_EVENTS_TEST_SUITES STREQUAL "*")
     add_dependencies(test_host ${helpers})
   endif()
@@ -76,4 +94,5 @@ elseif(kernel_suites)
   cuda_events_skip_test(test_kernels "CUDA_EVENTS_KERNELS is off")
 endif()
 
+include(${PROJECT_SOURCE_DIR}/cmake/releases.cmake)
 cuda_events_add_topics(sim)

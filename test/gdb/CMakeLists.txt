@@ -11,17 +11,24 @@ elseif(CUDA_EVENTS_SANITIZE)
   return()
 endif()
 
-add_executable(helper_gdb_subjects subjects.cpp)
-target_link_libraries(helper_gdb_subjects PRIVATE cuda_events_dev)
-target_compile_options(helper_gdb_subjects PRIVATE -g -O0)
-add_dependencies(helper_gdb_subjects simulated_driver)
+# Makes the test NAME, of a program that is built on the headers of the target LIBRARY.
+function(add_printer_test name library)
+  add_executable(helper_${name} subjects.cpp)
+  target_link_libraries(helper_${name} PRIVATE ${library} cuda_events_dev)
+  target_compile_options(helper_${name} PRIVATE -g -O0)
+  add_dependencies(helper_${name} simulated_driver)
+  add_test(
+    NAME ${name}
+    COMMAND
+      ${CUDA_EVENTS_GDB} -nx -batch -ex "set environment LD_LIBRARY_PATH ${PROJECT_BINARY_DIR}/sim" -x
+      ${PROJECT_SOURCE_DIR}/libcudacxx/share/gdb/cuda_events_printers.py -x ${CMAKE_CURRENT_SOURCE_DIR}/check.py
+      $<TARGET_FILE:helper_${name}>)
+  # gdb's exit status says nothing of a script that fails.
+  set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION "all [0-9]+ values print as expected"
+                                          SKIP_REGULAR_EXPRESSION "skipped: ")
+endfunction()
 
-add_test(
-  NAME gdb_printers
-  COMMAND
-    ${CUDA_EVENTS_GDB} -nx -batch -ex "set environment LD_LIBRARY_PATH ${PROJECT_BINARY_DIR}/sim" -x
-    ${PROJECT_SOURCE_DIR}/libcudacxx/share/gdb/cuda_events_printers.py -x ${CMAKE_CURRENT_SOURCE_DIR}/check.py
-    $<TARGET_FILE:helper_gdb_subjects>)
-# gdb's exit status says nothing of a script that fails.
-set_tests_properties(gdb_printers PROPERTIES PASS_REGULAR_EXPRESSION "all [0-9]+ values print as expected"
-                                             SKIP_REGULAR_EXPRESSION "skipped: ")
+add_printer_test(gdb_printers cuda_events)
+foreach(release IN LISTS CUDA_EVENTS_RELEASES)
+  add_printer_test(gdb_printers_${release} ${release})
+endforeach()

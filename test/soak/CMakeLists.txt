@@ -1,1 +1,1 @@
-cuda_events_add_suite(test_soak soak.cpp)
+cuda_events_add_host_suite(test_soak suite soak.cpp)

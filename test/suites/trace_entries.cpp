@@ -35,7 +35,7 @@ wait_entry waited(std::uint64_t record, int thread, int from, int until, bool co
 }
 
 template <class Printable>
-std::string printed(const Printable& value)
+std::string plain_text(const Printable& value)
 {
   std::ostringstream out = test::awkward_stream();
   out << value;
@@ -226,7 +226,7 @@ TEST_CASE_METHOD(streams_fixture, "check reports a wait on an event never record
   CHECK_FALSE(found.ok());
   REQUIRE(found.never_recorded.size() == 2);
   CHECK(found.never_recorded[0].stream == consumer.get());
-  CHECK_THAT(printed(found), Catch::Matchers::ContainsSubstring("of device 0 waits for an event never recorded"));
+  CHECK_THAT(plain_text(found), Catch::Matchers::ContainsSubstring("of device 0 waits for an event never recorded"));
 }
 
 TEST_CASE("check ranks host waits by subject, and counts no time twice", "[trace]")
@@ -240,7 +240,7 @@ TEST_CASE("check ranks host waits by subject, and counts no time twice", "[trace
   REQUIRE(found.host_waits.size() == 2);
   CHECK(found.host_waits[1].subject == "legacy stream 7");
   CHECK(found.host_waits[1].total.count() == 11);
-  CHECK_THAT(printed(found),
+  CHECK_THAT(plain_text(found),
              Catch::Matchers::ContainsSubstring("first:\n    150 ns for \"slow\" (2 waits, at most 100 ns)\n"));
 }
 
@@ -260,7 +260,7 @@ TEST_CASE("check charges the winner of several waits, and whatever blocked a thr
   REQUIRE(found.host_waits.size() == 2);
   CHECK((found.host_waits[0].subject == "winner" && found.host_waits[0].total.count() == 130));
   CHECK((found.host_waits[1].count == 1 && found.host_waits[1].total.count() == 0));
-  CHECK(printed(callback) == "callback waits for record 1, 500 ns");
+  CHECK(plain_text(callback) == "callback waits for record 1, 500 ns");
 }
 
 TEST_CASE_METHOD(streams_fixture, "A traced elapsed waits for its events in turn, and not at all on misuse", "[trace]")
@@ -295,8 +295,9 @@ TEST_CASE_METHOD(streams_fixture, "An event's record ends with it, so the next o
 TEST_CASE("Entries print on one line, and compare without their times", "[trace]")
 {
   record_entry record{1, cudaStreamLegacy, 12, 34, "a\nb"};
-  CHECK(printed(record) == R"(record 34 "a\u000ab" on legacy stream 12 of device 1)");
-  CHECK(printed(trace_entry{wait_entry{-1, nullptr, 0, 34, false}}) == "host waits for record 34, gave up after 0 ns");
+  CHECK(plain_text(record) == R"(record 34 "a\u000ab" on legacy stream 12 of device 1)");
+  CHECK(plain_text(trace_entry{wait_entry{-1, nullptr, 0, 34, false}})
+        == "host waits for record 34, gave up after 0 ns");
   const record_entry copy = record;
   record.time += 1s;
   ++record.stream_id;

@@ -11,5 +11,5 @@ add_library(trace_nvtx_tool MODULE nvtx_tool.cpp)
 target_link_libraries(trace_nvtx_tool PRIVATE cuda_events_dev)
 set_target_properties(trace_nvtx_tool PROPERTIES PREFIX "")
 
-cuda_events_add_suite(test_trace_process process.cpp)
-add_dependencies(test_trace_process trace_plugin trace_quiet_plugin trace_nvtx_tool)
+cuda_events_add_host_suite(test_trace_process suite process.cpp)
+add_dependencies(${suite} trace_plugin trace_quiet_plugin trace_nvtx_tool)
