@@ -1,12 +1,13 @@
 """Builds and runs the first examples: on the GPU, or failing that a kernel-free one on the simulated driver."""
 
 import argparse
+import os
 import subprocess
 import sys
 
 import builds
 import toolkits
-from system import BUILD, SKIPPED, CommandError, prepend_path
+from system import BUILD, SKIPPED, CommandError
 
 FOLDER = BUILD / "demo"
 
@@ -20,7 +21,7 @@ def show(example: str, *also_build: str) -> int:
 def main() -> int:
     argparse.ArgumentParser(prog="ci/demo", description=__doc__).parse_args()
     print(f"Building with CUDA {toolkits.own().release} in {FOLDER}")
-    builds.configure(FOLDER, toolkits.own(), builds.EXAMPLES, "-DCMAKE_BUILD_TYPE=Release")
+    builds.configure("demo", toolkits.own(), folder=FOLDER)
 
     status = show("example_sort_then_reduce")
     if status != SKIPPED:
@@ -28,7 +29,7 @@ def main() -> int:
 
     print("\nThere is no usable GPU, so a version without kernels runs on the simulated driver.")
     print("SIMULATED DRIVER: what follows is no GPU timing.")
-    prepend_path("LD_LIBRARY_PATH", FOLDER / "sim")
+    os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [str(FOLDER / "sim"), os.getenv("LD_LIBRARY_PATH")]))
     return show("example_no_kernels", "simulated_driver")
 
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from system import CXX, DEPS, ROOT, CommandError, run
+from system import CXX, DEPS, ROOT, CommandError, exclusively, run
 
 
 class UnavailableError(Exception):
@@ -16,15 +16,16 @@ def _install(name: str, pins: str, fill: Callable[[Path], object]) -> Path:
     """Returns the folder `name`, first filling it afresh unless it already holds exactly `pins`."""
     folder = DEPS / name
     stamp = folder / ".pins"
-    if not stamp.exists() or stamp.read_text() != pins:
-        print(f"   installing {name}")
-        shutil.rmtree(folder, ignore_errors=True)
-        DEPS.mkdir(parents=True, exist_ok=True)
-        try:
-            fill(folder)
-        except CommandError as error:
-            raise UnavailableError(f"{name} could not be installed:\n{error}") from error
-        stamp.write_text(pins)
+    with exclusively(folder):
+        if not stamp.exists() or stamp.read_text() != pins:
+            print(f"   installing {name}\n", end="")  # In one piece, since other stages print too.
+            shutil.rmtree(folder, ignore_errors=True)
+            DEPS.mkdir(parents=True, exist_ok=True)
+            try:
+                fill(folder)
+            except CommandError as error:
+                raise UnavailableError(f"{name} could not be installed:\n{error}") from error
+            stamp.write_text(pins)
     return folder
 
 
@@ -46,7 +47,8 @@ def conda(name: str, *packages: str) -> Path:
         client = next(filter(shutil.which, ("micromamba", "mamba", "conda")), None)
         if client is None:
             raise UnavailableError(f"{name} comes from conda-forge, and there is no micromamba, mamba or conda")
-        run(client, "create", "--yes", "--quiet", "-p", folder, "--override-channels", "-c", "conda-forge", *packages)
+        with exclusively("conda's package cache"):
+            run(client, "create", "-y", "--quiet", "-p", folder, "--override-channels", "-c", "conda-forge", *packages)
 
     return _install(name, " ".join(packages), fill)
 
@@ -100,9 +102,10 @@ def clang() -> Path:
             raise
         return Path(found)
     wrapper = folder / "clang++"
-    if not wrapper.exists():
-        wrapper.write_text(f'#!/bin/sh\nexec "{folder}/clang++-22" {" ".join(clang_host_flags())} "$@"\n')
-        wrapper.chmod(0o755)
+    with exclusively(wrapper):
+        if not wrapper.exists():
+            wrapper.write_text(f'#!/bin/sh\nexec "{folder}/clang++-22" {" ".join(clang_host_flags())} "$@"\n')
+            wrapper.chmod(0o755)
     return wrapper
 
 
@@ -124,3 +127,7 @@ def kokkos() -> Path:
         shutil.rmtree(apt)
 
     return _install("kokkos", " ".join(packages), fill) / "usr"
+
+
+def kokkos_include() -> Path:
+    return kokkos() / "include" / "trilinos"

@@ -1,28 +1,30 @@
-"""The stages that read the sources: formatting, the scripts' linters, and the documentation build."""
+"""The stages that read the sources: formatting, the scripts' linters, the layers and the documentation build."""
 
+import re
+import sys
 from pathlib import Path
 
 import deps
 from report import Report
 from system import BUILD, ROOT, sources
 
+CXX_SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu")
+CXX_HEADER_SUFFIXES = (".h", ".hpp", ".cuh")
 
-def cxx_sources() -> list[Path]:
-    return [
-        file
-        for file in sources()
-        if file.suffix in (".h", ".cuh", ".cpp", ".cu") or file.is_relative_to("libcudacxx/include")
-    ]
+
+def cxx_files() -> list[Path]:
+    suffixes = CXX_SOURCE_SUFFIXES + CXX_HEADER_SUFFIXES
+    return [file for file in sources() if file.suffix in suffixes or file.is_relative_to("libcudacxx/include")]
 
 
 def _is_shell(file: Path) -> bool:
-    return file.suffix == ".sh" or (not file.suffix and (ROOT / file).read_bytes().startswith(b"#!/usr/bin/env bash"))
+    return file.suffix == ".sh" or bool(re.match(rb"#!.*\b(ba)?sh\b", (ROOT / file).read_bytes()))
 
 
 def formatting(report: Report) -> None:
     """clang-format and ruff format."""
     tools = deps.python_tools("lint")
-    report.check("clang-format", tools / "clang-format", "--dry-run", "--Werror", *cxx_sources())
+    report.check("clang-format", tools / "clang-format", "--dry-run", "--Werror", *cxx_files())
     report.check("ruff format", tools / "ruff", "format", "--diff")
 
 
@@ -30,9 +32,14 @@ def scripts(report: Report) -> None:
     """ruff, mypy and shellcheck."""
     tools = deps.python_tools("lint")
     report.check("ruff", tools / "ruff", "check")
-    typed = [file for file in sources() if file.suffix == ".py" and "test" not in file.parts]
+    typed = [file for file in sources() if file.suffix in (".py", ".pyi") and not {"test", "tests"} & set(file.parts)]
     report.check("mypy", tools / "mypy", *typed)
     report.check("shellcheck", tools / "shellcheck", *filter(_is_shell, sources()))
+
+
+def layers(report: Report) -> None:
+    """The headers include each other only as the table in docs/architecture.rst allows."""
+    report.check("layers", sys.executable, Path(__file__).with_name("layers.py"), ROOT)
 
 
 def docs(report: Report) -> None:

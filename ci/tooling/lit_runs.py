@@ -30,15 +30,19 @@ def _driver() -> Path | None:
     """The folder of the simulated driver, or None where there is a GPU."""
     if has_gpu():
         return None
-    folder = BUILD / "driver"
-    builds.configure(folder, toolkits.own(), builds.EXAMPLES, builds.NO_KERNELS)
+    folder = builds.configure("ci-driver", toolkits.own())
     builds.build(folder, "simulated_driver")
     return folder / "sim"
+
+
+def _kokkos(report: Report) -> Path | None:
+    return report.optional("the Kokkos headers", deps.kokkos_include)
 
 
 def own_toolkit(report: Report) -> None:
     """Headers alone, contracts, include orders and run tests; then the contracts with clang++ as C++20."""
     clang = report.optional("lit with clang++", deps.clang)
+    kokkos = _kokkos(report)
     reference = report.optional("the comparison with CCCL 3.1", lambda: toolkits.get(toolkits.FIRST_NVIDIA_CORE))
     _run(
         report,
@@ -47,20 +51,25 @@ def own_toolkit(report: Report) -> None:
         LIBRARY_TESTS,
         driver=_driver(),
         clang=clang,
-        kokkos=report.optional("the Kokkos headers alone", lambda: deps.kokkos() / "include" / "trilinos"),
+        precompile=True,
+        kokkos=kokkos,
         cudax=report.optional("the sender headers alone", deps.cudax_include),
         reference_includes=reference and _includes(reference),
     )
     if clang:
-        _run(
-            report,
-            "lit-clang",
-            toolkits.own(),
-            LIBRARY_TESTS,
-            "--filter=:: contracts/|together",
-            cxx=clang,
-            std="c++20",
-        )
+        selection = r"--filter=:: (contracts|user_code)/.*\.cpp|together"
+        _run(report, "lit-clang", toolkits.own(), LIBRARY_TESTS, selection, cxx=clang, std="c++20", kokkos=kokkos)
+
+
+def contracts(report: Report, name: str, suite: Path) -> None:
+    """Runs only the contracts and the whole API of a copy of libcudacxx/test."""
+    _run(report, name, toolkits.own(), suite, "--filter=:: contracts/|together")
+
+
+def names(report: Report, name: str, suite: Path, released_include: Path) -> None:
+    """Runs a suite that compares today's headers with a release's."""
+    clang = report.optional("the names of the released headers", deps.clang)
+    _run(report, name, toolkits.own(), suite, clang=clang, released_include=released_include, kokkos=_kokkos(report))
 
 
 def other_toolkits(report: Report) -> None:
@@ -69,13 +78,21 @@ def other_toolkits(report: Report) -> None:
     for release in releases:
         if release != toolkits.own().release:
             # All public headers compile together everywhere. Alone, the extensions' do so on the oldest and newest.
-            alone = "cuda(_events)?" if release in (releases[0], releases[-1]) else "cuda"
+            every_header = release in (releases[0], releases[-1])
+            alone = "cuda(_events)?" if every_header else "cuda"
             selection = [
                 f"--filter=:: (contracts/|every_toolkit/|headers/{alone}/[^/]+$)",
                 "--filter-out=kokkos|sender",
             ]
             with report.attempt(f"cuda-{release}"):
-                _run(report, f"cuda-{release}", toolkits.get(release), LIBRARY_TESTS, *selection)
+                _run(
+                    report,
+                    f"cuda-{release}",
+                    toolkits.get(release),
+                    LIBRARY_TESTS,
+                    *selection,
+                    precompile=every_header or None,
+                )
 
 
 def abi(report: Report) -> None:

@@ -18,10 +18,6 @@ from system import BUILD, ROOT, CommandError, run
 
 # The C library and the driver must be those of the machine that runs the programs.
 NOT_PACKED = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|util|pthread|cuda))\.so")
-DEFAULTS = [
-    f"-DCMAKE_CUDA_ARCHITECTURES={os.environ.get('CUDAARCHS', '80-real;90')}",
-    "-DCMAKE_CUDA_RUNTIME_LIBRARY=Shared",  # One copy of the runtime, not one in each program.
-]
 
 
 def is_elf(file: Path) -> bool:
@@ -71,15 +67,17 @@ def main() -> int:
         sys.exit(f"{output} is neither empty nor an earlier pack, so it is left alone")
 
     report = Report()
-    builds.use_test_libraries(report)
-    everything = [*builds.EVERYTHING, *builds.use_extras(report)]
-    plans = [(toolkits.own(), options.build.resolve(), everything)]
+    plans = [(toolkits.own(), options.build.resolve(), "pack-own")]
     if not options.one_core and (other := report.optional("the other core", toolkits.other_core)):
-        plans.append((other, options.other_build.resolve(), [builds.TESTS]))
+        plans.append((other, options.other_build.resolve(), "pack-other"))
+    definitions = [f"-D{definition}" for definition in options.D]
+    if architectures := os.environ.get("CUDAARCHS"):
+        definitions.insert(0, f"-DCMAKE_CUDA_ARCHITECTURES={architectures}")
 
-    for toolkit, folder, arguments in plans:
+    for toolkit, folder, preset in plans:
         print(f"building for CUDA {toolkit.release} in {folder}")
-        builds.configure(folder, toolkit, *DEFAULTS, *arguments, *(f"-D{definition}" for definition in options.D))
+        libraries = builds.libraries(report, for_examples=preset == "pack-own")
+        builds.configure(preset, toolkit, *libraries, *definitions, folder=folder)
         builds.build(folder, *options.target)
 
     shutil.rmtree(output, ignore_errors=True)

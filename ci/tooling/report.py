@@ -1,9 +1,10 @@
-"""The tally of a test run."""
+"""The tally of a stage, or of a whole test run."""
 
 import os
 import re
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import TypeVar
 from xml.etree import ElementTree
 
 from deps import UnavailableError
-from system import CommandError, run
+from system import JOBS, CommandError, run
 
 T = TypeVar("T")
 
@@ -21,14 +22,20 @@ class Report:
     passed: int = 0
     failed: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
+    log: Callable[[str], object] = print
+
+    def add(self, other: "Report") -> None:
+        self.passed += other.passed
+        self.failed += other.failed
+        self.skipped += other.skipped
 
     def fail(self, name: str, output: object) -> None:
         self.failed.append(name)
-        print(f"   FAILED {name}\n{output}")
+        self.log(f"   FAILED {name}\n{output}")
 
     def skip(self, name: str, reason: object) -> None:
         self.skipped.append(name)
-        print(textwrap.indent(f"skipped {name}: {reason}", "   "))
+        self.log(textwrap.indent(f"skipped {name}: {reason}", "   "))
 
     @contextmanager
     def attempt(self, name: str) -> Iterator[None]:
@@ -51,18 +58,24 @@ class Report:
 
     def check(self, name: str, *command: str | Path) -> None:
         """Counts one command as one test."""
-        with self.attempt(name):
-            run(*command)
-            self.passed += 1
+        self.check_all({name: command})
 
-    def run_suite(self, name: str, junit: Path, *command: str | Path) -> None:
+    def check_all(self, commands: Mapping[str, Sequence[str | Path]]) -> None:
+        """Runs the commands in parallel, and counts each as one test of that name."""
+        with ThreadPoolExecutor(JOBS) as pool:
+            for name, outcome in [(name, pool.submit(run, *command)) for name, command in commands.items()]:
+                with self.attempt(name):
+                    outcome.result()
+                    self.passed += 1
+
+    def run_suite(self, name: str, junit: Path, *command: str | Path, urgent: bool = False) -> None:
         """Runs a test runner that writes the JUnit file `junit`, and counts each of its tests."""
         junit.parent.mkdir(parents=True, exist_ok=True)
         junit.unlink(missing_ok=True)
         failures_before = len(self.failed)
         runner_error = None
         try:
-            run(*command)
+            run(*command, urgent=urgent)
         except CommandError as error:
             runner_error = error
         for case in ElementTree.parse(junit).iter("testcase") if junit.exists() else ():

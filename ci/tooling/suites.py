@@ -1,48 +1,53 @@
 """The stages that build the Catch2 suites and run them through CTest."""
 
 import os
+from pathlib import Path
 
 import builds
 import deps
 import toolkits
 from report import Report
-from system import BUILD, JOBS, has_gpu
-from toolkits import Toolkit
-
-# The sanitizers cannot see into NVIDIA's driver.
-SANITIZED = [builds.TESTS, builds.NO_KERNELS, "-DCUDA_EVENTS_TEST_DRIVER=simulated"]
+from system import JOBS, has_gpu
 
 
-def _run(report: Report, name: str, toolkit: Toolkit, *arguments: str) -> None:
-    folder = BUILD / name
-    builds.use_test_libraries(report)
-    builds.configure(folder, toolkit, *arguments)
+def _build_and_test(report: Report, name: str, folder: Path) -> None:
     builds.build(folder)
+    # By default, each test under TSan ends with a second's sleep.
+    variables = [f"TSAN_OPTIONS={os.environ.get('TSAN_OPTIONS', 'atexit_sleep_ms=50')}"]
+    if dot := report.optional("the checks of DOT output", lambda: deps.program("dot", "graphviz=14.1.2")):
+        variables.append(f"PATH={os.environ['PATH']}{os.pathsep}{dot.parent}")
     junit = folder / "results.xml"
     # On a GPU, tests would disturb each other's timing.
     options = ["--parallel", str(1 if has_gpu() else JOBS), "--timeout", "300", "--no-tests=error"]
-    report.run_suite(name, junit, "ctest", "--test-dir", folder, "--output-junit", junit, *options)
+    ctest: list[str | Path] = ["ctest", "--test-dir", folder, "--output-junit", junit, *options]
+    report.run_suite(name, junit, "env", *variables, *ctest, urgent=True)
+
+
+def _sanitized(report: Report, name: str) -> None:
+    arguments = [f"-DCMAKE_CXX_COMPILER={deps.clang()}", *builds.libraries(report, for_examples=False)]
+    _build_and_test(report, name, builds.configure(f"ci-{name}", toolkits.own(), *arguments))
+
+
+def configure_own_toolkit(report: Report) -> Path:
+    return builds.configure("ci-suites", toolkits.own(), *builds.libraries(report, for_examples=True))
 
 
 def own_toolkit(report: Report) -> None:
     """Tests and examples on this machine's toolkit; the benchmarks are built."""
-    _run(report, "suites", toolkits.own(), *builds.EVERYTHING, *builds.use_extras(report))
+    _build_and_test(report, "suites", configure_own_toolkit(report))
 
 
 def other_core(report: Report) -> None:
     """The same tests on a toolkit with the other core; with kernels only where a GPU can run them."""
-    _run(report, "other-core", toolkits.other_core(), builds.TESTS, f"-DCUDA_EVENTS_KERNELS={has_gpu()}")
+    arguments = [f"-DCUDA_EVENTS_KERNELS={has_gpu()}", *builds.libraries(report, for_examples=False)]
+    _build_and_test(report, "other-core", builds.configure("ci-other-core", toolkits.other_core(), *arguments))
 
 
 def address_sanitizer(report: Report) -> None:
-    """Host tests under ASan and UBSan."""
-    _run(
-        report, "asan", toolkits.own(), *SANITIZED, "-DCUDA_EVENTS_SANITIZE=address,undefined", "-DCMAKE_CXX_FLAGS=-g1"
-    )
+    """Host tests under ASan and UBSan, built by clang++."""
+    _sanitized(report, "asan")
 
 
 def thread_sanitizer(report: Report) -> None:
     """Host tests under TSan, built by clang++ as C++20."""
-    os.environ.setdefault("TSAN_OPTIONS", "atexit_sleep_ms=50")  # By default, each test ends with a second's sleep.
-    compiler = [f"-DCMAKE_CXX_COMPILER={deps.clang()}", "-DCMAKE_CXX_STANDARD=20", "-DCMAKE_CXX_FLAGS=-g1"]
-    _run(report, "tsan", toolkits.own(), *SANITIZED, "-DCUDA_EVENTS_SANITIZE=thread", *compiler)
+    _sanitized(report, "tsan")

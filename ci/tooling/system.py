@@ -4,7 +4,8 @@ import os
 import shlex
 import shutil
 import subprocess
-from collections.abc import Mapping
+import tempfile
+import threading
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -14,19 +15,25 @@ JOBS = int(os.environ.get("CUDA_EVENTS_JOBS", len(os.sched_getaffinity(0))))
 CXX = os.environ.get("CXX", "c++")
 SKIPPED = 77  # The exit status of a program that cannot run here.
 
+_locks: dict[object, threading.Lock] = {}
+
 
 class CommandError(Exception):
     """A program failed. The text is its command line and its output."""
 
 
-def run(*command: str | Path, cwd: Path = ROOT, env: Mapping[str, str] | None = None) -> str:
-    """Runs a program quietly, with `env` added to the environment, and returns its output."""
+def exclusively(resource: object) -> threading.Lock:
+    """The lock of something that stages share, such as a folder."""
+    return _locks.setdefault(resource, threading.Lock())
+
+
+def run(*command: str | Path, cwd: Path = ROOT, urgent: bool = False) -> str:
+    """Runs a program quietly, and returns its output. Tests that time things are `urgent`: the rest yields to them."""
     words = [str(word) for word in command]
     try:
         result = subprocess.run(
-            words,
+            words if urgent else ["nice", *words],
             cwd=cwd,
-            env={**os.environ, **(env or {})},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -42,15 +49,16 @@ def run(*command: str | Path, cwd: Path = ROOT, env: Mapping[str, str] | None = 
 
 
 def sources() -> list[Path]:
-    """The project's files, relative to its root. An archive has no git to ask."""
-    tops = [ROOT / name for name in (".ci", ".devcontainer", "ci", "cmake", "docs", "libcudacxx", "test")]
-    files = (file for top in tops for file in top.rglob("*") if file.is_file() and "__pycache__" not in file.parts)
-    return sorted(file.relative_to(ROOT) for file in files)
-
-
-def prepend_path(variable: str, folder: Path) -> None:
-    """Puts `folder` first in a search path, for every program started from now on."""
-    os.environ[variable] = os.pathsep.join(filter(None, [str(folder), os.environ.get(variable)]))
+    """The project's files, relative to its root: all that git does not ignore, committed or not."""
+    with tempfile.TemporaryDirectory() as empty:
+        repository = ROOT / ".git"
+        if not repository.exists():  # An archive has none, but its .gitignore still counts.
+            repository = Path(empty)
+            run("git", "init", "--bare", repository)
+        git: list[str | Path] = ["git", "--git-dir", repository, "--work-tree", ROOT]
+        listing = run(*git, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    files = (ROOT / name for name in listing.split("\0"))
+    return sorted(file.relative_to(ROOT) for file in files if file.is_file() and not {BUILD, DEPS} & set(file.parents))
 
 
 def has_gpu() -> bool:

@@ -1,71 +1,147 @@
-"""The clang-tidy stage. Headers are checked through the files that include them."""
+"""The clang-tidy stage. It checks every C++ file of the project; a header through the files that include it."""
 
-import json
+import itertools
 import re
-import shlex
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import builds
+import compile_commands
 import deps
+import suites
 import toolkits
+from linters import CXX_SOURCE_SUFFIXES, cxx_files
 from report import Report
-from system import BUILD, JOBS, ROOT, run, sources
+from system import BUILD, JOBS, ROOT, CommandError, run
 
-# lit and the packaging tests compile these, so CMake does not know them.
-OUTSIDE_CMAKE = ("libcudacxx/test", "test/abi", "test/packaging")
+Flags = tuple[str, ...]
+
+# For files that CMake does not compile, such as lit's.
+PLAIN: Flags = ("-std=c++17", f"-I{ROOT / 'libcudacxx/include'}", "-DLIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE")
+INCLUDE = re.compile(r'(?m)^#[ \t]*include[ \t]*([<"])([^>"]+)[>"].*$')
 
 
-def _portable_flags(command: str) -> list[str]:
+def _portable_flags(words: list[str]) -> Flags:
     """The part of a g++ or nvcc command line that clang needs."""
-    joined = re.sub(r" -isystem[ =]", " -isystem", command)
-    return [word for word in shlex.split(joined) if word.startswith(("-I", "-isystem", "-D", "-std=", "-fopenmp"))]
+    joined = re.sub(r"\n-isystem[\n=]", "\n-isystem", "\n".join(words)).splitlines()
+    return tuple(word for word in joined if word.startswith(("-I", "-isystem", "-D", "-std=", "-fopenmp")))
 
 
-def _cmake_units(folder: Path) -> dict[Path, list[str]]:
-    """The flags of each of our files that CMake compiles. A file built several ways is checked in the first."""
-    units: dict[Path, list[str]] = {}
-    ours = {ROOT / file for file in _compiled_sources()}
-    for entry in json.loads((folder / "compile_commands.json").read_text()):
-        file = Path(entry["file"])
-        if "Unity" in file.parts or file in ours:
-            units.setdefault(file, _portable_flags(entry["command"]))
-    return units
+def _cmake_flags(folder: Path) -> dict[Path, Flags]:
+    """The flags of each file that CMake compiles. A file built several ways is checked in the first."""
+    flags: dict[Path, Flags] = {}
+    for command in compile_commands.read(folder):
+        is_unity = "Unity" in command.file.parts
+        for file in _includes(command.file) if is_unity else [command.file]:
+            flags.setdefault(Path(file), _portable_flags(command.words))
+    return flags
 
 
-def _names_cudax(flag: str) -> bool:
-    return flag.startswith("-I") and (Path(flag[2:]) / "cuda" / "experimental" / "execution.cuh").exists()
+def _includes(file: Path) -> list[str]:
+    return [path for _, path in INCLUDE.findall(file.read_text())]
 
 
-def _compiled_sources() -> list[Path]:
-    return [file for file in sources() if file.suffix in (".cpp", ".cu") and ".fail" not in file.suffixes]
+def _units() -> list[Path]:
+    """The source files, and the headers that no file includes."""
+    files = [ROOT / file for file in cxx_files()]
+    included = tuple({"/" + path.lstrip("./") for file in files for path in _includes(file)})
+    return [
+        file
+        for file in files
+        if ".fail" not in file.suffixes and (file.suffix in CXX_SOURCE_SUFFIXES or not str(file).endswith(included))
+    ]
+
+
+def _obstacle(file: Path, known_to_cmake: bool) -> str | None:
+    """Why clang cannot parse the file here."""
+    includes = _includes(file)
+    if "cuda_events/sender.h" in includes:
+        return "only nvcc can parse CCCL's senders"
+    if not known_to_cmake and any(path.startswith(("rmm/", "c10/", "cupti")) for path in includes):
+        return "CMake did not find the library that it needs"
+    if not known_to_cmake and file.suffix == ".cu" and any("kokkos" in path for path in includes):
+        return "it needs a Kokkos with CUDA"
+    return None
+
+
+def _can_share_a_unit(file: Path) -> bool:
+    """False for a header, and for a file whose includes depend on a macro that it defines or tests."""
+    preamble = re.split(r"(?m)^#include(?![\s\S]*^#\s*include)", file.read_text())[0]
+    return file.suffix in CXX_SOURCE_SUFFIXES and not re.search(r"(?m)^#\s*(if|define)|user_macros", preamble)
+
+
+def _find(path: str, beside: Path) -> str:
+    neighbour = beside.parent / path
+    return str(neighbour.resolve()) if neighbour.exists() else path
+
+
+def _concatenate(files: list[Path], unit: Path) -> Path:
+    """Parsing the headers takes most of the time, so many files share one parse.
+
+    They are pasted rather than included, since some checks look only at the main file.
+    """
+    includes: Counter[str] = Counter()
+    bodies = []
+    for number, file in enumerate(files):
+        text = file.read_text()
+        own = (_find(path, beside=file) if mark == '"' else path for mark, path in INCLUDE.findall(text))
+        includes |= Counter(own)  # A file's own repeats stay, for the check that looks for those.
+        body = INCLUDE.sub("", text)
+        # A file that adds to a namespace of its headers must stay outside any other.
+        bodies.append(
+            body
+            if re.search(r"(?m)^(namespace \w+|CUDA_EVENTS_BEGIN_\w+)$", body)
+            else f"namespace file_{number}\n{{\n{body}}}\n"
+        )
+    unit.parent.mkdir(parents=True, exist_ok=True)
+    unit.write_text("".join(f"#include <{include}>\n" for include in includes.elements()) + "".join(bodies))
+    return unit
+
+
+def _batches(report: Report) -> list[tuple[Flags, list[Path]]]:
+    """The files that can be checked together, the most first."""
+    known = _cmake_flags(suites.configure_own_toolkit(report))
+    kokkos = report.optional("clang-tidy with Kokkos", deps.kokkos_include)
+    plain = (*PLAIN, f"-isystem{kokkos}") if kokkos else PLAIN
+    toolkit = toolkits.own()
+    cuda = ("-xcuda", "--cuda-host-only", "-nocudalib", f"--cuda-path={toolkit.root}")
+    common = (*(f"-isystem{include}" for include in toolkit.include_path), *deps.clang_host_flags(), "-w")
+    files: dict[object, list[Path]] = defaultdict(list)
+    flags: dict[object, dict[str, None]] = defaultdict(dict)
+    for file in _units():
+        if reason := _obstacle(file, file in known):
+            report.skip(f"clang-tidy {file.relative_to(ROOT)}", reason)
+            continue
+        own = (*known.get(file, plain), *common, *(cuda if file.suffix in (".cu", ".cuh") else ("-xc++",)))
+        # More include folders do no harm, unless one holds another CCCL.
+        settings = frozenset(flag for flag in own if not flag.startswith(("-I", "-isystem")) or "cccl" in flag)
+        key = settings if _can_share_a_unit(file) else file
+        files[key].append(file)
+        flags[key] |= dict.fromkeys(own)
+    return sorted(((tuple(flags[key]), files[key]) for key in files), key=lambda batch: -len(batch[1]))
 
 
 def everything(report: Report) -> None:
     """clang-tidy on the headers, tests, examples and benchmarks."""
     tidy = deps.python_tools("lint") / "clang-tidy"
-    toolkit, folder = toolkits.own(), BUILD / "suites"
-    builds.use_test_libraries(report)
-    builds.configure(folder, toolkit, *builds.EVERYTHING, *builds.use_extras(report))
 
-    units = _cmake_units(folder)
-    for file in [file for file, flags in units.items() if any(map(_names_cudax, flags))]:
-        report.skip(f"clang-tidy {file}", "only nvcc can parse CCCL's senders")
-        del units[file]
-    plain = ["-std=c++17", f"-I{ROOT / 'libcudacxx' / 'include'}", "-DLIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE"]
-    units |= {ROOT / file: plain for file in _compiled_sources() if str(file).startswith(OUTSIDE_CMAKE)}
+    def command(file: Path, flags: Flags) -> list[str | Path]:
+        return [tidy, "--quiet", f"--config-file={ROOT / '.clang-tidy'}", file, "--", *flags]
 
-    common = [*(f"-isystem{include}" for include in toolkit.include_path), *deps.clang_host_flags(), "-w"]
-    cuda = ["-xcuda", "--cuda-host-only", "-nocudalib", f"--cuda-path={toolkit.root}"]
-    options = ["--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
+    def clean_files(number: int, batch: tuple[Flags, list[Path]]) -> list[Path]:
+        flags, files = batch
+        unit = _concatenate(files, BUILD / "tidy" / f"batch_{number}{files[0].suffix}")
+        try:
+            run(*command(unit, flags))
+        except CommandError:
+            report.log(f"   {unit} has findings, so its {len(files)} files are checked one by one")
+            return []
+        return files
 
-    def check(file: Path) -> str:
-        # A unity build includes source files on purpose.
-        exceptions = ["--checks=-bugprone-suspicious-include"] if "Unity" in file.parts else []
-        return run(tidy, *options, *exceptions, file, "--", *units[file], *common, *(cuda * (file.suffix == ".cu")))
-
+    batches = _batches(report)
     with ThreadPoolExecutor(JOBS) as pool:
-        for file, outcome in [(file, pool.submit(check, file)) for file in units]:
-            with report.attempt(f"clang-tidy {file}"):
-                outcome.result()
-                report.passed += 1
+        shared = (batch for batch in batches if len(batch[1]) > 1)
+        clean = {file for files in pool.map(clean_files, itertools.count(), shared) for file in files}
+    report.passed += len(clean)
+    rest = [(file, flags) for flags, files in batches for file in files if file not in clean]
+    report.check_all({f"clang-tidy {file.relative_to(ROOT)}": command(file, flags) for file, flags in rest})
