@@ -14,19 +14,26 @@ OURS = re.compile(r"_ZZ*N[KRO]*(11cuda_events|4cuda(3__4)?\d+(event|timed_event|
 
 
 def inline_functions(file):
-    """The instructions of each inline function of ours, by mangled name. Each has a section of its own."""
-    listing = subprocess.check_output(["objdump", "-dr", "--no-addresses", "--no-show-raw-insn", file], text=True)
-    _, *parts = re.split(r"^Disassembly of section \.text\.?(?:unlikely\.)?(.*):$", listing, flags=re.MULTILINE)
-    sections = zip(parts[::2], parts[1::2], strict=True)
+    """The mangled names of the inline functions of ours. Each has a section of its own."""
+    listing = subprocess.check_output(["readelf", "--section-headers", "--wide", file], text=True)
+    return set(filter(OURS.match, re.findall(r" \.text\.(\S+)", listing)))
+
+
+def instructions(file, names):
+    command = ["objdump", "-dr", "--no-addresses", "--no-show-raw-insn", *(f"-j.text.{name}" for name in names), file]
+    listing = subprocess.check_output(command, text=True)
+    _, *parts = re.split(r"^Disassembly of section \.text\.(.*):$", listing, flags=re.MULTILINE)
     # Constants lie at other places in each object.
-    return {name: re.sub(r"\.(rodata|L)\S*", "", body).strip() for name, body in sections if OURS.match(name)}
+    return {
+        name: re.sub(r"\.(rodata|L)\S*", "", body).strip() for name, body in zip(parts[::2], parts[1::2], strict=True)
+    }
 
 
 def main(*files):
-    earlier, current = map(inline_functions, files)
-    shared = earlier.keys() & current.keys()
+    shared = set.intersection(*map(inline_functions, files))
     if not shared:
         return "the objects share no function, not even of the stable types, so the listing was misread"
+    earlier, current = (instructions(file, shared) for file in files)
     differing = "".join(f"  {name}\n" for name in sorted(shared) if earlier[name] != current[name])
     if not differing:
         return None
