@@ -11,7 +11,7 @@ CUDA_EVENTS_BEGIN_NAMESPACE
 //! A recorded event leased from an `event_pool`, which it may outlive. It goes back when destroyed or assigned, on any
 //! thread and even while pending: waits already queued keep their meaning. Using an empty lease throws.
 //!
-//! An event that was recorded in a stream capture is not lent again, but destroyed by the thread that recorded it.
+//! An event that was recorded in a stream capture is not reused, but destroyed by the thread that recorded it.
 template <flags Flags = flags::none>
 class event_lease
 {
@@ -66,8 +66,8 @@ private:
   detail::lease_state lease_;
 };
 
-//! Lends recorded events. It is thread-safe, serves any number of devices and contexts, works after a reset and in or
-//! beside a stream capture, and never queries an event.
+//! Leases out recorded events. It is thread-safe, serves any number of devices and contexts, works after a reset and in
+//! or beside a stream capture, and never queries an event.
 class event_pool
 {
 public:
@@ -113,7 +113,7 @@ public:
     for_each_stream([&](::cuda::stream_ref waiter) { detail::traced_wait(waiter, lease); }, waiters...);
   }
 
-  //! How many events wait to be lent again, over all contexts and flags.
+  //! How many events wait to be reused, over all contexts and flags.
   [[nodiscard]] std::size_t idle() const noexcept
   {
     return state_.idle();

@@ -72,12 +72,12 @@ public:
 
 CUDA_EVENTS_END_DETAIL
 
-_LIBCUDACXX_BEGIN_NAMESPACE_CUDA
+CUDA_EVENTS_BEGIN_CORE
 
 //! The visible devices, as a random-access range of `device_ref` with `size()`, `begin()`, `end()` and an `operator[]`
 //! that throws `std::out_of_range`. Using it starts no context; with no driver or device it throws `cuda::cuda_error`.
 CUDA_EVENTS_RELEASE_ABI inline constexpr ::cuda_events::detail::device_range devices{};
 
-_LIBCUDACXX_END_NAMESPACE_CUDA
+CUDA_EVENTS_END_CORE
 
 #endif

@@ -11,7 +11,7 @@
 
 #  include <cuda_events/detail/driver/context.h>
 
-_LIBCUDACXX_BEGIN_NAMESPACE_CUDA
+CUDA_EVENTS_BEGIN_CORE
 
 //! Names a device by its ordinal. The number is checked where it is used.
 class device_ref
@@ -51,6 +51,6 @@ private:
   int ordinal_;
 };
 
-_LIBCUDACXX_END_NAMESPACE_CUDA
+CUDA_EVENTS_END_CORE
 
 #endif

@@ -12,7 +12,7 @@
 #  include <cuda/__event/event_ref.h>
 #  include <cuda/__utility/no_init.h>
 
-_LIBCUDACXX_BEGIN_NAMESPACE_CUDA
+CUDA_EVENTS_BEGIN_CORE
 
 //! Owns an event with timing off, the cheapest kind. One that is empty (moved from, released or `no_init`) may be
 //! assigned or destroyed; using it throws.
@@ -114,6 +114,6 @@ inline void stream_ref::wait(stream_ref other) const
   }
 }
 
-_LIBCUDACXX_END_NAMESPACE_CUDA
+CUDA_EVENTS_END_CORE
 
 #endif

@@ -13,7 +13,7 @@
 
 #  include <cuda_events/detail/driver/event_calls.h>
 
-_LIBCUDACXX_BEGIN_NAMESPACE_CUDA
+CUDA_EVENTS_BEGIN_CORE
 
 //! An event that someone else owns. Using a null one throws.
 class event_ref
@@ -88,6 +88,6 @@ inline void stream_ref::wait(event_ref awaited) const
   ::cuda_events::detail::wait_event(handle_, awaited.get());
 }
 
-_LIBCUDACXX_END_NAMESPACE_CUDA
+CUDA_EVENTS_END_CORE
 
 #endif

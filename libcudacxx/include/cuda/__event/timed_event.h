@@ -12,7 +12,7 @@
 #  include <cuda/__event/event.h>
 #  include <cuda/std/chrono>
 
-_LIBCUDACXX_BEGIN_NAMESPACE_CUDA
+CUDA_EVENTS_BEGIN_CORE
 
 //! Owns an event that also takes the GPU's time when it completes.
 class timed_event : public event
@@ -78,6 +78,6 @@ inline timed_event stream_ref::record_timed_event(event_flags flags) const
   return timed_event{*this, flags};
 }
 
-_LIBCUDACXX_END_NAMESPACE_CUDA
+CUDA_EVENTS_END_CORE
 
 #endif

@@ -13,7 +13,7 @@
 #  include <cuda/__stream/stream_ref.h>
 #  include <cuda/__utility/no_init.h>
 
-_LIBCUDACXX_BEGIN_NAMESPACE_CUDA
+CUDA_EVENTS_BEGIN_CORE
 
 //! Owns a stream. One that is empty (moved from, released or `no_init`) may be assigned or destroyed; using it throws.
 struct stream : stream_ref
@@ -86,6 +86,6 @@ private:
   {}
 };
 
-_LIBCUDACXX_END_NAMESPACE_CUDA
+CUDA_EVENTS_END_CORE
 
 #endif

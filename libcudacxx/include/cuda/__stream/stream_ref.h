@@ -19,7 +19,7 @@
 
 #  include <cuda_events/detail/driver/stream_calls.h>
 
-_LIBCUDACXX_BEGIN_NAMESPACE_CUDA
+CUDA_EVENTS_BEGIN_CORE
 
 class event_ref;
 class event;
@@ -152,6 +152,6 @@ private:
   value_type handle_ = nullptr;
 };
 
-_LIBCUDACXX_END_NAMESPACE_CUDA
+CUDA_EVENTS_END_CORE
 
 #endif

@@ -76,15 +76,28 @@
 #  pragma nv_diag_suppress 2648
 #endif
 
+// Ours cannot be system headers, and g++'s -Wshadow would report each parameter that is named like a global of the
+// user's. Our own tests keep the warning on.
+#if defined(__clang__) || defined(CUDA_EVENTS_DETAIL_KEEP_WARNINGS)
+#  define CUDA_EVENTS_PUSH_WARNINGS
+#  define CUDA_EVENTS_POP_WARNINGS
+#else
+#  define CUDA_EVENTS_PUSH_WARNINGS _Pragma("GCC diagnostic push") _Pragma("GCC diagnostic ignored \"-Wshadow\"")
+#  define CUDA_EVENTS_POP_WARNINGS  _Pragma("GCC diagnostic pop")
+#endif
+
 // clang-format off
+#define CUDA_EVENTS_BEGIN_CORE      CUDA_EVENTS_PUSH_WARNINGS _LIBCUDACXX_BEGIN_NAMESPACE_CUDA
+#define CUDA_EVENTS_END_CORE        _LIBCUDACXX_END_NAMESPACE_CUDA CUDA_EVENTS_POP_WARNINGS
+
 #define CUDA_EVENTS_BEGIN_FUNCTIONS inline namespace CUDA_EVENTS_FLAVOUR {
 #define CUDA_EVENTS_END_FUNCTIONS   }
 
-#define CUDA_EVENTS_BEGIN_NAMESPACE namespace cuda_events { inline namespace CUDA_EVENTS_ABI_NAMESPACE {
-#define CUDA_EVENTS_END_NAMESPACE   } }
+#define CUDA_EVENTS_BEGIN_NAMESPACE CUDA_EVENTS_PUSH_WARNINGS namespace cuda_events { inline namespace CUDA_EVENTS_ABI_NAMESPACE {
+#define CUDA_EVENTS_END_NAMESPACE   } } CUDA_EVENTS_POP_WARNINGS
 
-#define CUDA_EVENTS_BEGIN_STABLE    namespace cuda_events { inline namespace v1 {
-#define CUDA_EVENTS_END_STABLE      } }
+#define CUDA_EVENTS_BEGIN_STABLE    CUDA_EVENTS_PUSH_WARNINGS namespace cuda_events { inline namespace v1 {
+#define CUDA_EVENTS_END_STABLE      } } CUDA_EVENTS_POP_WARNINGS
 
 // Some stable types are in v1::detail, and a second `detail` beside it would make cuda_events::detail ambiguous. So
 // the release's namespace lies inside that one.

@@ -70,7 +70,7 @@ public:
     return cell;
   }
 
-  // A cell with a write to come is lent again only after that write.
+  // A cell with a write to come is reused only after that write.
   void put_back(counter_cell* cell) noexcept
   {
     if (!in_forked_child)

@@ -8,7 +8,7 @@
 
 #if !defined(CCCL_VERSION) || CCCL_VERSION < 2005000
 
-_LIBCUDACXX_BEGIN_NAMESPACE_CUDA
+CUDA_EVENTS_BEGIN_CORE
 
 class cuda_error : public ::std::runtime_error
 {
@@ -18,7 +18,7 @@ public:
   {}
 };
 
-_LIBCUDACXX_END_NAMESPACE_CUDA
+CUDA_EVENTS_END_CORE
 
 #elif CUDA_EVENTS_EXCEPTIONS && defined(_LIBCUDACXX_NO_EXCEPTIONS)
 

@@ -19,7 +19,7 @@ inline void destroy_event(cudaEvent_t event) noexcept
   }
 }
 
-// An event has gone with its context, and its handle may mean something else by now.
+// Does nothing if the context is destroyed: the event went with it, and its handle may mean something else by now.
 inline void destroy_event(context_identity ctx, cudaEvent_t event) noexcept
 {
   if (event != nullptr && !is_destroyed(ctx))

@@ -63,14 +63,14 @@ public:
     return next;
   }
 
-  // The step that take_step() will take.
-  [[nodiscard]] counter_step next_step() noexcept
+  // Reserves a step for take_step() to take, unless one is reserved, and returns it.
+  [[nodiscard]] counter_step reserve_step() noexcept
   {
     cell_->target += is_reached() ? 1U : 0U;
     return {cell_->address, cell_->target};
   }
 
-  // Takes the promised step, if any, from the host. It makes no CUDA call.
+  // Takes the reserved step, if any, from the host. It makes no CUDA call.
   void take_step() noexcept
   {
     if (!in_forked_child)

@@ -2,7 +2,7 @@
 //
 // The driver links such an event to its capture. Recording it again or destroying it unlinks it without a lock, and so
 // can crash if another thread is using or ending that capture. Nothing tells us when a capture has ended. So the event
-// is never lent again, and is destroyed by the thread that recorded it, or else once that thread has exited.
+// is never reused, and is destroyed by the thread that recorded it, or else once that thread has exited.
 
 #pragma once
 

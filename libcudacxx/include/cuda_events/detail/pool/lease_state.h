@@ -41,7 +41,7 @@ public:
     {
       if (CUDA_EVENTS_UNLIKELY(captured_by_ != 0))
       {
-        deferred_events::destroy(list_->ctx(), release(), captured_by_);
+        deferred_events::destroy(list_->ctx(), detach(), captured_by_);
       }
       list_->release(event_);
     }
@@ -53,7 +53,7 @@ public:
   }
 
   // Gives up the event, which the pool will not get back.
-  cudaEvent_t release() noexcept
+  cudaEvent_t detach() noexcept
   {
     return std::exchange(event_, nullptr);
   }

@@ -93,7 +93,7 @@ public:
     }
     if (signal_count_ == seen)
     {
-      const counter_step step = counter_for(ctx)->next_step();
+      const counter_step step = counter_for(ctx)->reserve_step();
       guard.unlock();
       step.enqueue_wait(stream.get(), operation);
     }

@@ -49,7 +49,7 @@ public:
     spare_.reset(static_cast<v1_free_list*>(offer.free_list));
     if (offer.event == nullptr)
     {
-      lease.release();
+      lease.detach();
     }
     return time;
   }
