@@ -17,8 +17,8 @@ target_compile_options(
   INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Werror>"
             "$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings;-Xcompiler=-Wall,-Wextra,-Werror>")
 if(CUDA_EVENTS_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # g++ is a tenth quicker if it collects no garbage below 2 GiB.
-  target_compile_options(cuda_events_dev INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>--param=ggc-min-heapsize=2097152")
+  # g++ is a tenth quicker if it collects no garbage below 1 GiB.
+  target_compile_options(cuda_events_dev INTERFACE "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>--param=ggc-min-heapsize=1048576")
 endif()
 
 block()

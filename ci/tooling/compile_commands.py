@@ -5,6 +5,8 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
+from system import exclusively
+
 
 @dataclass(frozen=True)
 class CompileCommand:
@@ -14,7 +16,8 @@ class CompileCommand:
 
 
 def read(folder: Path) -> list[CompileCommand]:
-    entries = json.loads((folder / "compile_commands.json").read_text())
+    with exclusively(folder):
+        entries = json.loads((folder / "compile_commands.json").read_text())
     return [
         CompileCommand(Path(each["file"]), shlex.split(each["command"]), Path(each["directory"])) for each in entries
     ]

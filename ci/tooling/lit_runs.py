@@ -51,7 +51,7 @@ def own_toolkit(report: Report) -> None:
         LIBRARY_TESTS,
         driver=_driver(),
         clang=clang,
-        precompile=True,
+        precompile="cuda/stream,cuda/std/chrono",
         kokkos=kokkos,
         cudax=report.optional("the sender headers alone", deps.cudax_include),
         reference_includes=reference and _includes(reference),
@@ -78,8 +78,7 @@ def other_toolkits(report: Report) -> None:
     for release in releases:
         if release != toolkits.own().release:
             # All public headers compile together everywhere. Alone, the extensions' do so on the oldest and newest.
-            every_header = release in (releases[0], releases[-1])
-            alone = "cuda(_events)?" if every_header else "cuda"
+            alone = "cuda(_events)?" if release in (releases[0], releases[-1]) else "cuda"
             selection = [
                 f"--filter=:: (contracts/|every_toolkit/|headers/{alone}/[^/]+$)",
                 "--filter-out=kokkos|sender",
@@ -91,7 +90,7 @@ def other_toolkits(report: Report) -> None:
                     toolkits.get(release),
                     LIBRARY_TESTS,
                     *selection,
-                    precompile=every_header or None,
+                    precompile="cuda/stream",
                 )
 
 

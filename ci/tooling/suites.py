@@ -7,7 +7,7 @@ import builds
 import deps
 import toolkits
 from report import Report
-from system import JOBS, has_gpu
+from system import JOBS, exclusively, has_gpu
 
 
 def _build_and_test(report: Report, name: str, folder: Path) -> None:
@@ -20,7 +20,8 @@ def _build_and_test(report: Report, name: str, folder: Path) -> None:
     # On a GPU, tests would disturb each other's timing.
     options = ["--parallel", str(1 if has_gpu() else JOBS), "--timeout", "300", "--no-tests=error"]
     ctest: list[str | Path] = ["ctest", "--test-dir", folder, "--output-junit", junit, *options]
-    report.run_suite(name, junit, "env", *variables, *ctest, urgent=True)
+    with exclusively(folder):
+        report.run_suite(name, junit, "env", *variables, *ctest, urgent=True)
 
 
 def _sanitized(report: Report, name: str) -> None:

@@ -65,9 +65,18 @@ def _obstacle(file: Path, known_to_cmake: bool) -> str | None:
 
 
 def _can_share_a_unit(file: Path) -> bool:
-    """False for a header, and for a file whose includes depend on a macro that it defines or tests."""
-    preamble = re.split(r"(?m)^#include(?![\s\S]*^#\s*include)", file.read_text())[0]
-    return file.suffix in CXX_SOURCE_SUFFIXES and not re.search(r"(?m)^#\s*(if|define)|user_macros", preamble)
+    """False for a header, and for a file whose includes depend on a macro that it defines or tests.
+
+    Also false if a using-declaration looks unused: in a shared unit, another file's use of the name would hide that.
+    """
+    text = file.read_text()
+    preamble = re.split(r"(?m)^#include(?![\s\S]*^#\s*include)", text)[0]
+    code = re.sub(r'//.*|"[^"\n]*"|#include.*', "", text)
+    return (
+        file.suffix in CXX_SOURCE_SUFFIXES
+        and not re.search(r"(?m)^#\s*(if|define)|user_macros|^extern", preamble)
+        and all(re.search(rf"(?<![:.\w]){name}\b", code) for name in re.findall(r"(?m)^using [\w:]+::(\w+);", code))
+    )
 
 
 def _find(path: str, beside: Path) -> str:

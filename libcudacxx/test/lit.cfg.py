@@ -7,7 +7,7 @@ driver               the folder of the simulated driver; without it, programs ru
 clang                a clang++ and
 reference_includes   the include folders of CCCL 3.1, to compare our core with
 kokkos, cudax        the include folders that the adapters need
-precompile           if set, the tests of single headers share precompiled prefixes
+precompile           which of the prefixes of support/header_tests.py are worth precompiling, joined by ','
 """
 
 import os
@@ -43,19 +43,20 @@ standard = f"-std={lit_config.params.get('std', 'c++17')}"
 toolkit_folders = [Path(folder) for folder in parameter("includes").split(os.pathsep)]
 cxx = [parameter("cxx"), standard, *ours, *system_flags(parameter("includes")), "-Wall", "-Wextra", "-Werror"]
 if "clang" not in subprocess.check_output([parameter("cxx"), "--version"], text=True):
-    cxx.append("--param=ggc-min-heapsize=2097152")  # g++ is a tenth quicker if it collects no garbage below 2 GiB.
+    cxx.append("--param=ggc-min-heapsize=1048576")  # g++ is a tenth quicker if it collects no garbage below 1 GiB.
 nvcc = [parameter("nvcc"), *ours, "-arch=compute_75", "-Werror=all-warnings", "-Xcompiler=-Wall,-Wextra,-Werror"]
 
 # Ours are not system headers, so users' warning flags apply to them.
-strict = ["-Wshadow", "-Wconversion"]
-strict_nvcc = [f"-Xcompiler={','.join(strict)}"]
+keep_warnings = "-DCUDA_EVENTS_DETAIL_KEEP_WARNINGS"
+strict = ["-Wshadow", "-Wconversion", keep_warnings]
+strict_nvcc = ["-Xcompiler=-Wshadow,-Wconversion", keep_warnings]
 
 alone = {None: [*cxx, *strict, "-fsyntax-only", "-x", "c++"]}
 if "kokkos" in lit_config.params:
     alone["kokkos"] = [*alone[None], "-isystem", parameter("kokkos")]
 if "cudax" in lit_config.params:
     alone["sender"] = [*nvcc, "-std=c++17", "-I", parameter("cudax"), "-x", "cu", "-ptx", "-o", os.devnull]
-prefixes = precompile([*cxx, *strict], config.test_exec_root) if lit_config.params.get("precompile") else {}
+prefixes = precompile([*cxx, *strict], config.test_exec_root, lit_config.params.get("precompile", "").split(","))
 config.test_format = FormatWithHeaders(alone, prefixes)
 
 driver = lit_config.params.get("driver")
@@ -71,6 +72,7 @@ commands = {
     "cxx": cxx,
     "bare_cxx": [parameter("cxx"), "-std=c++17"],
     "nvcc": [*nvcc, "-std=c++17"],
+    "precompiled": [keep_warnings, "-include", str(prefixes["cuda/stream"])],
     "strict": strict,
     "strict_nvcc": strict_nvcc,
     "user_macros": [str(here / "support" / "user_macros.h")],

@@ -1,6 +1,6 @@
 // Misuse of the core does not compile, be the core ours or NVIDIA's.
 //
-// RUN: %{expect_errors} %s %{cxx}
+// RUN: %{expect_errors} %s %{cxx} %{precompiled}
 
 #include <cuda/devices>
 #include <cuda/stream>

@@ -1,6 +1,6 @@
 // The shape of the core, be it ours or NVIDIA's.
 //
-// RUN: %{cxx} -fsyntax-only %s
+// RUN: %{cxx} %{precompiled} -fsyntax-only %s
 
 #include <cuda/devices>
 #include <cuda/stream>

@@ -1,6 +1,6 @@
 // Misuse of the event kinds and the waits does not compile.
 //
-// RUN: %{expect_errors} %s %{cxx}
+// RUN: %{expect_errors} %s %{cxx} %{precompiled}
 
 #include <cuda_events/basic_event.h>
 #include <cuda_events/host_event.h>

@@ -1,6 +1,6 @@
 // Misuse of flags in the type does not compile, and the error says why.
 //
-// RUN: %{expect_errors} %s %{cxx}
+// RUN: %{expect_errors} %s %{cxx} %{precompiled}
 
 #include <cuda_events/basic_event.h>
 #include <cuda_events/ipc.h>

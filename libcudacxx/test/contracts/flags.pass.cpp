@@ -1,6 +1,6 @@
 // What flags in the type promise.
 //
-// RUN: %{cxx} -fsyntax-only %s
+// RUN: %{cxx} %{precompiled} -fsyntax-only %s
 
 #include <cuda_events/basic_event.h>
 #include <cuda_events/ipc.h>

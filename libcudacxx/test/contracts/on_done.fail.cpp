@@ -1,6 +1,6 @@
 // A callback cannot overlook that the work failed.
 //
-// RUN: %{expect_errors} %s %{cxx}
+// RUN: %{expect_errors} %s %{cxx} %{precompiled}
 
 #include <cuda_events/on_done.h>
 

@@ -1,6 +1,6 @@
 // Misuse of graphs, listeners and the stopwatch does not compile.
 //
-// RUN: %{expect_errors} %s %{cxx}
+// RUN: %{expect_errors} %s %{cxx} %{precompiled}
 
 #include <cuda_events/basic_event.h>
 #include <cuda_events/graph.h>

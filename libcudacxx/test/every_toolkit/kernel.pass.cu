@@ -1,7 +1,7 @@
 // nvcc accepts the whole API beside a kernel, with strict warnings and users' macros, and a stream_ref passes into
-// device code. The host compiler generates no code: include_order/dialects.test has it do that.
+// device code.
 //
-// RUN: %{nvcc} %{strict_nvcc} -Xcompiler=-fsyntax-only -include %{user_macros} %{all_headers} -c %s -o %t.o
+// RUN: %{nvcc} %{strict_nvcc} -include %{user_macros} %{all_headers} -c %s -o %t.o
 
 #include "../support/everyday.h"
 #include "../support/user_macros.h"

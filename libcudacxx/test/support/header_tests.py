@@ -42,16 +42,19 @@ def _reaches(header, wanted):
     return wanted in seen
 
 
-def precompile(compiler, folder):
-    """Precompiles the costly headers that most of ours include. Returns the file to -include for each."""
+def precompile(compiler, folder, chosen):
+    """Writes a prefix for each costly header that most of ours include, and precompiles the chosen ones.
+
+    Returns the file to -include for each. One that is not precompiled, or fails to, is simply compiled by each test.
+    """
     prefixes = {}
     for number, header in enumerate(("cuda/stream", "cuda/std/chrono")):
         prefixes[header] = prefix = Path(folder, f"prefix_{number}.h")
         prefix.parent.mkdir(parents=True, exist_ok=True)
         prefix.write_text(f'#include "{USER_MACROS}"\n#include <{header}>\n')
         prefix.with_suffix(".h.gch").unlink(missing_ok=True)
-        # If this fails, the tests compile the same text, and say why.
-        subprocess.run([*compiler, "-x", "c++-header", prefix], capture_output=True, check=False)
+        if header in chosen:
+            subprocess.run([*compiler, "-x", "c++-header", prefix], capture_output=True, check=False)
     return prefixes
 
 
