@@ -46,7 +46,7 @@ void cost_of_a_region(const cuda::stream& stream)
     next = (next + 2) % ring.size();
   };
   const auto region = [&] { const auto timed = watch.time("attention", stream); };
-  // Only the stream is settled: whatever a batch leaves to fold, the next one pays for.
+  // Only the stream is settled: whatever a batch leaves to aggregate, the next one pays for.
   const auto settle = [&] { stream.sync(); };
   const std::vector<double> times =
     bench::interleave({bench::repeat(raw), bench::repeat(region), bench::repeat(raw_and_read)}, settle, 330);
@@ -57,7 +57,7 @@ void cost_of_a_region(const cuda::stream& stream)
     {{"", "ns", "ratio", ""},
      {"two raw timed records", fixed(times[0], 0)},
      {"the floor: those, and reading their time once", fixed(times[2], 0), bench::times(times[2] / times[0])},
-     {"a region, with folding",
+     {"a region, with aggregation",
       fixed(times[1], 0),
       bench::times(ratio),
       bench::verdict("at most 1.25x", ratio <= 1.25)}});

@@ -47,7 +47,7 @@ public:
     {
       const long live = tally;
       CAPTURE(kind);
-      // Pages of counters are kept for good, and one has a cell for every thread several times over.
+      // Pages of counters are kept indefinitely, and one has a cell for every thread several times over.
       CHECK((kind == "pinned pages" ? std::max(live - 2, 0L) : live) == 0);
     }
   }

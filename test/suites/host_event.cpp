@@ -198,7 +198,7 @@ TEST_CASE("A thread asleep in sync goes on when its host_event is destroyed", "[
   CHECK(sleeper.wait_for(10s) == std::future_status::ready);
 }
 
-TEST_CASE("A polling wait hears a signal that is reset at once", "[host_event]")
+TEST_CASE("A polling wait sees a signal that is reset at once", "[host_event]")
 {
   // Signals and resets whenever it is polled, so that the host_event is never seen done.
   struct pulse

@@ -368,7 +368,7 @@ TEST_CASE("A callback that throws ends the program with its message", "[on_done]
   CHECK_THAT(ended.output, Catch::Matchers::ContainsSubstring("the callback's own error"));
 }
 
-TEST_CASE("on_done hears a signal that is reset at once", "[on_done]")
+TEST_CASE("on_done sees a signal that is reset at once", "[on_done]")
 {
   events::host_event go;
   go.signal();

@@ -313,30 +313,30 @@ TEST_CASE_METHOD(watch_fixture, "A report is valid JSON and a table, whatever th
         == "1 12 " + std::to_string(report.regions[0].max().count()) + ' ' + test::awkward_label_as_read + '\n');
 }
 
-TEST_CASE_METHOD(watch_fixture, "A region that a listener happens to fold is still reported", "[stopwatch][trace]")
+TEST_CASE_METHOD(watch_fixture, "A region that a listener happens to aggregate is still reported", "[stopwatch][trace]")
 {
   const events::recorder trace;
   const events::scoped_listener listener{[&](const events::region_entry&) { watch.sync(); }};
-  time_empty(watch, "folded by the listener", producer);
+  time_empty(watch, "aggregated by the listener", producer);
   events::stopwatch other;
   time_empty(other, "first", producer);
   other.sync();
   const auto regions = test::entries_of<events::region_entry>(trace);
   REQUIRE(regions.size() == 2);
-  CHECK(regions[1].label == "folded by the listener");
+  CHECK(regions[1].label == "aggregated by the listener");
 }
 
 TEST_CASE_METHOD(watch_fixture, "sync waits for the regions that another thread is reporting", "[stopwatch][trace]")
 {
   const events::recorder trace;
   std::atomic<bool> stop{false};
-  const auto folder = std::async(std::launch::async, [&] {
+  const auto aggregator = std::async(std::launch::async, [&] {
     while (!stop)
     {
       static_cast<void>(watch.report());
     }
   });
-  int missed        = 0;
+  int missed            = 0;
   for (std::size_t round = 1; round <= 100; ++round)
   {
     time_empty(watch, "a", producer, 10);
@@ -344,7 +344,7 @@ TEST_CASE_METHOD(watch_fixture, "sync waits for the regions that another thread 
     missed += static_cast<int>(trace.size() != 10 * round);
   }
   stop = true;
-  folder.wait();
+  aggregator.wait();
   CHECK(missed == 0);
 }
 

@@ -1,4 +1,4 @@
-// Which entries records and waits give, and how listeners and the recorder hear them.
+// Which entries records and waits give, and how listeners and the recorder receive them.
 #include <support/event_kinds.h>
 #include <support/tracing.h>
 
@@ -307,7 +307,7 @@ TEST_CASE("Entries print on one line, and compare without their times", "[trace]
   CHECK(wait_entry{-1, nullptr, 5} != wait_entry{}); // An adapter's queue is not the host.
 }
 
-TEST_CASE_METHOD(streams_fixture, "Several listeners hear the types that they take, while they live", "[trace]")
+TEST_CASE_METHOD(streams_fixture, "Several listeners receive the types that they take, while they live", "[trace]")
 {
   std::string heard;
   const events::scoped_listener waits{[&](const wait_entry&) { heard += 'w'; }};

@@ -133,7 +133,9 @@ TEST_CASE_METHOD(streams_fixture, "A deadline that has passed only looks", "[syn
   CHECK(events::sync_any_for({event}, -1s).has_value() == done);
 }
 
-TEST_CASE_METHOD(streams_fixture, "The largest durations and time points wait for good, and do not overflow", "[sync]")
+TEST_CASE_METHOD(streams_fixture,
+                 "The largest durations and time points wait indefinitely, and do not overflow",
+                 "[sync]")
 {
   const auto outlasts_gate = [&](const std::function<bool(const cuda::event&)>& wait) {
     test::gate gate{producer.get()};

@@ -50,7 +50,7 @@ std::thread keep_tracing(const std::atomic<bool>& stop)
 }
 } // namespace
 
-TEST_CASE("A listener hears a plugin, unless that was built without tracing", "[trace]")
+TEST_CASE("A listener receives a plugin's calls, unless that was built without tracing", "[trace]")
 {
   const events::recorder trace;
   library{"trace_quiet_plugin.so"}.call("plugin_wait");

@@ -12,8 +12,8 @@ namespace events = cuda_events;
 using bench::fixed;
 using table = std::vector<std::vector<std::string>>;
 
-// A listener hears the whole process, so it cannot take turns batch by batch: runs with and without it alternate.
-// Each is long enough that a recorder pays for fresh memory.
+// A listener receives every call of the process, so it cannot take turns batch by batch: runs with and without it
+// alternate. Each is long enough that a recorder pays for fresh memory.
 template <class Listen>
 double added_by(Listen listen, const bench::batch& call, const std::function<void()>& settle)
 {
