@@ -13,7 +13,7 @@ from report import Report
 from system import BUILD, ROOT, CommandError, run
 
 TESTS = ROOT / "test" / "releases"
-# These replace the release's own: the headers under test, and what drives the compilers.
+# What drives the compilers. These replace the release's own, which know nothing of today's headers and presets.
 FROM_TODAY = ("CMakePresets.json", "libcudacxx/test/lit.cfg.py", "libcudacxx/test/support/header_tests.py")
 
 

@@ -12,7 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 INLINE_NAMESPACE = re.compile(r"::(v\d+|__\d+|\w+_(traced|untraced|quiet))\b")
-PUBLIC = re.compile(r"(cuda|cuda_events(::kokkos)?)::(?!detail$)([a-zA-Z]\w*|operator\W+)")
+# Not the namespaces, which are listed each time that they are opened.
+PUBLIC = re.compile(r"(cuda|cuda_events(::kokkos)?)::(?!(detail|kokkos|std)$)([a-zA-Z]\w*|operator\W+)")
 
 
 def declarations(include, header, clang):
@@ -20,10 +21,7 @@ def declarations(include, header, clang):
     listing = ["-fsyntax-only", "-Xclang", "-ast-list", "-Xclang", "-skip-function-bodies"]
     command = [*clang, "-std=c++17", "-w", "-I", include, *listing, "-include", header, "-x", "c++", os.devnull]
     lines = INLINE_NAMESPACE.sub("", subprocess.check_output(command, text=True)).splitlines()
-    # A namespace is listed each time that it is opened.
-    return Counter(filter(PUBLIC.fullmatch, lines)) - Counter(
-        {"cuda::std": len(lines), "cuda_events::kokkos": len(lines)}
-    )
+    return Counter(filter(PUBLIC.fullmatch, lines))
 
 
 def main(released, today, *clang):

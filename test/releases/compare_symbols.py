@@ -9,8 +9,11 @@ the same instructions. This also shows a change to the layout of a stable type, 
 import re
 import subprocess
 import sys
+from pathlib import Path
 
-OURS = re.compile(r"_ZZ*N[KRO]*(11cuda_events|4cuda(3__4)?\d+(event|timed_event|stream|device_ref))")
+sys.path.append(str(Path(__file__).resolve().parents[1] / "support"))
+
+from symbols import OURS, demangle
 
 
 def inline_functions(file):
@@ -37,8 +40,8 @@ def main(*files):
     differing = "".join(f"  {name}\n" for name in sorted(shared) if earlier[name] != current[name])
     if not differing:
         return None
-    demangled = subprocess.check_output(["c++filt"], input=differing, text=True)
-    return f"These have changed. Raise CUDA_EVENTS_ABI_NAMESPACE, or undo the change to a stable type:\n{demangled}"
+    advice = "Raise CUDA_EVENTS_ABI_NAMESPACE, or undo the change to a stable type"
+    return f"These have changed. {advice}:\n{demangle(differing)}"
 
 
 if __name__ == "__main__":
