@@ -3,22 +3,12 @@
 #pragma once
 
 #include <cuda_events/detail/driver/stream_calls.h>
+#include <cuda_events/detail/driver/stream_capture.h>
 #include <cuda_events/detail/graph/traced.h>
 
 #include <memory>
 
 CUDA_EVENTS_BEGIN_DETAIL
-
-struct graph_deleter
-{
-  void operator()(cudaGraph_t graph) const noexcept
-  {
-    const relaxed_capture_scope relaxed{std::nothrow};
-    driver::graph_destroy(graph);
-  }
-};
-
-using owned_graph = std::unique_ptr<std::remove_pointer_t<cudaGraph_t>, graph_deleter>;
 
 inline constexpr const char* capturing_stage = "capture a callable as a graph node";
 
@@ -29,25 +19,8 @@ class stage_capture
 public:
   CUDA_EVENTS_ABI explicit stage_capture(context owner)
       : stream_(create_stream(owner, 0))
-  {
-    if (tracer* const sink = active_tracer(); CUDA_EVENTS_UNLIKELY(sink != nullptr))
-    {
-      sink->identify(trace_place{stream()}); // While it can still be told from the last stream with this handle.
-    }
-    check_status(driver::capture_begin(stream(), cudaStreamCaptureModeThreadLocal), capturing_stage);
-    running_ = true;
-  }
-
-  stage_capture(const stage_capture&)            = delete;
-  stage_capture& operator=(const stage_capture&) = delete;
-
-  ~stage_capture()
-  {
-    if (cudaGraph_t unfinished = nullptr; running_ && driver::capture_end(stream(), &unfinished).status == cudaSuccess)
-    {
-      graph_deleter{}(unfinished);
-    }
-  }
+      , capture_(identified(stream()), capturing_stage)
+  {}
 
   [[nodiscard]] cudaStream_t stream() const noexcept
   {
@@ -57,15 +30,13 @@ public:
   // What was captured; null if nothing was.
   [[nodiscard]] CUDA_EVENTS_ABI owned_graph finish()
   {
-    running_             = false;
-    cudaGraph_t handle   = nullptr;
-    const result outcome = driver::capture_end(stream(), &handle);
+    owned_graph captured;
+    const result outcome = capture_.end(captured);
     if (outcome.status != cudaSuccess)
     {
       fail(outcome, capturing_stage, cause_of(outcome.status));
     }
-    owned_graph captured{handle};
-    const std::vector<cudaGraphNode_t> nodes = nodes_of(handle, capturing_stage);
+    const std::vector<cudaGraphNode_t> nodes = nodes_of(captured.get(), capturing_stage);
     for (cudaGraphNode_t node : nodes)
     {
       require_nestable(type_of(node, capturing_stage));
@@ -81,6 +52,16 @@ private:
       driver::stream_destroy(stream);
     }
   };
+
+  // Tells the tracer of the stream while it can still be told from the last stream with this handle.
+  CUDA_EVENTS_ABI static cudaStream_t identified(cudaStream_t stream)
+  {
+    if (tracer* const sink = active_tracer(); CUDA_EVENTS_UNLIKELY(sink != nullptr))
+    {
+      sink->identify(trace_place{stream});
+    }
+    return stream;
+  }
 
   static const char* cause_of(cudaError_t status) noexcept
   {
@@ -116,7 +97,7 @@ private:
   }
 
   std::unique_ptr<std::remove_pointer_t<cudaStream_t>, stream_deleter> stream_;
-  bool running_ = false;
+  stream_capture capture_;
 };
 
 CUDA_EVENTS_END_DETAIL

@@ -63,14 +63,10 @@ inline std::string report_json(const stopwatch_report& report)
 
 inline std::string report_table(const stopwatch_report& report)
 {
-  const auto shown = [](const region_statistics& each) {
-    const std::string quoted = json_string(each.label()); // So that no label breaks the line.
-    return quoted.substr(1, quoted.size() - 2);
-  };
   std::size_t width = 6;
   for (const region_statistics& each : report.regions)
   {
-    width = std::max(width, shown(each).size());
+    width = std::max(width, escaped(each.label()).size());
   }
   constexpr std::size_t cell = 10;
   std::string text           = pad_right("region", width) + pad_left("count", cell + 1);
@@ -80,7 +76,7 @@ inline std::string report_table(const stopwatch_report& report)
   }
   for (const region_statistics& each : report.regions)
   {
-    text += '\n' + pad_right(shown(each), width + 1) + pad_left(std::to_string(each.count()), cell);
+    text += '\n' + pad_right(escaped(each.label()), width + 1) + pad_left(std::to_string(each.count()), cell);
     for (const nanoseconds time : times_of(each))
     {
       text += ' ' + pad_left(duration_text(time), cell - 1);

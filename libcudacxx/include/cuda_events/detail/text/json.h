@@ -73,6 +73,13 @@ inline std::string json_string(std::string_view text)
   return quoted + '"';
 }
 
+// For a table or a line of text, which no label may break.
+inline std::string escaped(std::string_view text)
+{
+  const std::string quoted = json_string(text);
+  return quoted.substr(1, quoted.size() - 2);
+}
+
 // `null` for what JSON has no number for.
 inline std::string json_number(double value, int decimals)
 {

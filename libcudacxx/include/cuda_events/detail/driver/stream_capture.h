@@ -1,0 +1,64 @@
+// Owners of graphs, and of a stream capture in progress.
+
+#pragma once
+
+#include <cuda_events/detail/driver/scopes.h>
+
+#include <memory>
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+struct graph_deleter
+{
+  void operator()(cudaGraph_t graph) const noexcept
+  {
+    const relaxed_capture_scope relaxed{std::nothrow};
+    driver::graph_destroy(graph);
+  }
+
+  void operator()(cudaGraphExec_t instance) const noexcept
+  {
+    const relaxed_capture_scope relaxed{std::nothrow};
+    driver::graph_exec_destroy(instance);
+  }
+};
+
+using owned_graph      = std::unique_ptr<std::remove_pointer_t<cudaGraph_t>, graph_deleter>;
+using owned_graph_exec = std::unique_ptr<std::remove_pointer_t<cudaGraphExec_t>, graph_deleter>;
+
+// In thread-local mode, so that other threads are free to go on. A capture that is not ended is thrown away.
+class stream_capture
+{
+public:
+  CUDA_EVENTS_ABI stream_capture(cudaStream_t stream, const char* operation)
+      : stream_(stream)
+  {
+    check_status(driver::capture_begin(stream, cudaStreamCaptureModeThreadLocal), operation);
+  }
+
+  stream_capture(const stream_capture&)            = delete;
+  stream_capture& operator=(const stream_capture&) = delete;
+
+  ~stream_capture()
+  {
+    if (owned_graph unfinished; running_)
+    {
+      static_cast<void>(end(unfinished));
+    }
+  }
+
+  [[nodiscard]] result end(owned_graph& captured) noexcept
+  {
+    running_             = false;
+    cudaGraph_t handle   = nullptr;
+    const result outcome = driver::capture_end(stream_, &handle);
+    captured.reset(outcome.status == cudaSuccess ? handle : nullptr);
+    return outcome;
+  }
+
+private:
+  cudaStream_t stream_;
+  bool running_ = true;
+};
+
+CUDA_EVENTS_END_DETAIL
