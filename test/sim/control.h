@@ -2,8 +2,9 @@
 //
 // The double has two devices. It aborts, naming the call, on what the real driver leaves undefined: a destroyed handle,
 // a handle from before a reset, a CUDA call in a host function, a change to an event in another thread's open capture.
-// A kernel does nothing, except for those of support/kernels.h. These environment variables change it for a whole
-// process:
+// A kernel does nothing, except for those of support/kernels.h and the library's own. Events are stamped with the time
+// at which a GPU would have reached them, so what is queued behind a gate reads the same however busy the host is.
+// These environment variables change it for a whole process:
 //
 //   SIMULATED_DRIVER_DEVICES=N     N devices; with 0, cuInit reports that there is none
 //   SIMULATED_DRIVER_STUB=1        behaves as the toolkit's stub library
@@ -40,6 +41,21 @@ struct live_handles
   std::size_t captures_running = 0;
 };
 
+//! The state of the simulated GPU. The defaults are those of a quiet, rested one.
+struct conditions
+{
+  int sm_clock_mhz = 2000; //!< Its rated clock is 2,000 MHz.
+  //! What other work adds to each event: a fixed delay, and a random one of up to `jitter_ns`.
+  std::int64_t delay_ns  = 0;
+  std::int64_t jitter_ns = 0;
+};
+
+//! What the double takes for a timed event, for any kernel beyond the time that it spins, and for starting a kernel
+//! outside a graph or a whole graph.
+inline constexpr std::int64_t event_ns  = 1200;
+inline constexpr std::int64_t kernel_ns = 600;
+inline constexpr std::int64_t launch_ns = 1000;
+
 class control
 {
 public:
@@ -63,6 +79,12 @@ public:
 
   //! Makes the clock that stamps events jump ahead.
   virtual void advance_clock(std::int64_t nanoseconds) = 0;
+
+  virtual void set_conditions(conditions now) = 0;
+
+  //! Lowers the SM clock for that long, as a power limit does.
+  virtual void throttle(int mhz, std::int64_t nanoseconds) = 0;
+  virtual int sm_clock_mhz()                               = 0;
 
 protected:
   ~control() = default;

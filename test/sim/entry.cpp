@@ -112,6 +112,25 @@ public:
     state().clock_offset_ns += nanoseconds;
   }
 
+  void set_conditions(conditions now) override
+  {
+    const inside guard;
+    state().gpu = now;
+  }
+
+  void throttle(int mhz, std::int64_t nanoseconds) override
+  {
+    const inside guard;
+    state().slow_clock_mhz   = mhz;
+    state().slow_clock_until = now_ns() + nanoseconds;
+  }
+
+  int sm_clock_mhz() override
+  {
+    const inside guard;
+    return sim::sm_clock_mhz();
+  }
+
 private:
   bool logging_ = false;
   std::vector<call> log_;
@@ -214,12 +233,14 @@ sim::control* simulated_driver_control()
   }
   const std::string_view name = symbol;
   const char* lacking         = std::getenv("SIMULATED_DRIVER_LACKS");
+  const bool added_later =
+    name == "cuStreamGetDevice" || name == "cuCtxRecordEvent" || sim::starts_with(name, "cuLogs");
   // A later version, or the per-thread flag, would select an ABI that the double does not have.
-  const bool known_abi = (cudaVersion <= 12000 || name == "cuStreamGetDevice")
-                      && (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) == 0;
-  const auto entry     = sim::desk().symbols.find(symbol);
-  const bool found     = known_abi && entry != sim::desk().symbols.end() && (lacking == nullptr || name != lacking);
-  *pfn                 = found ? entry->second : nullptr;
+  const bool known_abi =
+    (cudaVersion <= 12000 || added_later) && (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) == 0;
+  const auto entry = sim::desk().symbols.find(symbol);
+  const bool found = known_abi && entry != sim::desk().symbols.end() && (lacking == nullptr || name != lacking);
+  *pfn             = found ? entry->second : nullptr;
   if (symbolStatus != nullptr)
   {
     *symbolStatus = found ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <random>
 
 namespace sim
 {
@@ -36,9 +37,18 @@ std::function<bool()> shared_condition(const event& e)
   return [shared = e.shared, ticket = e.shared->recorded.load()] { return shared->reached.load() >= ticket; };
 }
 
+std::int64_t event_duration(const event& e)
+{
+  static std::minstd_rand random; // NOLINT(bugprone-random-generator-seed,cert-msc32-c,cert-msc51-cpp)
+  const conditions& gpu    = state().gpu;
+  const std::int64_t delay = gpu.delay_ns + std::uniform_int_distribution<std::int64_t>{0, gpu.jitter_ns}(random);
+  return (e.flags & CU_EVENT_DISABLE_TIMING) != 0 ? 0 : event_ns + delay;
+}
+
 void record_now(stream& s, event& e)
 {
   task mark;
+  mark.duration_ns = event_duration(e);
   if (e.shared)
   {
     mark.run = [shared = e.shared, ticket = ++e.shared->recorded] {
@@ -110,6 +120,26 @@ void record(CUevent handle, CUstream on, unsigned flags)
   {
     record_now(*s, *e);
   }
+}
+
+//! It follows all the work in the context, on a stream that nothing else uses.
+void record_context(CUcontext in, CUevent handle)
+{
+  const auto e     = find_to_change(handle);
+  const auto owner = find<context>(in);
+  require(e->owner == owner, CUDA_ERROR_INVALID_HANDLE);
+  task everything;
+  for (const auto& s : streams_of(*owner))
+  {
+    forbid_in_capture(*s);
+    everything.after.push_back(s->last);
+  }
+  const auto own = std::make_shared<stream>();
+  own->owner     = owner;
+  own->flags     = CU_STREAM_NON_BLOCKING;
+  owner->streams.push_back(own);
+  enqueue(*own, std::move(everything));
+  record_now(*own, *e);
 }
 
 //! What a host query or wait of the event is about.
@@ -207,6 +237,7 @@ void serve_events()
   serve("cuEventDestroy", [](CUevent handle) { destroy(*find_to_change(handle)); });
   serve("cuEventRecord", [](CUevent handle, CUstream on) { record(handle, on, 0); });
   serve("cuEventRecordWithFlags", [](CUevent handle, CUstream on, unsigned flags) { record(handle, on, flags); });
+  serve("cuCtxRecordEvent", [](CUcontext in, CUevent handle) { record_context(in, handle); });
   serve("cuEventQuery", [](CUevent handle) { return host_condition(handle)() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY; });
   serve("cuEventSynchronize", [](CUevent handle) { block_until(host_condition(handle)); });
   serve("cuEventElapsedTime",

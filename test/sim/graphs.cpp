@@ -190,7 +190,8 @@ void serve_graphs()
     const auto s    = stream_for_work(on);
     forbid_in_capture(*s);
     task after_previous_launch;
-    after_previous_launch.after = {exec->last};
+    after_previous_launch.after       = {exec->last};
+    after_previous_launch.duration_ns = launch_ns;
     enqueue(*s, std::move(after_previous_launch));
     exec->launch(*s);
     exec->last = s->last;

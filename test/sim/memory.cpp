@@ -142,6 +142,16 @@ void serve_memory()
   });
   serve("cuMemFree",
         [](CUdeviceptr pointer) { release(memory::kind::device, address(pointer), CUDA_ERROR_INVALID_VALUE); });
+  serve("cuMemAllocAsync", [](CUdeviceptr* out, std::size_t size, CUstream on) {
+    require(!stream_for_work(on)->capturing, CUDA_ERROR_NOT_SUPPORTED); // The double has no allocation nodes.
+    *out = reinterpret_cast<CUdeviceptr>(allocate(memory::kind::device, size));
+  });
+  serve("cuMemFreeAsync", [](CUdeviceptr pointer, CUstream on) {
+    const auto range = range_at(address(pointer));
+    require(range && range->begin == address(pointer));
+    queueing([storage = range->storage] { return CUDA_SUCCESS; }, 0)(*stream_for_work(on));
+    destroy(*range);
+  });
   serve("cuMemHostAlloc", [](void** out, std::size_t size, unsigned) { *out = allocate(memory::kind::pinned, size); });
   serve("cuMemFreeHost", [](void* pointer) { release(memory::kind::pinned, pointer, CUDA_ERROR_INVALID_VALUE); });
   serve("cuMemHostRegister", [](void* begin, std::size_t size, unsigned) {

@@ -1,7 +1,7 @@
 // The objects of the simulated driver. One lock guards them all (see lock.h). Errors are thrown as CUresult.
 #pragma once
 
-#include <cuda.h>
+#include "control.h"
 
 #include <algorithm>
 #include <array>
@@ -63,8 +63,11 @@ struct task
   std::vector<std::shared_ptr<task>> after;
   std::function<bool()> ready; //!< If set, polled without the lock until it is true.
   std::function<CUresult()> run; //!< If set, called without the lock. An error is a fault of the context.
-  bool done            = false;
-  std::int64_t done_at = 0;
+  //! How long a GPU would take for it. If negative, it takes as long as `run` does.
+  std::int64_t duration_ns = 0;
+  std::int64_t queued_at   = 0;
+  bool done                = false;
+  std::int64_t done_at     = 0;
 };
 
 struct node : object
@@ -93,6 +96,7 @@ struct stream : resource, std::enable_shared_from_this<stream>
   std::shared_ptr<stream> worker; //!< The stream itself, while its thread runs.
   std::shared_ptr<capture> capturing;
   std::vector<node*> tips; //!< What the next captured node will follow.
+  int blocked_launches = 0; //!< How many wait for room in the queue.
 };
 
 struct capture
@@ -168,6 +172,10 @@ struct machine
   std::uintptr_t handles_made  = 0;
   unsigned long long last_id   = 0;
   std::int64_t clock_offset_ns = 0;
+  conditions gpu;
+  std::int64_t slow_clock_until = 0;
+  int slow_clock_mhz            = 0;
+  std::map<const void*, std::function<void(std::string)>> log_listeners;
   std::vector<std::shared_ptr<capture>> captures;
   std::vector<std::weak_ptr<memory>> ranges;
 };
@@ -245,6 +253,8 @@ std::shared_ptr<Resource> make_in_current_context()
 }
 
 // queue.cpp
+//! The time by the clock that stamps events.
+std::int64_t now_ns();
 std::shared_ptr<task> enqueue(stream& s, task work = {});
 //! Blocks, and lets other threads into the driver meanwhile.
 void block_until(const std::function<bool()>& condition);
@@ -257,7 +267,10 @@ std::vector<std::shared_ptr<stream>> streams_of(context& c);
 std::vector<std::shared_ptr<task>> implicit_predecessors(stream& s);
 
 //! What launching `work` means, for `submit` or a node.
-std::function<void(stream&)> queueing(std::function<CUresult()> work);
+std::function<void(stream&)> queueing(std::function<CUresult()> work, std::int64_t duration_ns = -1);
+
+// kernels.cpp
+int sm_clock_mhz();
 
 // streams.cpp
 std::shared_ptr<stream> find_stream(CUstream handle);

@@ -30,9 +30,11 @@ void execute(task& work, context& owner)
   // Once the context has faulted or ended, its work is dropped.
   const auto dropped = [&] { return owner.fault != CUDA_SUCCESS; };
   happens_after(&work);
+  std::int64_t time = work.queued_at;
   for (const auto& earlier : work.after)
   {
     block_until([&] { return observe(earlier) || dropped(); });
+    time = std::max(time, earlier ? earlier->done_at : 0);
   }
   work.after.clear();
   const auto poll = [&] { return work.ready() || (std::this_thread::sleep_for(20us), false); };
@@ -46,11 +48,15 @@ void execute(task& work, context& owner)
       owner.fault = status;
     }
   }
-  const auto now = std::chrono::steady_clock::now().time_since_epoch();
-  work.done_at   = std::chrono::nanoseconds{now}.count() + state().clock_offset_ns;
-  work.done      = true;
-  work.ready     = nullptr;
-  work.run       = nullptr;
+  work.done_at = work.ready || work.duration_ns < 0 ? std::max(time, now_ns()) : time + work.duration_ns;
+  for (std::int64_t early = 0; !dropped() && (early = work.done_at - now_ns()) > 0;)
+  {
+    // A sleep would overshoot a short time by far.
+    outside([early] { return early < 50'000 || (std::this_thread::sleep_for(std::chrono::nanoseconds{early}), true); });
+  }
+  work.done  = true;
+  work.ready = nullptr;
+  work.run   = nullptr;
   happens_before(&work);
 }
 
@@ -69,6 +75,12 @@ void* run_stream(void* argument)
   return nullptr;
 }
 } // namespace
+
+std::int64_t now_ns()
+{
+  const auto now = std::chrono::steady_clock::now().time_since_epoch();
+  return std::chrono::nanoseconds{now}.count() + state().clock_offset_ns;
+}
 
 std::vector<std::shared_ptr<stream>> streams_of(context& c)
 {
@@ -109,7 +121,8 @@ std::shared_ptr<task> enqueue(stream& s, task work)
   const auto implicit = implicit_predecessors(s);
   work.after.insert(work.after.end(), implicit.begin(), implicit.end());
   work.after.push_back(s.last); // The stream may have had another thread then.
-  s.last = std::make_shared<task>(std::move(work));
+  work.queued_at = now_ns();
+  s.last         = std::make_shared<task>(std::move(work));
   happens_before(s.last.get());
   s.queue.push_back(s.last);
   s.has_work.notify_one();
@@ -125,11 +138,12 @@ std::shared_ptr<task> enqueue(stream& s, task work)
   return s.last;
 }
 
-std::function<void(stream&)> queueing(std::function<CUresult()> work)
+std::function<void(stream&)> queueing(std::function<CUresult()> work, std::int64_t duration_ns)
 {
-  return [work = std::move(work)](stream& s) {
+  return [work = std::move(work), duration_ns](stream& s) {
     task queued;
-    queued.run = work;
+    queued.run         = work;
+    queued.duration_ns = duration_ns;
     enqueue(s, std::move(queued));
   };
 }

@@ -68,8 +68,16 @@ void serve_streams()
   serve("cuStreamGetId", [](CUstream handle, unsigned long long* id) { *id = uncaptured(handle)->id; });
   serve("cuStreamGetFlags", [](CUstream handle, unsigned* flags) { *flags = uncaptured(handle)->flags; });
   serve("cuStreamGetDevice", [](CUstream handle, CUdevice* device) { *device = uncaptured(handle)->owner->device; });
+  serve("cuStreamSetAttribute", [](CUstream handle, CUstreamAttrID which, const CUstreamAttrValue* value) {
+    find_stream(handle);
+    require(which == CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW && value->accessPolicyWindow.num_bytes <= 1U << 16U);
+  });
+  serve("cuStreamCopyAttributes",
+        [](CUstream to, CUstream from) { find_stream(to)->priority = find_stream(from)->priority; });
   serve("cuStreamQuery", [](CUstream handle) {
-    const auto work = outstanding(*uncaptured(handle));
+    const auto s = uncaptured(handle);
+    block_until([&] { return s->blocked_launches == 0; });
+    const auto work = outstanding(*s);
     return std::all_of(work.begin(), work.end(), observe) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
   });
   serve("cuStreamSynchronize", [](CUstream handle) {

@@ -100,6 +100,11 @@ fixture::fixture(void (*need)(), bool with_context)
   }
 }
 
+void fixture::allow_one_kept_stream()
+{
+  may_keep_stream_ = true;
+}
+
 fixture::~fixture()
 {
   INFO("the fixture checks what the test left behind");
@@ -107,7 +112,11 @@ fixture::~fixture()
   {
     simulated->cancel_failure();
     simulated->reuse_handles(true);
-    check_nothing_leaked(before_, simulated->live());
+    simulated->set_conditions({});
+    simulated->throttle(0, 0);
+    const sim::live_handles after = simulated->live();
+    before_.streams += may_keep_stream_ && after.streams > before_.streams ? 1 : 0;
+    check_nothing_leaked(before_, after);
   }
   const std::vector<CUcontext> context_stack = pop_all_contexts();
   CHECK(context_stack == contexts_);

@@ -26,11 +26,15 @@ public:
   ~fixture();
 
 protected:
+  //! For tests of `graph_runs`, whose private stream the library keeps on purpose, once for each context.
+  void allow_one_kept_stream();
+
   explicit fixture(void (*need)(), bool with_context);
 
 private:
   std::vector<CUcontext> contexts_;
   sim::live_handles before_;
+  bool may_keep_stream_ = false;
 };
 
 //! The same, with device 0's primary context current, as in a program that has used the CUDA runtime.

@@ -77,6 +77,14 @@ void spin(CUstream stream, std::chrono::nanoseconds time)
   launch(&loaded_kernels::spin, stream, time.count());
 }
 
+void launch_too_wide(CUstream stream)
+{
+  const context_scope scope{context_of(stream)};
+  std::int64_t time = 0;
+  void* arguments   = &time;
+  CU_TRY(cuLaunchKernel, kernels_of_current_context().spin, 1, 1, 1, 2048, 1, 1, 0, stream, &arguments, nullptr);
+}
+
 void trap(CUstream stream)
 {
   launch(&loaded_kernels::trap, stream, 0);
