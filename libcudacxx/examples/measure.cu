@@ -1,5 +1,5 @@
-// Times a short kernel with measure, beside what two events say of it, and compares two
-// ways to launch it.
+// Times a short kernel with measure, beside what two events say of it, compares two ways
+// to launch it, and picks the best of several.
 
 #include <cuda/stream>
 
@@ -71,6 +71,29 @@ void two_block_sizes(cuda::stream_ref stream, const float* x, float* y)
   std::cout << cuda_events::compare(stream, blocks_of(64), blocks_of(512));
   // [/compare]
 }
+
+void best_block_size(cuda::stream_ref stream, const float* x, float* y)
+{
+  // [rank]
+  std::vector<cuda_events::named_body> variants;
+  for (const unsigned size : {64U, 128U, 256U, 512U, 1024U})
+  {
+    variants.push_back({std::to_string(size) + " threads", [=](cuda::stream_ref s) {
+                          axpy<<<n / size, size, 0, s.get()>>>(2.0F, x, y, n);
+                        }});
+  }
+  cuda_events::measure_options options;
+  options.name       = "axpy";
+  options.parameters = {{"n", std::to_string(n)}};
+  options.graph_runs = 100;
+  const auto ranking = cuda_events::rank(stream, variants, options);
+  std::cout << ranking;
+  if (const auto best = ranking.best())
+  {
+    std::cout << "Use " << best->name << ".\n";
+  }
+  // [/rank]
+}
 } // namespace
 
 int main()
@@ -91,6 +114,8 @@ int main()
     with_options(stream, x.get(), y.get());
     std::cout << "\nBlocks of 512 threads against blocks of 64:\n";
     two_block_sizes(stream, x.get(), y.get());
+    std::cout << "\nThe best of five block sizes:\n";
+    best_block_size(stream, x.get(), y.get());
     example::check(cudaGetLastError());
   });
 }

@@ -8,8 +8,6 @@
 #include "steps.h"
 #include "watchdog.h"
 
-#include <support/calibration.h>
-
 #include <unistd.h>
 
 #include <iostream>
@@ -128,7 +126,6 @@ void prepare()
   events::measure_options options;
   options.max_samples = 1;
   static_cast<void>(events::measure(stream, [](cudaStream_t on) { test::spin(on, 1us); }, options));
-  test::calibrate(stream.get());
 }
 
 //! Returns once the polling thread has let go of every event that it was given.

@@ -14,6 +14,15 @@ namespace driver = events::detail::driver;
 template <class T>
 constexpr bool is_number = std::is_integral_v<T> || std::is_enum_v<T>;
 
+template <class Ours, class Theirs>
+constexpr bool alike();
+
+template <class... Ours, class... Theirs>
+constexpr bool callbacks_alike(void (* /*ours*/)(Ours...), void (* /*theirs*/)(Theirs...))
+{
+  return (alike<Ours, Theirs>() && ...);
+}
+
 //! Whether the two are passed alike and, if pointers, lead to the same. Our `void` stands for anything.
 template <class Ours, class Theirs>
 constexpr bool alike()
@@ -21,6 +30,10 @@ constexpr bool alike()
   if constexpr (std::is_same_v<Ours, Theirs> || std::is_void_v<Ours>)
   {
     return true;
+  }
+  else if constexpr (std::is_function_v<Ours>)
+  {
+    return callbacks_alike(static_cast<Ours*>(nullptr), static_cast<Theirs*>(nullptr));
   }
   else if constexpr (std::is_pointer_v<Ours> && std::is_pointer_v<Theirs>)
   {
@@ -47,6 +60,7 @@ static_assert(!agrees(driver::event_elapsed, static_cast<CUresult (*)(int*, CUev
 // Of each function, the latest version up to 12000, which is the one that cuGetProcAddress gives us.
 AGREES(error_name, cuGetErrorName_v6000);
 AGREES(error_string, cuGetErrorString_v6000);
+AGREES(driver_version, cuDriverGetVersion_v2020);
 AGREES(device_count, cuDeviceGetCount_v2000);
 AGREES(device_get, cuDeviceGet_v2000);
 AGREES(device_attribute, cuDeviceGetAttribute_v2000);
@@ -77,6 +91,8 @@ AGREES(stream_context, cuStreamGetCtx_v9020);
 AGREES(stream_id, cuStreamGetId_v12000);
 AGREES(stream_flags, cuStreamGetFlags_v5050);
 AGREES(stream_priority, cuStreamGetPriority_v5050);
+AGREES(stream_set_attribute, cuStreamSetAttribute_v11000);
+AGREES(stream_copy_attributes, cuStreamCopyAttributes_v11000);
 AGREES(stream_write_value, cuStreamWriteValue32_v11070);
 AGREES(stream_wait_value, cuStreamWaitValue32_v11070);
 AGREES(capture_status, cuStreamIsCapturing_v10000);
@@ -101,6 +117,8 @@ AGREES(host_unregister, cuMemHostUnregister_v4000);
 AGREES(host_device_address, cuMemHostGetDevicePointer_v3020);
 AGREES(memory_allocate, cuMemAlloc_v3020);
 AGREES(memory_free, cuMemFree_v3020);
+AGREES(memory_allocate_async, cuMemAllocAsync_v11020);
+AGREES(memory_free_async, cuMemFreeAsync_v11020);
 AGREES(memory_set, cuMemsetD8Async_v3020);
 AGREES(module_load, cuModuleLoadData_v2000);
 AGREES(module_unload, cuModuleUnload_v2000);
@@ -109,6 +127,13 @@ AGREES(launch_kernel, cuLaunchKernel_v4000);
 #if CUDA_VERSION >= 12030
 AGREES(graph_edges_with_data, cuGraphGetEdges_v12030);
 static_assert(sizeof(CUgraphEdgeData) == sizeof(std::uint64_t));
+#endif
+#if CUDA_VERSION >= 12050
+AGREES(context_record_event, cuCtxRecordEvent_v12050);
+#endif
+#if CUDA_VERSION >= 12090
+AGREES(log_subscribe, cuLogsRegisterCallback_v12090);
+AGREES(log_unsubscribe, cuLogsUnregisterCallback_v12090);
 #endif
 } // namespace
 
@@ -123,6 +148,16 @@ TEST_CASE("The runtime's constants that go to the driver, or come from it, have 
   CHECK(same(cudaStreamNonBlocking, CU_STREAM_NON_BLOCKING));
   CHECK(same(cudaHostRegisterMapped, CU_MEMHOSTREGISTER_DEVICEMAP));
   CHECK(same(cudaDevAttrL2CacheSize, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE));
+  CHECK(same(cudaDevAttrClockRate, CU_DEVICE_ATTRIBUTE_CLOCK_RATE));
+  CHECK(same(cudaDevAttrMemoryClockRate, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE));
+  CHECK(same(cudaDevAttrGlobalMemoryBusWidth, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH));
+  CHECK(same(cudaDevAttrMaxPersistingL2CacheSize, CU_DEVICE_ATTRIBUTE_MAX_PERSISTING_L2_CACHE_SIZE));
+  CHECK(same(cudaDevAttrMaxAccessPolicyWindowSize, CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE));
+  CHECK(same(cudaStreamAttributeAccessPolicyWindow, CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW));
+  CHECK(same(cudaAccessPropertyPersisting, CU_ACCESS_PROPERTY_PERSISTING));
+  CHECK(same(cudaAccessPropertyNormal, CU_ACCESS_PROPERTY_NORMAL));
+  CHECK(same(cudaGraphInstantiateFlagAutoFreeOnLaunch, CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH));
+  CHECK(same(cudaStreamCaptureStatusActive, CU_STREAM_CAPTURE_STATUS_ACTIVE));
   CHECK(same(cudaStreamCaptureModeThreadLocal, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
   CHECK(same(cudaStreamCaptureModeRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED));
   CHECK(same(cudaStreamCaptureStatusNone, CU_STREAM_CAPTURE_STATUS_NONE));

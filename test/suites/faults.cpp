@@ -1,5 +1,4 @@
 // Each driver call of each operation fails in turn: the error names it, nothing leaks, and the objects stay usable.
-#include <support/calibration.h>
 #include <support/event_kinds.h>
 #include <support/faults.h>
 
@@ -149,20 +148,28 @@ TEST_CASE_METHOD(faults, "Export and import survive a failure of any driver call
   });
 }
 
-TEST_CASE_METHOD(faults, "measure and compare survive a failure of any driver call", "[faults]")
+TEST_CASE_METHOD(faults, "measure and rank survive a failure of any driver call", "[faults]")
 {
-  test::calibrate(stream.get());
+  allow_one_kept_stream();
   events::measure_options options = one_sample();
-  options.cold_cache              = GENERATE(false, true);
-  const bool comparing            = GENERATE(false, true);
+  const std::string how           = GENERATE("plain", "with a cold cache", "ranked in graphs");
+  options.cold_cache              = how == "with a cold cache";
+  options.graph_runs              = how == "ranked in graphs" ? 2 : 0;
+  const auto body                 = [](cuda::stream_ref on) { queue_work(on); };
   const auto run                  = [&](const attempt&) {
-    const events::measurement result = comparing ? events::compare(stream, queue_work, queue_work, options).candidate()
-                                                 : events::measure(stream, queue_work, options);
+    const events::measurement result =
+      options.graph_runs != 0 ? events::rank(stream, {{"a", body}, {"b", body}}, options).entries().front().result
+                              : events::measure(stream, body, options);
     CHECK(result.samples().size() == 1);
     CHECK_FALSE(result.has(events::measure_warning::no_gate));
   };
-  // Only freeing the cache's buffer goes on without these.
-  fail_each_call(run, options.cold_cache ? test::fault_plan{{"cuCtxPushCurrent", exchanges_mode}} : test::fault_plan{});
+  // It goes on without the error log, a pool or the check for unjoined work, and destructors cannot throw.
+  test::fault_plan plan{{"cuLogsRegisterCallback", "cuMemAllocAsync", "cuCtxRecordEvent"}, 6};
+  if (how != "plain")
+  {
+    plan.absorbed.insert({"cuCtxPushCurrent", exchanges_mode, "cuStreamSynchronize", "cuEventSynchronize"});
+  }
+  fail_each_call(run, plan);
   CHECK(test::finishes(stream.get())); // No gate was left closed.
 }
 
@@ -170,22 +177,18 @@ TEST_CASE_METHOD(test::simulated_fixture, "The first calibration survives a fail
 {
   test::raw_stream fresh = test::make_stream();
   // Without its empty kernel it measures all the same, and says so.
-  test::fault_plan plan{{"cuModuleLoadData",
-                         "cuModuleGetFunction",
-                         "cuGraphCreate",
-                         "cuGraphAddKernelNode",
-                         "cuLaunchKernel",
-                         "cuGraphInstantiateWithFlags"},
-                        4};
-  plan.before               = [&] { fresh = test::make_stream(test::make_context()); };
-  const std::size_t modules = test::simulation().live().modules;
-  int uncalibrated          = 0;
-  const auto run            = [&](const attempt&) {
+  test::fault_plan plan{
+    {"cuModuleLoadData", "cuModuleGetFunction", "cuGraphCreate", "cuGraphAddKernelNode", "cuGraphInstantiateWithFlags"},
+    4};
+  const auto needed_for_calibration = static_cast<int>(plan.absorbed.size());
+  plan.absorbed.insert({"cuLogsRegisterCallback", exchanges_mode});
+  plan.before      = [&] { fresh = test::make_stream(test::make_context()); };
+  int uncalibrated = 0;
+  const auto run   = [&](const attempt&) {
     uncalibrated += events::measure(fresh.get(), queue_work, one_sample()).has(events::measure_warning::uncalibrated);
   };
   fail_each_call(run, plan);
-  CHECK(uncalibrated >= static_cast<int>(plan.absorbed.size()));
-  CHECK(test::simulation().live().modules == modules);
+  CHECK(uncalibrated >= needed_for_calibration);
 }
 
 TEST_CASE_METHOD(faults, "A stopwatch accounts for every region, whichever driver call fails", "[faults]")

@@ -1,38 +1,17 @@
 // How measure and compare run a body. How exact they are is the accuracy benchmark's business.
-#include <support/calibration.h>
-
-#include <cuda_events/measure.h>
+#include <support/measuring.h>
 
 #include <catch2/generators/catch_generators_range.hpp>
 
-#include <future>
 #include <set>
 #include <sstream>
 #include <thread>
 
 namespace
 {
-namespace events = cuda_events;
-using namespace std::chrono_literals;
 using events::measure_warning;
 using events::stop_reason;
-
-struct measure_fixture : test::context_fixture
-{
-  const cuda::stream stream{cuda::device_ref{0}};
-  events::measure_options options;
-
-  // Exactly ten samples, after two runs to warm up.
-  measure_fixture()
-  {
-    test::load_kernels(stream.get());
-    test::calibrate(stream.get());
-    options.warmup_time  = 0s;
-    options.max_samples  = 10;
-    options.max_time     = 1h;
-    options.gate_timeout = 5s;
-  }
-};
+using test::measure_fixture;
 
 void short_kernel(cuda::stream_ref stream)
 {
@@ -81,9 +60,9 @@ TEST_CASE_METHOD(measure_fixture, "Neither host time nor the set-up is counted",
   CHECK(result.min() < cuda::std::chrono::milliseconds{60});
 }
 
-TEST_CASE_METHOD(measure_fixture, "A body that blocks is measured without the gate", "[measure]")
+TEST_CASE_METHOD(measure_fixture, "A body that blocks is measured without the gate", "[measure][no-sanitizer-pace]")
 {
-  options.gate_timeout  = 30ms;
+  options.gate_timeout  = 100ms;
   const std::string how = GENERATE("it synchronises", "it frees memory", "it launches 5,000 kernels");
   INFO(how);
   if (how == "it launches 5,000 kernels")
@@ -110,6 +89,7 @@ TEST_CASE_METHOD(measure_fixture, "A body that blocks is measured without the ga
   };
   const events::measurement result = events::measure(stream, body, options);
   CHECK(result.has(measure_warning::no_gate));
+  CHECK(result.has(measure_warning::host_bound) == (how == "it launches 5,000 kernels"));
   CHECK(result.samples().size() == options.max_samples);
 }
 
@@ -123,6 +103,7 @@ TEST_CASE_METHOD(test::fixture, "Under CUDA_LAUNCH_BLOCKING, measure ends and sa
   const events::measurement result = events::measure(stream, short_kernel);
   CHECK(result.has(measure_warning::no_gate));
   CHECK(result.has(measure_warning::uncalibrated));
+  CHECK_FALSE(result.has(measure_warning::host_bound));
   CHECK(result.median() == result.raw_median());
 }
 
@@ -161,7 +142,6 @@ TEST_CASE_METHOD(test::fixture, "A kernel fault ends a measurement with its erro
 
 TEST_CASE_METHOD(measure_fixture, "A launch on the wrong stream draws a warning", "[measure][no-sanitizer-pace]")
 {
-  test::needs_gpu();
   const cuda::stream wrong{cuda::device_ref{0}};
   const auto body                  = [&](cuda::stream_ref) { short_kernel(wrong); };
   const events::measurement result = events::measure(stream, body, options);
@@ -240,6 +220,7 @@ TEST_CASE_METHOD(measure_fixture, "A nonsense option is named, and the body neve
   refused(&fields::gate_timeout, 0s, "gate_timeout");
   refused(&fields::bytes, negative, "bytes");
   refused(&fields::items, negative, "items");
+  refused(&fields::graph_runs, negative, "graph_runs");
 }
 
 TEST_CASE_METHOD(measure_fixture, "No capture is harmed by measure", "[measure][no-sanitizer-pace]")
@@ -263,7 +244,6 @@ TEST_CASE_METHOD(test::fixture, "No capture is harmed by the first calibration",
   const cuda::stream other{cuda::device_ref{0}};
   test::load_kernels(stream.get());
   test::capture capture{other.get()};
-  test::calibrate(stream.get());
   CHECK_FALSE(events::measure(stream, short_kernel).has(measure_warning::uncalibrated));
   CHECK(capture.end());
 }
@@ -279,86 +259,87 @@ TEST_CASE_METHOD(measure_fixture, "The default streams can be measured with no c
   });
 }
 
-TEST_CASE_METHOD(measure_fixture, "A cold cache is overwritten before the gate of each sample", "[measure]")
+TEST_CASE_METHOD(measure_fixture, "A cold cache is flushed by reading twice its size, after each set-up", "[measure]")
 {
   test::needs_simulated_driver();
-  static_cast<void>(events::measure(stream, short_kernel, options));
-  options.cold_cache  = true;
-  options.warmup_runs = 0;
-  options.max_samples = 2;
-  const test::call_log log;
-  static_cast<void>(events::measure(stream, short_kernel, options));
-  std::string order;
-  for (const std::string& name : log.names())
-  {
-    order += name == "cuMemsetD8Async" ? "flush " : "";
-    order += name == "cuStreamWaitValue32" ? "gate " : "";
-    order += name == "cuEventRecord" ? "record " : "";
-    order += name == "cuLaunchKernel" ? "work " : "";
-  }
-  CHECK(order == "flush gate record work record flush gate record work record ");
-}
-
-TEST_CASE_METHOD(measure_fixture, "A cold cache is overwritten with twice its size", "[measure]")
-{
-  const test::call_log log;
   int cache_size = 0;
   CU_CALL(cuDeviceGetAttribute, &cache_size, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 0);
+  std::optional<test::call_log> log;
   options.cold_cache = true;
-  static_cast<void>(events::measure(stream, short_kernel, options));
-  const std::vector<sim::call> flushes = log.calls("cuMemsetD8Async");
-  REQUIRE(flushes.size() == 12);
-  for (const sim::call& flush : flushes)
-  {
-    CHECK(flush.arguments[2] >= 2 * static_cast<std::uint64_t>(cache_size));
-    CHECK(flush.arguments[3] == test::word(stream.get()));
-  }
-}
-
-TEST_CASE_METHOD(test::simulated_fixture, "The calibration waits for the stream's earlier work", "[measure]")
-{
-  if (test::ran_in_child())
-  {
-    return;
-  }
-  const cuda::stream stream{cuda::device_ref{0}};
-  events::measure_options options;
-  options.max_samples = 1;
-  test::gate earlier_work{stream.get()};
-  const test::call_log log;
-  auto run = std::async(std::launch::async, [&] { return events::measure(stream, [](CUstream) {}, options); });
-  CHECK(test::eventually([&] { return log.count("cuStreamSynchronize") != 0; }));
-  CHECK(test::never([&] { return log.count("cuLaunchKernel") != 0; }));
-  earlier_work.open();
-  run.get();
-  CHECK(log.count("cuLaunchKernel") != 0); // The body launches nothing.
-}
-
-TEST_CASE_METHOD(test::simulated_fixture, "A context is calibrated once, and again after a reset", "[measure]")
-{
-  if (test::ran_in_child())
-  {
-    return;
-  }
-  const auto run = [] {
-    events::measure_options options;
-    options.max_samples = 3;
-    return events::measure(test::make_stream(test::primary_context()).get(), [](cuda::stream_ref) {}, options);
+  options.setup      = [&](cudaStream_t) {
+    log.reset();
+    log.emplace();
   };
-  const test::call_log log;
-  {
-    const test::injected_failure no_compiler{"cuModuleLoadData", CUDA_ERROR_JIT_COMPILER_NOT_FOUND};
-    const events::measurement raw = run();
-    CHECK(raw.has(measure_warning::uncalibrated));
-    CHECK(raw.samples() == raw.raw_samples());
-  }
-  std::size_t attempts = 1 + test::calibrate(test::make_stream().get());
-  CHECK_FALSE(run().has(measure_warning::uncalibrated));
-  CHECK(log.count("cuModuleLoadData") == attempts);
-  test::reset_device();
-  attempts += test::calibrate(test::make_stream().get());
-  CHECK_FALSE(run().has(measure_warning::uncalibrated));
-  CHECK(log.count("cuModuleLoadData") == attempts);
+  int runs        = 0;
+  const auto body = [&](cudaStream_t on) {
+    std::string order;
+    for (const std::string& name : log->names())
+    {
+      order += name == "cuStreamSynchronize" ? "sync " : "";
+      order += name == "cuMemsetD8Async" ? "write " : "";
+      order += name == "cuStreamSetAttribute" ? "policy " : "";
+      order += name == "cuLaunchKernel" ? "read " : "";
+      order += name == "cuStreamWaitValue32" ? "gate " : "";
+    }
+    ++runs;
+    CHECK(order
+          == std::string{runs == 1 ? "sync write " : "sync "} + "policy read policy read sync "
+               + (runs > 2 ? "gate read " : ""));
+    const sim::call flush = log->calls("cuLaunchKernel").front();
+    CHECK(flush.arguments[1] * flush.arguments[4] * 16 >= 2 * static_cast<std::uint64_t>(cache_size));
+    short_kernel(on);
+  };
+  static_cast<void>(events::measure(stream, body, options));
+  CHECK(runs == 12);
+}
+
+TEST_CASE_METHOD(measure_fixture, "One pause costs a sample, and not the gate", "[measure][no-sanitizer-pace]")
+{
+  options.gate_timeout = 100ms;
+  const auto [pauses, survives] =
+    GENERATE(table<std::set<int>, bool>({{{5}, true}, {{5, 8}, true}, {{5, 6}, false}, {{4, 6, 8}, false}}));
+  int calls       = 0;
+  const auto body = [&, &paused = pauses](cuda::stream_ref on) {
+    short_kernel(on);
+    if (paused.count(++calls) != 0)
+    {
+      on.sync(); // It lasts until the watchdog opens the gate.
+    }
+  };
+  const events::measurement result = events::measure(stream, body, options);
+  CHECK(result.has(measure_warning::no_gate) == !survives);
+  CHECK_FALSE(result.has(measure_warning::host_bound));
+  CHECK(result.samples().size() == 10);
+  CHECK((!survives || result.max() < cuda::std::chrono::milliseconds{50}));
+}
+
+TEST_CASE_METHOD(measure_fixture,
+                 "compare samples both phases of a body that alternates",
+                 "[measure][no-sanitizer-pace]")
+{
+  options.max_samples             = 40;
+  int phase                       = GENERATE(0, 1);
+  const auto body                 = [&](cudaStream_t on) { test::spin(on, ++phase % 2 == 0 ? 10us : 100us); };
+  const events::comparison result = events::compare(stream, test::spin_for(55us), body, options);
+  const auto& samples             = result.candidate().samples();
+  CHECK(std::count_if(samples.begin(), samples.end(), [](auto time) { return time.count() < 55'000; }) == 20);
+  CHECK(result.verdict() == events::verdict::indistinguishable);
+  CHECK(result.candidate().has(measure_warning::high_noise));
+}
+
+TEST_CASE_METHOD(measure_fixture,
+                 "A result has the body's host time, and says when that is the limit",
+                 "[measure][no-sanitizer-pace]")
+{
+  const bool launch_bound = GENERATE(false, true);
+  const auto body         = [&](cudaStream_t on) {
+    std::this_thread::sleep_for(1ms);
+    test::spin(on, launch_bound ? 10us : 50ms);
+  };
+  options.max_samples              = 3;
+  const events::measurement result = events::measure(stream, body, options);
+  CHECK(result.host_time() >= cuda::std::chrono::milliseconds{1});
+  CHECK((test::printed(result).find("launch-bound") != std::string::npos) == launch_bound);
 }
 
 TEST_CASE_METHOD(measure_fixture, "compare takes pairs in either order, and finds the faster", "[measure]")

@@ -1,11 +1,12 @@
 // The statistics behind measure, and how a result is judged and written. None of this needs a driver.
+#include <support/measuring.h>
 #include <support/tracing.h>
-
-#include <cuda_events/measure.h>
 
 #include <catch2/matchers/catch_matchers_floating_point.hpp>
 
 #include <sstream>
+
+#include <sys/wait.h>
 
 namespace
 {
@@ -14,6 +15,7 @@ using Catch::Matchers::ContainsSubstring;
 using Catch::Matchers::WithinAbs;
 using detail::series;
 using events::measure_warning;
+using test::printed;
 
 series counting(std::size_t count, double first = 1, double step = 1)
 {
@@ -40,14 +42,6 @@ events::comparison comparison_of(series baseline, series candidate)
 {
   return detail::access::make<events::comparison>(
     run_of(std::move(baseline)), run_of(std::move(candidate)), events::measure_options{});
-}
-
-template <class Result>
-std::string printed(const Result& result)
-{
-  std::ostringstream out;
-  out << result;
-  return out.str();
 }
 } // namespace
 
@@ -119,7 +113,7 @@ TEST_CASE("A result gives corrected and raw times in order, and none below zero"
 
 TEST_CASE("Each warning has its own cause", "[statistics]")
 {
-  using warnings = std::vector<measure_warning>;
+  using test::warnings;
   series scattered;
   for (int sample = 0; sample < 90; ++sample)
   {
@@ -143,7 +137,7 @@ TEST_CASE("A comparison claims only what its interval shows", "[statistics]")
   const auto [baseline, candidate] = GENERATE(table<series, series>({
     {series(20, 7000), series(20, 7000)},
     {series(7, 12000), series(7, 7000)}, // Seven heads in a row are not rare enough.
-    {series(20, 0), series(20, 0)},
+    {series(20, 1900), series(20, 1900)},
     {counting(20, 7000, 10), series(20, 7100)},
   }));
   const auto unclear               = comparison_of(baseline, candidate);
@@ -183,17 +177,41 @@ assert (c["version"], c["verdict"], c["speedup"], c["candidate"]["median_ns"]) =
   CHECK(read.status == 0);
 }
 
-TEST_CASE("The overhead is an empty kernel's reading less its share of a batch, unless the GPU is busy", "[statistics]")
+TEST_CASE("Samples that swing with the clock claim no more than their batches show", "[statistics]")
 {
-  const detail::calibration quiet = detail::calibration_from(1200, 2800 + (99 * 600), counting(101, 2700, 2));
-  CHECK(quiet.complete);
-  CHECK(quiet.overhead == 2200);
-  CHECK(quiet.no_work_threshold == 1600);
-  CHECK_THAT(quiet.jitter, WithinAbs(90, 1e-9));
+  // Two seconds of a clock that swings by 5% once a second, caught at different phases.
+  const auto swinging = [](double level, double phase) {
+    detail::run_record run = run_of({});
+    run.in_blocks          = true;
+    for (int sample = 0; sample < 400; ++sample)
+    {
+      run.raw.push_back(level * (1 + (0.05 * std::sin(phase + (sample / 31.83)))));
+    }
+    return run;
+  };
+  const auto compared = [&](double level) {
+    return detail::access::make<events::comparison>(
+      swinging(1.5e6, 0), swinging(level, 0.1), events::measure_options{});
+  };
+  CHECK(compared(1.49e6).verdict() == events::verdict::indistinguishable);
+  CHECK(compared(1.25e6).verdict() == events::verdict::faster);
+  const events::measurement alone = compared(1.5e6).baseline();
+  CHECK(alone.median_interval().high.count() > 1.53e6);
+  CHECK(alone.warnings().empty());
+}
 
-  const detail::calibration busy = detail::calibration_from(1200, 600'000, counting(101, 2700, 10'000));
-  CHECK_FALSE(busy.complete);
-  CHECK(busy.overhead == 0);
+TEST_CASE("The results of a process share a run_id, and a forked child has its own", "[statistics]")
+{
+  const std::string ours = result_of({5000}).run_id();
+  CHECK(result_of({6000}).run_id() == ours);
+  const pid_t child = ::fork();
+  if (child == 0)
+  {
+    ::_exit(result_of({5000}).run_id() != ours ? 0 : 1);
+  }
+  int status = -1;
+  REQUIRE(::waitpid(child, &status, 0) == child);
+  CHECK(status == 0);
 }
 
 TEST_CASE("One outlier does not flatten the histogram", "[statistics]")

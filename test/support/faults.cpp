@@ -15,7 +15,9 @@ bool is_exempt(const std::string& call)
   static const std::set<std::string> others{
     "cuCtxPopCurrent",
     "cuDevicePrimaryCtxRelease",
+    "cuLogsUnregisterCallback",
     "cuMemFree",
+    "cuMemFreeAsync",
     "cuModuleUnload",
     "cuStreamEndCapture",
     "cuLaunchHostFunc"}; // The library never makes the last, so tests use it as their own work.

@@ -1,5 +1,5 @@
 //! @file
-//! The time of a kernel, as a profiler would give it, in one call.
+//! The time of a kernel, in one call; and the faster of two, or the fastest of many.
 
 #pragma once
 
@@ -7,6 +7,7 @@
 #include <cuda_events/measure_options.h>
 #include <cuda_events/measurement.h>
 #include <cuda_events/measurement_io.h>
+#include <cuda_events/ranking.h>
 
 CUDA_EVENTS_BEGIN_NAMESPACE
 CUDA_EVENTS_BEGIN_FUNCTIONS
@@ -16,11 +17,13 @@ CUDA_EVENTS_BEGIN_FUNCTIONS
 //! `body` takes a `cuda::stream_ref` or a `cudaStream_t`, and is called many times, on this thread. Its host time is
 //! not counted. If it blocks, as a synchronisation does, the result carries `measure_warning::no_gate`. What it throws
 //! passes through. The first call in a context also calibrates.
-//! @throws cuda::cuda_error if an option makes no sense, the stream is capturing, or the work fails.
+//! @throws cuda::cuda_error if an option makes no sense, the stream is capturing, the work faults, or `graph_runs` is
+//! set and the body cannot be captured.
 template <class Body>
 [[nodiscard]] measurement measure(::cuda::stream_ref stream, Body&& body, const measure_options& options = {})
 {
-  const auto runs = detail::measuring_run{stream, {detail::erase_body(body)}, options}.run();
+  const auto runs =
+    detail::run_bodies(detail::run_kind::measure, stream, {{"the body", detail::erase_body(body)}}, options);
   return detail::access::make<measurement>(runs.front(), options);
 }
 
@@ -30,9 +33,40 @@ template <class Baseline, class Candidate>
 [[nodiscard]] comparison
 compare(::cuda::stream_ref stream, Baseline&& baseline, Candidate&& candidate, const measure_options& options = {})
 {
-  const auto runs =
-    detail::measuring_run{stream, {detail::erase_body(baseline), detail::erase_body(candidate)}, options}.run();
+  const std::vector<named_body> bodies{{"the baseline", detail::erase_body(baseline)},
+                                       {"the candidate", detail::erase_body(candidate)}};
+  const auto runs = detail::run_bodies(detail::run_kind::compare, stream, bodies, options);
   return detail::access::make<comparison>(runs.front(), runs.back(), options);
+}
+
+//! Times any number of variants as `measure` does, in rounds of random order, and stops sampling those that are clearly
+//! slower than the leader. Unless `options.check_unjoined` is false, no other thread may be capturing in the context.
+//! @throws cuda::cuda_error as `measure` does, and if there is no variant, one has no body, or two share a name.
+[[nodiscard]] inline ranking
+rank(::cuda::stream_ref stream, const std::vector<named_body>& variants, const measure_options& options = {})
+{
+  detail::validate(variants);
+  std::vector<std::string> names;
+  std::vector<named_body> bodies;
+  for (const named_body& each : variants)
+  {
+    names.push_back(each.name);
+    bodies.push_back({"the variant " + detail::json_string(each.name), std::cref(each.body)});
+  }
+  const auto runs = detail::run_bodies(detail::run_kind::rank, stream, bodies, options);
+  return detail::access::make<ranking>(names, runs, options);
+}
+
+//! The same for any range of names and bodies, such as a `std::map` or a vector of pairs.
+template <class Range, class = decltype(std::begin(std::declval<const Range&>()))>
+[[nodiscard]] ranking rank(::cuda::stream_ref stream, const Range& variants, const measure_options& options = {})
+{
+  std::vector<named_body> copies;
+  for (const auto& [name, body] : variants)
+  {
+    copies.push_back({std::string{name}, body});
+  }
+  return rank(stream, copies, options);
 }
 
 CUDA_EVENTS_END_FUNCTIONS

@@ -1,5 +1,5 @@
 //! @file
-//! How `measure` and `compare` sample.
+//! How `measure`, `compare` and `rank` sample.
 
 #pragma once
 
@@ -9,21 +9,29 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 
 CUDA_EVENTS_BEGIN_NAMESPACE
 
-//! The options of `measure` and `compare`. Set the fields by name: later releases may add more.
+//! The SM clock to measure at. A GPU lowers its clock when a kernel draws more than its power limit allows.
+enum class clock_state
+{
+  boost, //!< The clock of a rested GPU. The run waits for it, and rests between samples if it must.
+  sustained, //!< The clock at which the GPU settles when the body runs without a pause. It takes seconds.
+};
+
+//! The options of `measure`, `compare` and `rank`. Set the fields by name: later releases may add more.
 struct measure_options
 {
   //! The name of the result, when it is printed and in JSON.
   std::string name;
 
-  //! Overwrites the L2 cache before each sample, outside the timed interval.
+  //! Empties the L2 cache of the body's data before each sample, outside the timed interval.
   bool cold_cache = false;
 
-  //! Runs before every run of the body, untimed and before the cache is overwritten: for instance, to restore a sort's
+  //! Runs before every run of the body, untimed and before the cache is emptied: for instance, to restore a sort's
   //! input. It may synchronise.
   stream_function setup;
 
@@ -45,11 +53,11 @@ struct measure_options
   //! Sampling stops at this many samples.
   std::size_t max_samples = 100000;
   //! Sampling stops after this much time, but not before one sample, or the eight pairs that a verdict needs.
-  //! The warm-up is not counted.
+  //! The warm-up is not counted. The calibration has this long too, but at least 0.1 s.
   any_duration max_time = std::chrono::seconds{2};
 
-  //! How long the gate may block the body, beyond twice the host time that it took in the warm-up, before the run goes
-  //! on without a gate.
+  //! How long the gate may block the body, beyond twice the host time that it took in the warm-up, before the sample
+  //! is dropped. If that happens twice in a row, or three times in all, the run goes on without a gate.
   any_duration gate_timeout = std::chrono::milliseconds{200};
 
   //! The bytes that one run moves, for throughput; 0 for none.
@@ -59,6 +67,20 @@ struct measure_options
 
   //! Called between samples, about ten times a second, and at the end. See `terminal_progress`.
   std::function<void(const measure_progress&)> progress;
+
+  //! The SM clock to measure at.
+  clock_state clocks = clock_state::boost;
+
+  //! Unless 0, captures this many runs of the body into a graph, and times launches of that graph. Times are for one
+  //! run. It cannot be combined with `cold_cache` or `setup`.
+  std::size_t graph_runs = 0;
+
+  //! Whether to look for work that the body leaves on other streams. The check invalidates any stream capture that
+  //! another thread has open in the context. If it is not set, it is on in `rank`, and off in `measure` and `compare`.
+  std::optional<bool> check_unjoined;
+
+  //! What tells this case from others of the same name, such as `{{"n", "4096"}}`. It is printed, and stored in JSON.
+  std::map<std::string, std::string> parameters;
 };
 
 CUDA_EVENTS_END_NAMESPACE

@@ -1,5 +1,5 @@
 //! @file
-//! Progress reports of `measure` and `compare`.
+//! Progress reports of `measure`, `compare` and `rank`.
 
 #pragma once
 
@@ -17,9 +17,9 @@ CUDA_EVENTS_BEGIN_NAMESPACE
 //! Where a run stands.
 struct measure_progress
 {
-  std::size_t samples; //!< Taken so far; for `compare`, pairs.
+  std::size_t samples; //!< Taken so far; for `compare`, pairs; for `rank`, rounds.
   ::cuda::std::chrono::nanoseconds elapsed; //!< Host time since sampling began.
-  ::cuda::std::chrono::nanoseconds median; //!< So far; for `compare`, the baseline's.
+  ::cuda::std::chrono::nanoseconds median; //!< So far; for `compare`, the baseline's; for `rank`, the leader's.
   double noise; //!< What `measure_options::target_noise` limits, so far.
   bool done; //!< True in the last call of a run.
 };

@@ -1,5 +1,5 @@
 //! @file
-//! How a run of `measure` or `compare` ended, and the reasons to doubt its result.
+//! How a run of `measure`, `compare` or `rank` ended, and the reasons to doubt its result.
 
 #pragma once
 
@@ -13,9 +13,11 @@ enum class stop_reason
   converged, //!< The result is known as well as was asked.
   max_samples, //!< It reached `measure_options::max_samples` first.
   max_time, //!< It reached `measure_options::max_time` first.
+  eliminated, //!< In `rank`, the body was clearly slower than another.
+  disqualified, //!< In `compare` or `rank`, a body was disqualified, so further samples could decide nothing.
 };
 
-//! A reason to doubt a result.
+//! A reason to doubt a result. `no_work`, `failed_launch` and `unjoined_work` disqualify it: it wins no comparison.
 enum class measure_warning
 {
   drift, //!< The first and last samples differ: clocks, heat, or a body that changes its own input.
@@ -23,6 +25,10 @@ enum class measure_warning
   no_gate, //!< The body blocked behind the gate, so it ran without one: times include launch delays and host time.
   no_work, //!< The stream seems to hold no work: the body may launch on another one, or its launch may have failed.
   uncalibrated, //!< The overhead of the events could not be found, as on a busy GPU, so times are raw.
+  throttled, //!< The SM clock was not in the state that `measure_options::clocks` asks for.
+  failed_launch, //!< CUDA rejected some of the work. `measurement::launch_error` gives the error.
+  unjoined_work, //!< Some of the work ran on another stream, which the measured stream did not wait for.
+  host_bound, //!< The body overflowed the launch queue, which cost it the gate. Set `measure_options::graph_runs`.
 };
 
 CUDA_EVENTS_END_NAMESPACE

@@ -5,8 +5,10 @@
 
 #include <cuda_events/detail/driver/access.h>
 #include <cuda_events/detail/driver/fail.h>
-#include <cuda_events/detail/measure/run_record.h>
+#include <cuda_events/detail/measure/run_id.h>
+#include <cuda_events/detail/measure/warnings.h>
 #include <cuda_events/flags.h> // Programs may rely on getting its names from here.
+#include <cuda_events/measure_environment.h>
 #include <cuda_events/measure_options.h>
 #include <cuda_events/measure_status.h>
 
@@ -24,7 +26,8 @@ struct interval
 };
 
 //! The times of one body. There is always at least one sample. All times but the raw ones are corrected: the overhead
-//! of the events, `excess()`, is subtracted, and none is below zero.
+//! of the events, `excess()`, is subtracted, and none is below zero. With `measure_options::graph_runs`, every time is
+//! the share of one run.
 class measurement
 {
 public:
@@ -40,8 +43,7 @@ public:
   //! Where the true median lies, at 95% confidence. It covers the noise of this run, not the error of the correction.
   [[nodiscard]] interval<duration> median_interval() const noexcept
   {
-    const detail::bounds known = detail::median_bounds(ascending_, detail::median_confidence);
-    return {detail::to_nanoseconds(known.low), detail::to_nanoseconds(known.high), known.confidence};
+    return {detail::to_nanoseconds(bounds_.low), detail::to_nanoseconds(bounds_.high), bounds_.confidence};
   }
 
   //! The mean time.
@@ -109,6 +111,31 @@ public:
     return per_second(items_);
   }
 
+  //! `bytes_per_second()` over the peak bandwidth of the GPU's memory; nothing if either is unknown. It can exceed 1
+  //! where the cache serves the data.
+  [[nodiscard]] std::optional<double> fraction_of_peak_bandwidth() const noexcept
+  {
+    const std::optional<double> rate = bytes_per_second();
+    if (!rate || environment_.peak_bytes_per_second <= 0)
+    {
+      return std::nullopt;
+    }
+    return *rate / environment_.peak_bytes_per_second;
+  }
+
+  //! The median time that one call of the body took on the host, outside any graph. If it exceeds `median()`, the body
+  //! is launch-bound: in a loop, the GPU would wait for the host.
+  [[nodiscard]] duration host_time() const noexcept
+  {
+    return host_time_;
+  }
+
+  //! The median SM clock during the samples; 0 if the driver could not load the kernel that reads it.
+  [[nodiscard]] double sm_clock_mhz() const noexcept
+  {
+    return sm_clock_mhz_;
+  }
+
   //! Why sampling stopped.
   [[nodiscard]] stop_reason stopped_by() const noexcept
   {
@@ -125,6 +152,62 @@ public:
   [[nodiscard]] bool has(measure_warning warning) const noexcept
   {
     return std::find(warnings_.begin(), warnings_.end(), warning) != warnings_.end();
+  }
+
+  //! Whether a warning says that these are not the times of all the body's work: `no_work`, `failed_launch` or
+  //! `unjoined_work`.
+  [[nodiscard]] bool disqualified() const noexcept
+  {
+    return disqualified_;
+  }
+
+  //! The error behind `measure_warning::failed_launch`; otherwise `cudaSuccess`.
+  [[nodiscard]] ::cudaError_t launch_error() const noexcept
+  {
+    return failure_.status;
+  }
+
+  //! The name of that error, such as "cudaErrorInvalidValue"; otherwise empty.
+  [[nodiscard]] const std::string& launch_error_name() const noexcept
+  {
+    return failure_.name;
+  }
+
+  //! Whether the check for unjoined work was on but could not tell, because the driver is older than CUDA 12.5 or
+  //! other work was running in the context.
+  [[nodiscard]] bool unjoined_check_skipped() const noexcept
+  {
+    return unjoined_check_skipped_;
+  }
+
+  //! The GPU, the driver and the version of this library.
+  [[nodiscard]] const measure_environment& environment() const noexcept
+  {
+    return environment_;
+  }
+
+  //! A random id that the results of one process share. A forked child has its own.
+  [[nodiscard]] const std::string& run_id() const noexcept
+  {
+    return run_id_;
+  }
+
+  //! `measure_options::parameters`.
+  [[nodiscard]] const std::map<std::string, std::string>& parameters() const noexcept
+  {
+    return parameters_;
+  }
+
+  //! `measure_options::clocks`.
+  [[nodiscard]] clock_state clocks() const noexcept
+  {
+    return clocks_;
+  }
+
+  //! `measure_options::graph_runs`.
+  [[nodiscard]] std::size_t graph_runs() const noexcept
+  {
+    return graph_runs_;
   }
 
   //! `measure_options::name`.
@@ -148,13 +231,24 @@ private:
       , samples_(durations(run.corrected()))
       , raw_samples_(durations(run.raw))
       , warnings_(detail::warnings_of(run, options))
+      , parameters_(options.parameters)
+      , environment_(run.environment)
+      , run_id_(detail::current_run_id())
+      , failure_(run.failure)
+      , bounds_(detail::median_of(run).known)
       , median_(detail::to_nanoseconds(detail::median(ascending_)))
       , raw_median_(detail::to_nanoseconds(detail::median(detail::sorted(run.raw))))
       , overhead_(detail::to_nanoseconds(run.gpu.overhead))
+      , host_time_(detail::to_nanoseconds(detail::median(detail::sorted(run.host_times))))
+      , sm_clock_mhz_(std::round(detail::median(detail::sorted(run.clocks_mhz))))
+      , graph_runs_(options.graph_runs)
       , bytes_(options.bytes)
       , items_(options.items)
       , stopped_by_(run.reason)
+      , clocks_(options.clocks)
       , cold_cache_(options.cold_cache)
+      , disqualified_(run.is_disqualified())
+      , unjoined_check_skipped_(run.unjoined_check_skipped)
   {}
 
   static std::vector<duration> durations(const detail::series& counts)
@@ -178,19 +272,30 @@ private:
   std::vector<duration> samples_;
   std::vector<duration> raw_samples_;
   std::vector<measure_warning> warnings_;
+  std::map<std::string, std::string> parameters_;
+  measure_environment environment_;
+  std::string run_id_;
+  detail::launch_failure failure_;
+  detail::bounds bounds_;
   duration median_;
   duration raw_median_;
   duration overhead_;
+  duration host_time_;
+  double sm_clock_mhz_;
+  std::size_t graph_runs_;
   std::uint64_t bytes_;
   std::uint64_t items_;
   stop_reason stopped_by_;
+  clock_state clocks_;
   bool cold_cache_;
+  bool disqualified_;
+  bool unjoined_check_skipped_;
 };
 
 //! What a comparison says of the candidate.
 enum class verdict
 {
-  indistinguishable, //!< The samples cannot tell the two apart.
+  indistinguishable, //!< The samples cannot tell the two apart, or a body is disqualified.
   faster, //!< It is faster than the baseline.
   slower, //!< It is slower than the baseline.
 };
@@ -200,6 +305,7 @@ class comparison
 {
 public:
   //! The median, over the pairs, of the baseline's time over the candidate's: above 1 if the candidate is faster.
+  //! It is 1, with an interval of no confidence, if either body is disqualified.
   [[nodiscard]] double speedup() const noexcept
   {
     return speedup_;
@@ -240,15 +346,18 @@ private:
       : baseline_(detail::access::make<measurement>(baseline, options))
       , candidate_(detail::access::make<measurement>(candidate, options))
   {
-    const detail::series speedups = detail::sorted(detail::ratios(baseline.corrected(), candidate.corrected()));
-    speedup_                      = detail::median(speedups);
-    bounds_                       = detail::median_bounds(speedups, detail::speedup_confidence);
+    if (!baseline_.disqualified() && !candidate_.disqualified())
+    {
+      const detail::estimate found = detail::speedup_of(baseline, candidate);
+      speedup_                     = found.value;
+      bounds_                      = found.known;
+    }
   }
 
   measurement baseline_;
   measurement candidate_;
   double speedup_ = 1;
-  detail::bounds bounds_;
+  detail::bounds bounds_{1, 1, 0};
 };
 
 CUDA_EVENTS_END_NAMESPACE

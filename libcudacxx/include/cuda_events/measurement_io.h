@@ -1,5 +1,6 @@
 //! @file
-//! The results of `measure` and `compare` as text for people, and as JSON. No locale or stream flag changes either.
+//! The results of `measure`, `compare` and `rank` as text for people, and as JSON. No locale or stream flag changes
+//! either.
 
 #pragma once
 
@@ -22,6 +23,18 @@ inline std::ostream& operator<<(std::ostream& out, const measurement& result)
 inline std::ostream& operator<<(std::ostream& out, const comparison& result)
 {
   return detail::write_text(out, detail::report(result));
+}
+
+//! Prints a table of the variants in order, and any warnings.
+inline std::ostream& operator<<(std::ostream& out, const ranking& result)
+{
+  return detail::write_text(out, detail::report(result));
+}
+
+//! Prints the enumerator's name.
+inline std::ostream& operator<<(std::ostream& out, clock_state clocks)
+{
+  return out << detail::name_of(clocks);
 }
 
 //! Prints the enumerator's name.
@@ -50,6 +63,12 @@ inline void write_json(std::ostream& out, const measurement& result)
 
 //! Writes one line of JSON, with a version number and both measurements.
 inline void write_json(std::ostream& out, const comparison& result)
+{
+  detail::write_text(out, detail::result_json(result) + '\n');
+}
+
+//! Writes one line of JSON, with a version number and every variant's measurement.
+inline void write_json(std::ostream& out, const ranking& result)
 {
   detail::write_text(out, detail::result_json(result) + '\n');
 }

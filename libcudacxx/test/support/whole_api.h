@@ -93,7 +93,8 @@ inline bool timing(cuda::stream_ref stream)
   events::measure_options options;
   options.max_time = std::chrono::seconds{1};
   const auto body  = [](cuda::stream_ref on) { launch(on); };
-  return events::measure(stream, body, options).samples().empty() || events::compare(stream, body, body).speedup() > 1;
+  return events::measure(stream, body, options).samples().empty() || events::compare(stream, body, body).speedup() > 1
+      || events::rank(stream, std::map<std::string, events::stream_function>{{"only", body}}).best();
 }
 
 inline void graphs_traces_and_callbacks(cuda::stream_ref stream, const events::basic_event<>& event)

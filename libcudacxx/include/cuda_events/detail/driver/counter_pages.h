@@ -25,6 +25,7 @@ struct alignas(32) counter_cell
   std::uint32_t target   = first_value; // Ahead of `value` while a write is to come.
   device_address address = 0;
   counter_cell* next     = nullptr;
+  std::uint32_t payload  = 0; // For a kernel to report a number in.
 
   [[nodiscard]] bool is_reached() const noexcept
   {

@@ -50,6 +50,17 @@ public:
     return cell_->is_reached();
   }
 
+  // A word beside the counter, which a kernel may write.
+  [[nodiscard]] device_address payload_address() const noexcept
+  {
+    return cell_->address + offsetof(counter_cell, payload);
+  }
+
+  [[nodiscard]] std::uint32_t payload() const noexcept
+  {
+    return __atomic_load_n(&cell_->payload, __ATOMIC_ACQUIRE);
+  }
+
   // Another counter of this context, whose next step is queued for the stream to take. Each step gets a cell of its
   // own, since an earlier write to the same cell might be on a slower stream, and land on top of it.
   [[nodiscard]] CUDA_EVENTS_ABI pinned_counter queue_next(cudaStream_t stream, const char* operation) const

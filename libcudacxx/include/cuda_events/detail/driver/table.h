@@ -1,4 +1,4 @@
-// Every driver function that the library calls, with its signature as of CUDA 12.0.
+// Every driver function that the library calls, with its signature as of CUDA 12.0 unless a version follows.
 //
 // cuda.h stays out, for compile time: the runtime's handles, flags and enums that appear here have the driver's values.
 
@@ -36,7 +36,11 @@ namespace driver
 // clang-format off
 inline driver_call<int, const char**>                       error_name{"cuGetErrorName"};
 inline driver_call<int, const char**>                       error_string{"cuGetErrorString"};
+inline driver_call<void (*)(void*, int, char*, std::size_t), void*, void**>
+                                                            log_subscribe{"cuLogsRegisterCallback", 12090};
+inline driver_call<void*>                                   log_unsubscribe{"cuLogsUnregisterCallback", 12090};
 
+inline driver_call<int*>                                    driver_version{"cuDriverGetVersion"};
 inline driver_call<int*>                                    device_count{"cuDeviceGetCount"};
 inline driver_call<int*, int>                               device_get{"cuDeviceGet"};
 inline driver_call<int*, cudaDeviceAttr, int>               device_attribute{"cuDeviceGetAttribute"};
@@ -50,6 +54,7 @@ inline driver_call<context>                                 context_push{"cuCtxP
 inline driver_call<context*>                                context_pop{"cuCtxPopCurrent"};
 inline driver_call<context, unique_id*>                     context_id{"cuCtxGetId"};
 inline driver_call<int*>                                    context_device{"cuCtxGetDevice"};
+inline driver_call<context, cudaEvent_t>                    context_record_event{"cuCtxRecordEvent", 12050};
 
 inline driver_call<cudaEvent_t*, unsigned>                  event_create{"cuEventCreate"};
 inline driver_call<cudaEvent_t>                             event_destroy{"cuEventDestroy"};
@@ -70,6 +75,8 @@ inline driver_call<cudaStream_t, context*>                  stream_context{"cuSt
 inline driver_call<cudaStream_t, unique_id*>                stream_id{"cuStreamGetId"};
 inline driver_call<cudaStream_t, unsigned*>                 stream_flags{"cuStreamGetFlags"};
 inline driver_call<cudaStream_t, int*>                      stream_priority{"cuStreamGetPriority"};
+inline driver_call<cudaStream_t, cudaStreamAttrID, const cudaStreamAttrValue*> stream_set_attribute{"cuStreamSetAttribute"};
+inline driver_call<cudaStream_t, cudaStream_t>              stream_copy_attributes{"cuStreamCopyAttributes"};
 inline driver_call<cudaStream_t, device_address, unsigned, unsigned> stream_write_value{"cuStreamWriteValue32"};
 inline driver_call<cudaStream_t, device_address, unsigned, unsigned> stream_wait_value{"cuStreamWaitValue32"};
 
@@ -102,6 +109,8 @@ inline driver_call<void*>                                   host_unregister{"cuM
 inline driver_call<device_address*, void*, unsigned>        host_device_address{"cuMemHostGetDevicePointer"};
 inline driver_call<device_address*, std::size_t>            memory_allocate{"cuMemAlloc"};
 inline driver_call<device_address>                          memory_free{"cuMemFree"};
+inline driver_call<device_address*, std::size_t, cudaStream_t> memory_allocate_async{"cuMemAllocAsync"};
+inline driver_call<device_address, cudaStream_t>            memory_free_async{"cuMemFreeAsync"};
 inline driver_call<device_address, unsigned char, std::size_t, cudaStream_t> memory_set{"cuMemsetD8Async"};
 
 inline driver_call<::CUmod_st**, const void*>               module_load{"cuModuleLoadData"};

@@ -14,9 +14,8 @@ CUDA_EVENTS_BEGIN_DETAIL
 class gate
 {
 public:
-  explicit gate(time_span timeout)
-      : timeout_(timeout)
-      , watchdog_([this] { watch(); })
+  gate()
+      : watchdog_([this] { watch(); })
   {}
 
   gate(const gate&)            = delete;
@@ -34,9 +33,9 @@ public:
 
   // Calls `queue` with the stream held, and lets it go however that ends. False if the watchdog had to.
   template <class Queue>
-  CUDA_EVENTS_ABI bool hold(cudaStream_t stream, Queue queue)
+  CUDA_EVENTS_ABI bool hold(cudaStream_t stream, time_span timeout, Queue queue)
   {
-    const closed_scope closed{*this};
+    const closed_scope closed{*this, timeout};
     signal_.enqueue_wait(stream);
     queue();
     const std::lock_guard<std::mutex> guard{lock_};
@@ -49,12 +48,13 @@ private:
   class closed_scope
   {
   public:
-    explicit closed_scope(gate& owner)
+    closed_scope(gate& owner, time_span timeout)
         : owner_(owner)
     {
       const std::lock_guard<std::mutex> guard{owner_.lock_};
       owner_.signal_.reset();
       owner_.closed_at_ = clock::now();
+      owner_.timeout_   = timeout;
     }
 
     closed_scope(const closed_scope&)            = delete;
@@ -90,7 +90,7 @@ private:
     }
   }
 
-  const time_span timeout_;
+  time_span timeout_{};
   host_state signal_;
   std::mutex lock_;
   std::condition_variable changed_;

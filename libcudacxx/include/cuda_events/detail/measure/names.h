@@ -8,14 +8,27 @@ CUDA_EVENTS_BEGIN_DETAIL
 
 inline const char* name_of(stop_reason reason) noexcept
 {
-  constexpr const char* names[] = {"converged", "max_samples", "max_time"};
+  constexpr const char* names[] = {"converged", "max_samples", "max_time", "eliminated", "disqualified"};
   return names[static_cast<int>(reason)];
 }
 
 inline const char* name_of(measure_warning warning) noexcept
 {
-  constexpr const char* names[] = {"drift", "high_noise", "no_gate", "no_work", "uncalibrated"};
+  constexpr const char* names[] = {"drift",
+                                   "high_noise",
+                                   "no_gate",
+                                   "no_work",
+                                   "uncalibrated",
+                                   "throttled",
+                                   "failed_launch",
+                                   "unjoined_work",
+                                   "host_bound"};
   return names[static_cast<int>(warning)];
+}
+
+inline const char* name_of(clock_state clocks) noexcept
+{
+  return clocks == clock_state::sustained ? "sustained" : "boost";
 }
 
 inline const char* name_of(verdict said) noexcept

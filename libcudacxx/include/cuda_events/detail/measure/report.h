@@ -2,7 +2,9 @@
 
 #pragma once
 
-#include <cuda_events/detail/measure/names.h>
+#include <cuda_events/detail/measure/warning_text.h>
+#include <cuda_events/detail/text/json.h>
+#include <cuda_events/ranking.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
@@ -11,39 +13,93 @@ inline std::string confidence_text(double confidence, double wanted)
   return fixed(std::floor(100 * std::min(confidence, wanted) + 1e-9), 0) + "% interval ";
 }
 
-// A lost gate or calibration concerns the whole run, so a comparison tells it once, and of neither body.
-inline std::string warning_lines(const measurement& result, const std::string& whose, bool with_the_runs = true)
+inline std::string counted(std::size_t count, const char* unit)
 {
-  constexpr const char* meanings[] = {
-    "the times drift between the first and the last samples",
-    "the noise is high: the samples spread widely, or are too few",
-    "it ran without the gate, behind which a body blocked; times include launch delays and host time",
-    "the stream seems to hold no work; does the body launch on the stream that it is given?",
-    "the calibration failed or the GPU was busy, so these are raw times",
-  };
-  std::string text;
-  for (const measure_warning warning : result.warnings())
+  return std::to_string(count) + ' ' + unit + (count == 1 ? "" : "s");
+}
+
+inline std::string conditions_text(const measurement& result)
+{
+  std::string text = result.cold_cache() ? "cold cache" : "warm cache";
+  if (result.graph_runs() != 0)
   {
-    const bool of_the_run = warning == measure_warning::no_gate || warning == measure_warning::uncalibrated;
-    if (with_the_runs || !of_the_run)
-    {
-      text += "  warning: " + (of_the_run ? "" : whose) + meanings[static_cast<int>(warning)] + '\n';
-    }
+    text += ", " + counted(result.graph_runs(), "run") + " in a graph";
   }
-  return text;
+  return text + (result.clocks() == clock_state::sustained ? ", sustained clocks" : "");
 }
 
 inline std::string sampling_text(const measurement& result, const char* unit)
 {
-  constexpr const char* reasons[] = {"converged", "stopped at max_samples", "stopped at max_time"};
-  const std::size_t count         = result.samples().size();
-  return std::to_string(count) + ' ' + unit + (count == 1 ? ", " : "s, ") + (result.cold_cache() ? "cold" : "warm")
-       + " cache, " + reasons[static_cast<int>(result.stopped_by())];
+  constexpr const char* reasons[] = {
+    "converged", "stopped at max_samples", "stopped at max_time", "eliminated", "stopped by a disqualification"};
+  return counted(result.samples().size(), unit) + ", " + conditions_text(result) + ", "
+       + reasons[static_cast<int>(result.stopped_by())];
+}
+
+inline std::string clock_text(const measurement& result)
+{
+  return result.sm_clock_mhz() > 0 ? " at " + fixed(result.sm_clock_mhz(), 0) + " MHz" : "";
 }
 
 inline std::string heading(const measurement& result)
 {
-  return result.name().empty() ? "" : result.name() + ": ";
+  std::string parameters;
+  for (const auto& [key, value] : result.parameters())
+  {
+    parameters += (parameters.empty() ? "" : ", ") + escaped(key) + '=' + escaped(value);
+  }
+  std::string text = result.name();
+  if (!parameters.empty())
+  {
+    text += (text.empty() ? "[" : " [") + parameters + ']';
+  }
+  return text.empty() ? "" : text + ": ";
+}
+
+inline std::string bandwidth_text(const measurement& result)
+{
+  const std::optional<double> rate  = result.bytes_per_second();
+  const std::optional<double> share = result.fraction_of_peak_bandwidth();
+  return (rate ? scaled(*rate, {"B/s", "kB/s", "MB/s", "GB/s", "TB/s"}) : "")
+       + (share ? ", " + fixed(100 * *share, 0) + "% of the memory's peak" : "");
+}
+
+inline std::string launch_bound_line(const measurement& result, const std::string& whose)
+{
+  if (result.host_time() <= result.median() || result.disqualified() || result.has(measure_warning::no_gate))
+  {
+    return "";
+  }
+  return "  " + whose + "launch-bound: the host takes " + duration_text(result.host_time()) + " to queue one run\n";
+}
+
+// Empty unless a body is disqualified.
+inline std::string no_verdict_text(const comparison& result)
+{
+  const auto reason = [](const measurement& side, const char* role) {
+    return side.disqualified() ? std::string{role} + " is disqualified (" + disqualification(side) + ')' : "";
+  };
+  const std::string first  = reason(result.baseline(), "the baseline");
+  const std::string second = reason(result.candidate(), "the candidate");
+  return first + (first.empty() || second.empty() ? "" : " and ") + second;
+}
+
+inline std::string ranking_row(const ranking_entry& entry, std::size_t place, std::size_t width)
+{
+  const measurement& result = entry.result;
+  const std::string name    = "  " + pad_right(escaped(entry.name), width);
+  if (result.disqualified())
+  {
+    return "    -" + name + "  disqualified: " + disqualification(result) + '\n';
+  }
+  std::string notes = bandwidth_text(result);
+  if (entry.tied_with_best)
+  {
+    notes += (notes.empty() ? "" : "; ") + std::string{place == 1 ? "best" : "cannot be told from the best"};
+  }
+  return pad_left(std::to_string(place), 5) + name + pad_left(duration_text(result.median()), 10)
+       + pad_left(fixed(entry.slowdown, 3) + 'x', 10) + pad_left(std::to_string(result.samples().size()), 9)
+       + (notes.empty() ? "" : "  ") + notes + '\n';
 }
 
 // A few bars from `low` to `high`. The outer ones also count what lies beyond, so that an outlier cannot flatten the
@@ -79,12 +135,12 @@ inline std::string report(const measurement& result)
   const interval<nanoseconds> known = result.median_interval();
   std::string text = heading(result) + duration_text(result.median()) + " (median; "
                    + confidence_text(known.confidence, median_confidence) + duration_text(known.low) + " to "
-                   + duration_text(known.high) + ")\n";
-  if (const std::optional<double> rate = result.bytes_per_second())
+                   + duration_text(known.high) + ')' + clock_text(result) + '\n';
+  if (result.bytes_per_second() && !result.disqualified())
   {
-    text += "  " + scaled(*rate, {"B/s", "kB/s", "MB/s", "GB/s", "TB/s"}) + '\n';
+    text += "  " + bandwidth_text(result) + '\n';
   }
-  if (const std::optional<double> rate = result.items_per_second())
+  if (const std::optional<double> rate = result.items_per_second(); rate && !result.disqualified())
   {
     text += "  " + scaled(*rate, {"items/s", "k items/s", "M items/s", "G items/s", "T items/s"}) + '\n';
   }
@@ -95,21 +151,51 @@ inline std::string report(const measurement& result)
   const nanoseconds fence = 3 * (result.quantile(0.75) - result.quantile(0.25));
   const nanoseconds low   = std::max(result.min(), result.quantile(0.25) - fence);
   const nanoseconds high  = std::min(result.max(), result.quantile(0.75) + fence);
-  return text + histogram(result.samples(), low, high) + warning_lines(result, "");
+  return text + histogram(result.samples(), low, high) + launch_bound_line(result, "") + warning_lines({{"", &result}});
 }
 
 inline std::string report(const comparison& result)
 {
+  const measurement& baseline  = result.baseline();
+  const measurement& candidate = result.candidate();
+  const std::string warnings   = warning_lines({{"baseline: ", &baseline}, {"candidate: ", &candidate}});
+  if (const std::string reason = no_verdict_text(result); !reason.empty())
+  {
+    return heading(baseline) + "no verdict: " + reason + '\n' + warnings;
+  }
   const interval<double> known = result.speedup_interval();
   const bool told_apart        = result.verdict() != verdict::indistinguishable;
-  return heading(result.baseline())
+  return heading(baseline)
        + (told_apart ? "the candidate is " + std::string{name_of(result.verdict())} : "cannot tell the two apart")
        + ": speed-up " + fixed(result.speedup(), 3) + "x (" + confidence_text(known.confidence, speedup_confidence)
-       + fixed(known.low, 3) + " to " + fixed(known.high, 3) + ")\n  baseline "
-       + duration_text(result.baseline().median()) + ", candidate " + duration_text(result.candidate().median()) + "; "
-       + sampling_text(result.baseline(), "pair") + '\n' + warning_lines(result.baseline(), "baseline: ")
-       + warning_lines(result.candidate(), "candidate: ", false)
+       + fixed(known.low, 3) + " to " + fixed(known.high, 3) + ")\n  baseline " + duration_text(baseline.median())
+       + clock_text(baseline) + ", candidate " + duration_text(candidate.median()) + clock_text(candidate) + "; "
+       + sampling_text(baseline, "pair") + '\n' + launch_bound_line(baseline, "baseline: ")
+       + launch_bound_line(candidate, "candidate: ") + warnings
        + (known.confidence < speedup_confidence ? "  warning: a verdict needs at least eight pairs\n" : "");
+}
+
+inline std::string report(const ranking& result)
+{
+  const std::vector<ranking_entry>& entries = result.entries();
+  const measurement& first                  = entries.front().result;
+  std::size_t width                         = 7;
+  std::vector<labelled_result> labelled;
+  for (const ranking_entry& entry : entries)
+  {
+    width = std::max(width, escaped(entry.name).size());
+    labelled.emplace_back(escaped(entry.name) + ": ", &entry.result);
+  }
+  std::string text = heading(first);
+  text += first.disqualified() ? "every variant is disqualified\n"
+                               : "the best is " + escaped(entries.front().name) + clock_text(first) + "; "
+                                   + sampling_text(first, "round") + '\n';
+  text += "       " + pad_right("variant", width) + "    median  slowdown  samples\n";
+  for (std::size_t place = 1; place <= entries.size(); ++place)
+  {
+    text += ranking_row(entries[place - 1], place, width);
+  }
+  return text + launch_bound_line(first, labelled.front().first) + warning_lines(labelled);
 }
 
 CUDA_EVENTS_END_FUNCTIONS

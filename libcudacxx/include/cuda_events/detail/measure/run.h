@@ -1,130 +1,176 @@
-// One run of measure or compare, from the warm-up to the last sample.
+// One call of measure, compare or rank, from the first run of a body to the last check.
 
 #pragma once
 
-#include <cuda_events/detail/measure/cache_flusher.h>
 #include <cuda_events/detail/measure/calibration.h>
-#include <cuda_events/detail/measure/stopping_rule.h>
+#include <cuda_events/detail/measure/graph_builder.h>
+#include <cuda_events/detail/measure/sampling.h>
 #include <cuda_events/detail/measure/validate.h>
-
-#include <random>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
 class measuring_run
 {
 public:
-  // One body, or a baseline and a candidate.
-  CUDA_EVENTS_ABI
-  measuring_run(::cuda::stream_ref stream, std::vector<stream_function> bodies, const measure_options& options)
-      : stream_(stream)
-      , bodies_(std::move(bodies))
+  // The options are valid, and each body's name is fit for an error's text.
+  CUDA_EVENTS_ABI measuring_run(run_kind kind,
+                                cudaStream_t stream,
+                                const std::vector<named_body>& bodies,
+                                const measure_options& options)
+      : kind_(kind)
       , options_(options)
+      , target_(stream)
+      , samples_(target_.ctx.handle)
+      , records_(bodies.size())
+      , runner_(target_, samples_, options, bodies.size() > 1)
+      // NOLINTBEGIN(modernize-make-unique): std:: templates carry no flavour.
+      , check_(options.check_unjoined.value_or(kind == run_kind::rank)
+                 ? new unjoined_check{target_, samples_, span_of(options.max_time)}
+                 : nullptr)
+      , builder_(options.graph_runs != 0 ? new graph_builder{target_, runner_} : nullptr)
+      // NOLINTEND(modernize-make-unique)
+      , calibrator_(target_, samples_)
+      , sampling_(target_, bodies_, runner_, check_.get(), options)
   {
-    validate(options);
-    refuse_capture(stream.get(), measuring);
-    synchronize(stream.get()); // Earlier work would disturb the calibration.
-    context owner = context_of(stream.get(), measuring);
-    calibration_  = calibration_of(owner);
-    if (options.cold_cache)
+    const measure_environment environment = target_.environment();
+    bodies_.reserve(bodies.size());
+    for (std::size_t index = 0; index < bodies.size(); ++index)
     {
-      flusher_.reset(new cache_flusher{owner}); // NOLINT(modernize-make-unique): std:: templates carry no flavour.
+      records_[index].environment = environment;
+      bodies_.push_back({bodies[index].name, bodies[index].body, records_[index]});
     }
   }
 
   [[nodiscard]] CUDA_EVENTS_ABI std::vector<run_record> run()
   {
-    const time_span host_time = warm_up();
-    sampler samples{stream_.get(), time_span{options_.gate_timeout.nanoseconds()} + (2 * host_time)};
-    std::vector<run_record> runs = sample(samples);
-    // Samples with and without the gate do not mix, so start again.
-    return runs.empty() ? sample(samples) : runs;
+    for (timed_body& body : bodies_)
+    {
+      examine(body);
+    }
+    warm_up();
+    sampling_.wait_for_rested_clock();
+    calibrate();
+    const bool in_blocks = sampling_.needs_blocks();
+    while (true)
+    {
+      stopping_rule rule{kind_, records_, options_};
+      start_afresh(in_blocks);
+      const bool look_for_overflow = calibrator_.gate_works();
+      if (in_blocks ? sampling_.in_blocks(rule, look_for_overflow) : sampling_.in_rounds(rule, look_for_overflow))
+      {
+        check_calibration();
+        runner_.finish();
+        rule.report(true);
+        return std::move(records_);
+      }
+    }
   }
 
 private:
-  using clock = std::chrono::steady_clock;
-
-  CUDA_EVENTS_ABI void prepare() const
+  // What comes before the warm-up, if the options ask for it: the check for unjoined work, and the capture.
+  CUDA_EVENTS_ABI void examine(timed_body& body)
   {
-    options_.setup(stream_);
-    if (flusher_)
+    if (builder_)
     {
-      flusher_->flush(stream_.get());
+      builder_->rehearse(body);
+    }
+    else if (check_)
+    {
+      // The first call may load code, and only the second shows the host time.
+      sampling_.warm_up(body);
+      sampling_.warm_up(body);
+    }
+    if (check_)
+    {
+      cudaStream_t stream = builder_ ? builder_->stream() : target_.stream;
+      const auto found    = check_->examine(
+        stream, runner_.gate_timeout(body), [&] { runner_.set_up(body); }, [&] { runner_.call(body, stream); });
+      body.record.unjoined               = found == unjoined_check::finding::unjoined;
+      body.record.unjoined_check_skipped = found == unjoined_check::finding::unknown;
+    }
+    if (builder_ && !body.record.is_disqualified())
+    {
+      builder_->build(body, options_.graph_runs);
+      sampling_.warm_up(body); // The first launch uploads the graph.
     }
   }
 
-  // Without the gate, since a first launch may load code or grow a stack, and both block behind one. Gives the host
-  // time of the last round.
-  [[nodiscard]] CUDA_EVENTS_ABI time_span warm_up() const
+  // Without the gate, since a first launch may load code or grow a stack, and both block behind one.
+  CUDA_EVENTS_ABI void warm_up()
   {
-    time_span host_time{};
-    clock::time_point begin = clock::now();
-    const time_span duration{options_.warmup_time.nanoseconds()};
-    for (std::size_t round = 0; round < options_.warmup_runs || time_span{clock::now() - begin} < duration; ++round)
+    host_timer timer;
+    for (std::size_t round = 0; round < options_.warmup_runs || timer.elapsed() < span_of(options_.warmup_time);
+         ++round)
     {
-      host_time = {};
-      for (const stream_function& body : bodies_)
+      for (timed_body& body : bodies_)
       {
-        prepare();
-        const clock::time_point called = clock::now();
-        body(stream_);
-        host_time += clock::now() - called;
-        synchronize(stream_.get());
+        sampling_.warm_up(body);
       }
-      begin = round == 0 ? clock::now() : begin; // The GPU idles while a first call loads or compiles its kernels.
+      timer = round == 0 ? host_timer{} : timer; // The GPU idles while a first call loads or compiles its kernels.
     }
-    return host_time;
   }
 
-  // Returns nothing if the gate times out on the way.
-  [[nodiscard]] CUDA_EVENTS_ABI std::vector<run_record> sample(sampler& samples) const
+  CUDA_EVENTS_ABI void calibrate()
   {
-    const bool gated = samples.gated();
-    const run_record blank{{}, calibration_, gated};
-    std::vector<run_record> runs(bodies_.size(), blank);
-    stopping_rule rule{options_};
-    // The order within a pair is random, so that no periodic disturbance can favour either body.
-    std::mt19937 random{static_cast<unsigned>(clock::now().time_since_epoch().count())};
-
-    std::optional<stop_reason> reason;
-    while (!reason)
+    const calibration found =
+      calibrator_.before_sampling(std::max<time_span>(span_of(options_.max_time), std::chrono::milliseconds{100}));
+    for (timed_body& body : bodies_)
     {
-      const std::size_t first = random() % bodies_.size();
-      for (std::size_t turn = 0; turn < bodies_.size(); ++turn)
+      body.record.gpu = body.graph ? found.per_run(options_.graph_runs) : found;
+      if (body.graph && calibrator_.fits())
       {
-        const std::size_t index = (first + turn) % bodies_.size();
-        runs[index].raw.push_back(sample_once(samples, bodies_[index]));
-        if (samples.gated() != gated)
-        {
-          return {};
-        }
+        body.record.unjoined = builder_->bypasses_capture(body, samples_, found);
       }
-      reason = rule.should_stop(runs);
     }
-    for (run_record& each : runs)
-    {
-      each.reason = *reason;
-    }
-    return runs;
   }
 
-  CUDA_EVENTS_ABI double sample_once(sampler& samples, const stream_function& body) const
+  // Samples with and without the gate do not mix, so sampling starts again when a body loses it. A comparison times
+  // both bodies alike. In a ranking, one such variant must not blur all the others.
+  void start_afresh(bool in_blocks)
   {
-    if (bodies_.size() > 1 && !flusher_)
+    const bool all_gated = records_.front().gated && records_.back().gated;
+    for (timed_body& body : bodies_)
     {
-      prepare();
-      body(stream_); // The cache must be warm with this body's data, not the other's.
-      synchronize(stream_.get());
+      run_record& record = body.record;
+      record.raw.clear();
+      record.clocks_mhz.clear();
+      record.host_times.resize(body.graph ? record.host_times.size() : 0);
+      record.slow_clock_samples = 0;
+      record.reason             = stop_reason::converged;
+      record.in_blocks          = in_blocks;
+      record.gated              = record.gated && (all_gated || kind_ == run_kind::rank);
     }
-    prepare();
-    return samples.take([&] { body(stream_); });
   }
 
-  ::cuda::stream_ref stream_;
-  std::vector<stream_function> bodies_;
+  CUDA_EVENTS_ABI void check_calibration()
+  {
+    double shortest = HUGE_VAL;
+    for (const timed_body& body : bodies_)
+    {
+      const double runs = body.graph ? static_cast<double>(options_.graph_runs) : 1;
+      shortest          = std::min(shortest, runs * median(sorted(body.record.raw)));
+    }
+    if (records_.front().gpu.complete && !calibrator_.held_for(shortest))
+    {
+      for (run_record& record : records_)
+      {
+        record.gpu.overhead = 0;
+        record.gpu.complete = false;
+      }
+    }
+  }
+
+  const run_kind kind_;
   const measure_options& options_;
-  calibration calibration_;
-  std::unique_ptr<cache_flusher> flusher_;
+  const measure_target target_;
+  sampler samples_;
+  std::vector<run_record> records_;
+  std::vector<timed_body> bodies_;
+  body_runner runner_;
+  const std::unique_ptr<unjoined_check> check_;
+  const std::unique_ptr<graph_builder> builder_;
+  calibrator calibrator_;
+  sampling sampling_;
 };
 
 // By reference, so that the body is neither copied nor moved.
@@ -136,4 +182,16 @@ stream_function erase_body(Body& body)
   return std::reference_wrapper<Body>{body};
 }
 
+CUDA_EVENTS_BEGIN_FUNCTIONS
+
+inline std::vector<run_record> run_bodies(run_kind kind,
+                                          ::cuda::stream_ref stream,
+                                          const std::vector<named_body>& bodies,
+                                          const measure_options& options)
+{
+  validate(options);
+  return measuring_run{kind, stream.get(), bodies, options}.run();
+}
+
+CUDA_EVENTS_END_FUNCTIONS
 CUDA_EVENTS_END_DETAIL

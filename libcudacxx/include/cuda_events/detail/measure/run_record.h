@@ -1,20 +1,13 @@
-// The raw samples of a run, and the warnings that they call for.
+// What the sampling of one body found.
 
 #pragma once
 
 #include <cuda_events/detail/driver/nanoseconds.h>
 #include <cuda_events/detail/measure/statistics.h>
-#include <cuda_events/measure_options.h>
+#include <cuda_events/measure_environment.h>
 #include <cuda_events/measure_status.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
-
-inline constexpr double median_confidence = 0.95;
-// Higher, because a false "faster" costs more than a few further samples.
-inline constexpr double speedup_confidence = 0.99;
-
-// No interval of fewer reaches that confidence.
-inline constexpr std::size_t fewest_pairs = 8;
 
 inline nanoseconds to_nanoseconds(double count) noexcept
 {
@@ -28,15 +21,40 @@ struct calibration
   double no_work_threshold = 0; // A raw time below this means that the stream held no work.
   double jitter            = 20; // How far the overhead strays to either side; at least half a step of the GPU's clock.
   bool complete            = false;
+
+  // The share of one run, where a sample holds that many.
+  [[nodiscard]] calibration per_run(std::size_t runs) const noexcept
+  {
+    const auto count = static_cast<double>(runs);
+    return {std::round(overhead / count), no_work_threshold / count, std::max(jitter / count, 1.0), complete};
+  }
 };
 
-// What one body's sampling found.
+// A launch that CUDA rejected.
+struct launch_failure
+{
+  cudaError_t status = cudaSuccess;
+  std::string name{}; // NOLINT(readability-redundant-member-init): it may be left out of an initialiser.
+};
+
+// NOLINTBEGIN(readability-redundant-member-init)
 struct run_record
 {
-  series raw; // In nanoseconds, in order.
-  calibration gpu;
-  bool gated         = false;
+  series raw{}; // In nanoseconds for each run, in order.
+  calibration gpu{};
+  bool gated         = true;
   stop_reason reason = stop_reason::converged;
+  series clocks_mhz{}; // One for each sample; 0 where it is unknown.
+  series host_times{};
+  std::size_t slow_clock_samples = 0;
+  bool clock_unsettled           = false;
+  bool in_blocks                 = false; // The clock wandered under the load, so neighbouring samples are alike.
+  bool queue_overflowed          = false;
+  bool empty_graph               = false;
+  bool unjoined                  = false;
+  bool unjoined_check_skipped    = false;
+  launch_failure failure{};
+  measure_environment environment{};
 
   [[nodiscard]] series corrected() const
   {
@@ -47,39 +65,17 @@ struct run_record
     }
     return times;
   }
+
+  [[nodiscard]] bool has_no_work() const
+  {
+    return empty_graph || (!raw.empty() && median(sorted(raw)) < gpu.no_work_threshold);
+  }
+
+  [[nodiscard]] bool is_disqualified() const
+  {
+    return failure.status != cudaSuccess || unjoined || has_no_work();
+  }
 };
-
-// How far the median's interval may reach to either side.
-inline double tolerance(const run_record& run, const measure_options& options, double middle) noexcept
-{
-  return std::max(options.target_noise * middle,
-                  options.resolution ? options.resolution->nanoseconds() : run.gpu.jitter);
-}
-
-inline std::vector<measure_warning> warnings_of(const run_record& run, const measure_options& options)
-{
-  const series in_order  = run.corrected();
-  const series ascending = sorted(in_order);
-  const double middle    = median(ascending);
-  const double allowed   = std::max(tolerance(run, options, middle), run.gpu.jitter);
-  const bounds known     = median_bounds(ascending, median_confidence);
-  const double spread    = quantile(ascending, 0.75) - quantile(ascending, 0.25);
-
-  std::vector<measure_warning> found;
-  const auto warn_if = [&](bool holds, measure_warning warning) {
-    if (holds)
-    {
-      found.push_back(warning);
-    }
-  };
-  warn_if(drifts(in_order, std::max(0.01 * middle, 2 * allowed)), measure_warning::drift);
-  warn_if(known.confidence < median_confidence || known.half_width() > std::max(0.01 * middle, 2 * allowed)
-            || spread > std::max(0.1 * middle, 4 * allowed),
-          measure_warning::high_noise);
-  warn_if(!run.gated, measure_warning::no_gate);
-  warn_if(median(sorted(run.raw)) < run.gpu.no_work_threshold, measure_warning::no_work);
-  warn_if(!run.gpu.complete, measure_warning::uncalibrated);
-  return found;
-}
+// NOLINTEND(readability-redundant-member-init)
 
 CUDA_EVENTS_END_DETAIL

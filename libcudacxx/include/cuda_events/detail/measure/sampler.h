@@ -1,66 +1,61 @@
-// Takes one raw sample: two events around some work, behind a gate while that works.
+// Takes one raw sample: two events around some work, behind a gate or not.
 
 #pragma once
 
 #include <cuda_events/detail/measure/gate.h>
+#include <cuda_events/detail/measure/target.h>
 #include <cuda_events/detail/sync/owned_handle.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
-inline constexpr const char* measuring = "measure";
-
+// It serves any stream of one context.
 class sampler
 {
 public:
-  CUDA_EVENTS_ABI sampler(cudaStream_t stream, time_span gate_timeout)
-      : stream_(stream)
-      , start_(create_event_for(stream, cudaEventDefault), false)
-      , end_(create_event_for(stream, cudaEventDefault), false)
-      , gate_(gate_timeout)
+  CUDA_EVENTS_ABI explicit sampler(context owner)
+      : start_(create_event(owner, cudaEventDefault), false)
+      , end_(create_event(owner, cudaEventDefault), false)
   {}
 
-  // False from the moment that the watchdog has opened the gate.
-  [[nodiscard]] bool gated() const noexcept
+  // Calls `queue`, behind the gate if there is a timeout. False if the watchdog had to open the gate.
+  template <class Queue>
+  CUDA_EVENTS_ABI bool hold(cudaStream_t stream, std::optional<time_span> gate_timeout, Queue queue)
   {
-    return gated_;
+    if (gate_timeout)
+    {
+      return gate_.hold(stream, *gate_timeout, queue);
+    }
+    queue();
+    return true;
   }
 
-  // In nanoseconds. The sample in which gated() turns false is invalid.
+  // In nanoseconds; nothing if the watchdog had to open the gate. Either way the work has finished.
   template <class Work>
-  CUDA_EVENTS_ABI double take(Work work)
+  CUDA_EVENTS_ABI std::optional<double> take(cudaStream_t stream, std::optional<time_span> gate_timeout, Work work)
   {
-    const auto queue = [&] {
-      record_event(start_.expose(), stream_);
+    return take(stream, gate_timeout, [] {}, work);
+  }
+
+  // The same, with untimed work between the gate and the first event.
+  template <class Untimed, class Work>
+  CUDA_EVENTS_ABI std::optional<double>
+  take(cudaStream_t stream, std::optional<time_span> gate_timeout, Untimed untimed, Work work)
+  {
+    const bool held = hold(stream, gate_timeout, [&] {
+      untimed();
+      record_event(start_.expose(), stream);
       work();
-      refuse_capture(stream_, measuring); // The body began one and left it open.
-      record_event(end_.expose(), stream_);
-    };
-    if (gated_)
-    {
-      gated_ = gate_.hold(stream_, queue);
-    }
-    else
-    {
-      queue();
-    }
-    return static_cast<double>(wait_elapsed(start_.expose(), end_.expose()).count());
+      refuse_capture(stream, measuring); // The body began one and left it open.
+      record_event(end_.expose(), stream);
+    });
+    const auto time = static_cast<double>(wait_elapsed(start_.expose(), end_.expose()).count());
+    return held ? std::optional<double>{time} : std::nullopt;
   }
 
 private:
-  cudaStream_t stream_;
   owned_handle start_;
   owned_handle end_;
   gate gate_;
-  bool gated_ = true;
 };
 
-CUDA_EVENTS_BEGIN_FUNCTIONS
-
-inline void synchronize(cudaStream_t stream)
-{
-  const relaxed_capture_scope relaxed{measuring};
-  sync_stream(stream);
-}
-
-CUDA_EVENTS_END_FUNCTIONS
 CUDA_EVENTS_END_DETAIL

@@ -37,10 +37,22 @@ inline double median(const series& ascending) noexcept
   return quantile(ascending, 0.5);
 }
 
+inline double interquartile_range(const series& ascending) noexcept
+{
+  return quantile(ascending, 0.75) - quantile(ascending, 0.25);
+}
+
 // 0 for no samples.
 inline double mean(const series& values) noexcept
 {
   return values.empty() ? 0 : std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+}
+
+// The mean of the middle half.
+inline double interquartile_mean(const series& ascending)
+{
+  const auto quarter = static_cast<std::ptrdiff_t>(ascending.size() / 4);
+  return mean({ascending.begin() + quarter, ascending.end() - quarter});
 }
 
 struct bounds
@@ -90,10 +102,24 @@ inline bool drifts(const series& in_order, double tolerance)
   return early.confidence >= confidence && std::max(early.low - late.high, late.low - early.high) > tolerance;
 }
 
-// Each numerator over its denominator. Times count as at least 1 ns, so that zeros divide.
+// The medians of that many consecutive batches of the samples, or of fewer if the samples are fewer.
+inline series batch_medians(const series& in_order, std::size_t count)
+{
+  series medians(std::min(count, in_order.size()));
+  const auto boundary = [&](std::size_t batch) {
+    return in_order.begin() + static_cast<std::ptrdiff_t>(batch * in_order.size() / medians.size());
+  };
+  for (std::size_t batch = 0; batch < medians.size(); ++batch)
+  {
+    medians[batch] = median(sorted({boundary(batch), boundary(batch + 1)}));
+  }
+  return medians;
+}
+
+// Each numerator over its denominator, as far as both go. Times count as at least 1 ns, so that zeros divide.
 inline series ratios(const series& numerators, const series& denominators)
 {
-  series quotients(numerators.size());
+  series quotients(std::min(numerators.size(), denominators.size()));
   for (std::size_t index = 0; index < quotients.size(); ++index)
   {
     quotients[index] = std::max(numerators[index], 1.0) / std::max(denominators[index], 1.0);

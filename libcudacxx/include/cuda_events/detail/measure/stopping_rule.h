@@ -1,88 +1,177 @@
-// Decides when a run has enough samples, and reports its progress.
+// Decides when a run has enough samples, drops the clear losers of a ranking, and reports the progress.
 
 #pragma once
 
-#include <cuda_events/detail/measure/run_record.h>
+#include <cuda_events/detail/measure/estimates.h>
+#include <cuda_events/detail/measure/host_timer.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
-// It looks only at how wide the interval is, never at where it lies, so stopping early favours no verdict.
+enum class run_kind
+{
+  measure,
+  compare,
+  rank
+};
+
+inline bool is_active(const run_record& run) noexcept
+{
+  return run.reason != stop_reason::eliminated && run.reason != stop_reason::disqualified;
+}
+
+// Convergence looks only at how wide an interval is, never at where it lies, so stopping early favours no verdict.
 class stopping_rule
 {
 public:
-  explicit stopping_rule(const measure_options& options) noexcept
-      : options_(options)
+  stopping_rule(run_kind kind, std::vector<run_record>& runs, const measure_options& options) noexcept
+      : kind_(kind)
+      , runs_(runs)
+      , options_(options)
   {}
 
-  // `runs` holds one body's samples, or a baseline's and a candidate's.
-  std::optional<stop_reason> should_stop(const std::vector<run_record>& runs)
+  [[nodiscard]] time_span elapsed() const noexcept
   {
-    const std::size_t count = runs.front().raw.size();
-    const double elapsed    = std::chrono::duration<double, std::nano>{clock::now() - begin_}.count();
+    return timer_.elapsed();
+  }
 
+  // After a round. If it is the last, every record gets its reason. `spent` is the time that counts against the limits.
+  bool should_stop(time_span spent, bool may_converge = true)
+  {
+    const std::size_t count = rounds();
     std::optional<stop_reason> reason;
     if (count >= options_.max_samples)
     {
       reason = stop_reason::max_samples;
     }
-    else if (elapsed >= options_.max_time.nanoseconds() && (runs.size() == 1 || count >= fewest_pairs))
+    else if (spent >= span_of(options_.max_time) && (runs_.size() == 1 || count >= fewest_pairs))
     {
       reason = stop_reason::max_time;
     }
-    const bool may_converge = count >= options_.min_samples && elapsed >= options_.min_time.nanoseconds();
-    const bool report_due   = options_.progress && (reason || elapsed >= next_report_);
-    if (!(may_converge && count >= next_estimate_) && !report_due)
+    else if (count >= next_estimate_)
     {
-      return reason;
+      next_estimate_ = count + (count / 8); // An estimate sorts the samples, so estimates grow rarer.
+      reason = judge(count, may_converge && count >= options_.min_samples && spent >= span_of(options_.min_time));
     }
+    for (run_record& run : runs_)
+    {
+      run.reason = reason && is_active(run) ? *reason : run.reason;
+    }
+    return reason.has_value();
+  }
 
-    next_estimate_       = count + (count / 8); // An estimate sorts the samples, so estimates grow rarer.
-    const estimate state = estimate_of(runs);
-    if (!reason && may_converge && state.good_enough)
+  void report_if_due()
+  {
+    if (options_.progress && elapsed() >= next_report_ && !runs_.front().raw.empty())
     {
-      reason = stop_reason::converged;
+      report(false);
     }
-    if (options_.progress && (report_due || reason))
+  }
+
+  void report(bool done)
+  {
+    if (options_.progress)
     {
-      next_report_ = elapsed + 100e6;
-      options_.progress(
-        {count, to_nanoseconds(elapsed), to_nanoseconds(state.middle), state.noise, reason.has_value()});
+      next_report_         = elapsed() + std::chrono::milliseconds{100};
+      const standing state = standing_now();
+      options_.progress({rounds(),
+                         to_nanoseconds(static_cast<double>(elapsed().count())),
+                         to_nanoseconds(state.middle),
+                         state.noise,
+                         done});
     }
-    return reason;
   }
 
 private:
-  using clock = std::chrono::steady_clock;
-
-  struct estimate
+  struct standing
   {
     double middle;
     double noise;
     bool good_enough;
   };
 
-  [[nodiscard]] estimate estimate_of(const std::vector<run_record>& runs) const
+  // The fewest samples of a body that is still sampled.
+  [[nodiscard]] std::size_t rounds() const noexcept
   {
-    const bool paired     = runs.size() == 2;
-    const series first    = runs.front().corrected();
-    const series times    = sorted(first);
-    const series speedups = paired ? sorted(ratios(first, runs.back().corrected())) : series{};
-    const series& judged  = paired ? speedups : times;
-    const double wanted   = paired ? speedup_confidence : median_confidence;
-    const bounds known    = median_bounds(judged, wanted);
-
-    const double middle = median(times);
-    const double scale  = std::max(middle, 1.0);
-    const double noise  = known.half_width() / (paired ? median(speedups) : scale);
-    // A ratio is as coarse as the shorter of its two times.
-    const double shorter = paired ? std::max(std::min(scale, scale / median(speedups)), 1.0) : scale;
-    return {middle, noise, known.confidence >= wanted && noise <= tolerance(runs.front(), options_, shorter) / shorter};
+    const bool any_active = std::any_of(runs_.begin(), runs_.end(), is_active);
+    std::size_t fewest    = SIZE_MAX;
+    for (const run_record& run : runs_)
+    {
+      fewest = is_active(run) || !any_active ? std::min(fewest, run.raw.size()) : fewest;
+    }
+    return fewest;
   }
 
+  std::optional<stop_reason> judge(std::size_t count, bool may_converge)
+  {
+    if (kind_ == run_kind::rank && count >= fewest_pairs && !eliminate())
+    {
+      return stop_reason::disqualified;
+    }
+    if (!may_converge)
+    {
+      next_estimate_ = kind_ == run_kind::rank ? next_estimate_ : 0;
+      return std::nullopt;
+    }
+    if (kind_ == run_kind::compare && (runs_.front().is_disqualified() || runs_.back().is_disqualified()))
+    {
+      return stop_reason::disqualified;
+    }
+    return standing_now().good_enough ? std::optional{stop_reason::converged} : std::nullopt;
+  }
+
+  // False if no body is left.
+  bool eliminate()
+  {
+    const std::optional<std::size_t> leader = leader_of(runs_);
+    for (run_record& run : runs_)
+    {
+      if (is_active(run) && (!leader || run.is_disqualified()))
+      {
+        run.reason = stop_reason::disqualified;
+      }
+      else if (is_active(run) && is_surely_slower(run, runs_[*leader], options_))
+      {
+        run.reason = stop_reason::eliminated;
+      }
+    }
+    return std::any_of(runs_.begin(), runs_.end(), is_active);
+  }
+
+  // Of the reference's median and of each other body's ratio to it, the one that is least well known. A comparison asks
+  // only for the ratio.
+  [[nodiscard]] standing standing_now() const
+  {
+    const run_record& reference = runs_[kind_ == run_kind::rank ? leader_of(runs_).value_or(0) : 0];
+    const auto [middle, known]  = median_of(reference);
+    standing state{middle, 0, true};
+    const auto add = [&](bounds interval, double scale, double confidence, double time) {
+      const double noise = interval.half_width() / scale;
+      state.noise        = std::max(state.noise, noise);
+      state.good_enough  = state.good_enough && interval.confidence >= confidence
+                        && noise <= relative_tolerance(reference, options_, time);
+    };
+    if (kind_ != run_kind::compare)
+    {
+      add(known, std::max(middle, 1.0), median_confidence, middle);
+    }
+    for (const run_record& run : runs_)
+    {
+      if (&run != &reference && is_active(run) && !run.raw.empty())
+      {
+        const estimate speedup = speedup_of(reference, run);
+        // A ratio is as coarse as the shorter of its two times.
+        add(speedup.known, speedup.value, speedup_confidence, std::min(middle, middle / speedup.value));
+      }
+    }
+    return state;
+  }
+
+  const run_kind kind_;
+  std::vector<run_record>& runs_;
   const measure_options& options_;
-  const clock::time_point begin_ = clock::now();
-  std::size_t next_estimate_     = 0;
-  double next_report_            = 0;
+  const host_timer timer_;
+  std::size_t next_estimate_ = 0;
+  time_span next_report_{};
 };
 
 CUDA_EVENTS_END_DETAIL

@@ -1,9 +1,12 @@
-// Refuses options that make no sense, by name.
+// Refuses options and variants that make no sense, by name.
 
 #pragma once
 
 #include <cuda_events/detail/driver/fail.h>
-#include <cuda_events/measure_options.h>
+#include <cuda_events/detail/text/json.h>
+#include <cuda_events/ranking.h>
+
+#include <set>
 
 CUDA_EVENTS_BEGIN_DETAIL
 CUDA_EVENTS_BEGIN_FUNCTIONS
@@ -33,6 +36,13 @@ inline void validate(const measure_options& options)
   refuse_unless(options.gate_timeout.nanoseconds() > 0, "measure_options::gate_timeout must be positive");
   refuse_unless(options.bytes <= most, "measure_options::bytes must not be negative");
   refuse_unless(options.items <= most, "measure_options::items must not be negative");
+  refuse_unless(options.clocks == clock_state::boost || options.clocks == clock_state::sustained,
+                "measure_options::clocks must be boost or sustained");
+  refuse_unless(options.graph_runs <= 1000000, "measure_options::graph_runs must be from 0 to 1,000,000");
+  refuse_unless(options.graph_runs == 0 || !options.cold_cache,
+                "measure_options::graph_runs cannot go with cold_cache: the runs in a graph follow each other at once");
+  refuse_unless(options.graph_runs == 0 || !options.setup,
+                "measure_options::graph_runs cannot go with setup: the runs in a graph follow each other at once");
   // Lowering a maximum alone is no mistake; raising the minimum past it is.
   const measure_options defaults{};
   refuse_unless(options.min_samples <= options.max_samples || options.min_samples == defaults.min_samples,
@@ -40,6 +50,24 @@ inline void validate(const measure_options& options)
   refuse_unless(options.min_time.nanoseconds() <= options.max_time.nanoseconds()
                   || options.min_time.nanoseconds() == defaults.min_time.nanoseconds(),
                 "measure_options::min_time must not exceed max_time");
+}
+
+inline void validate(const std::vector<named_body>& variants)
+{
+  if (variants.empty())
+  {
+    refuse(cudaErrorInvalidValue, "rank", "there are no variants");
+  }
+  std::set<std::string_view> names;
+  for (const named_body& each : variants)
+  {
+    if (!each.body || !names.insert(each.name).second)
+    {
+      const std::string cause =
+        (each.body ? "two variants are named " : "there is no body in the variant ") + json_string(each.name);
+      refuse(cudaErrorInvalidValue, "rank", cause.c_str());
+    }
+  }
 }
 
 CUDA_EVENTS_END_FUNCTIONS

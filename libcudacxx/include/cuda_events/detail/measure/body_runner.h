@@ -1,0 +1,167 @@
+// Runs bodies, with their set-up, and notes their host time and their failed launches.
+
+#pragma once
+
+#include <cuda_events/detail/measure/cache_flusher.h>
+#include <cuda_events/detail/measure/launch_watch.h>
+#include <cuda_events/detail/measure/queue_probe.h>
+#include <cuda_events/detail/measure/sampler.h>
+#include <cuda_events/measure_options.h>
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+// One body, during a run.
+struct timed_body
+{
+  std::string name; // For errors: "the body", "the baseline".
+  stream_function function;
+  run_record& record;
+  owned_graph_exec graph = nullptr; // If set, it is launched in place of a call.
+  time_span host_time{}; // Of the latest call or launch.
+  time_span run_time{}; // Of the latest untimed run, from the host's side.
+  std::size_t calls = 0;
+  int timeouts      = 0;
+  bool timed_out    = false; // In its latest sample.
+};
+
+class body_runner
+{
+public:
+  CUDA_EVENTS_ABI
+  body_runner(const measure_target& target, sampler& samples, const measure_options& options, bool several)
+      : target_(target)
+      , samples_(samples)
+      , options_(options)
+      // NOLINTNEXTLINE(modernize-make-unique): std:: templates carry no flavour.
+      , flusher_(options.cold_cache ? new cache_flusher{target} : nullptr)
+      , several_(several)
+  {}
+
+  [[nodiscard]] time_span gate_timeout(const timed_body& body) const noexcept
+  {
+    return span_of(options_.gate_timeout) + (2 * body.host_time);
+  }
+
+  CUDA_EVENTS_ABI void set_up(timed_body& body)
+  {
+    if (options_.setup)
+    {
+      watched(body, [&] { options_.setup(target_.stream); });
+    }
+  }
+
+  // All that precedes a timed run.
+  CUDA_EVENTS_ABI void prepare(timed_body& body)
+  {
+    set_up(body);
+    if (flusher_)
+    {
+      flusher_->flush();
+    }
+  }
+
+  // Gives the host time of the call.
+  CUDA_EVENTS_ABI time_span call(timed_body& body, cudaStream_t stream)
+  {
+    time_span taken{};
+    watched(body, [&] {
+      const host_timer timer;
+      body.function(stream);
+      taken = timer.elapsed();
+    });
+    ++body.calls;
+    return taken;
+  }
+
+  // Queues one run on the measured stream, or one launch of the graph.
+  CUDA_EVENTS_ABI time_span launch(timed_body& body)
+  {
+    if (!body.graph)
+    {
+      return call(body, target_.stream);
+    }
+    const host_timer timer;
+    launch_graph(body.graph, target_.stream);
+    return timer.elapsed();
+  }
+
+  // Nothing if the body blocked behind the gate. It then loses the gate, unless that looks like a single pause.
+  [[nodiscard]] CUDA_EVENTS_ABI std::optional<double> sample(timed_body& body, bool look_for_overflow)
+  {
+    run_record& record      = body.record;
+    const bool last_chance  = record.gated && (body.timed_out || body.timeouts >= 2);
+    const time_span timeout = gate_timeout(body);
+    cudaStream_t handle     = explicit_stream(target_.stream, measuring);
+    prepare(body);
+    std::optional<queue_probe> probe;
+    if (last_chance && look_for_overflow && !body.graph && handle != cudaStreamPerThread)
+    {
+      probe.emplace(target_.ctx.handle, handle);
+    }
+    time_span host_time{};
+    const auto lead_in               = [&] { flusher_ ? flusher_->queue_lead_in() : void(); };
+    const std::optional<double> time = samples_.take(
+      target_.stream, record.gated ? std::optional{timeout} : std::nullopt, lead_in, [&] { host_time = launch(body); });
+    body.timed_out = !time;
+    if (time && !body.graph)
+    {
+      record.host_times.push_back(static_cast<double>(host_time.count()));
+    }
+    else if (!time && !last_chance)
+    {
+      ++body.timeouts;
+    }
+    else if (!time)
+    {
+      record.gated            = false;
+      record.queue_overflowed = probe && probe->longest_query() > span_of(options_.gate_timeout) / 2;
+    }
+    return time;
+  }
+
+  // Ends the run: the runtime's last error is again what a body left. Nothing can set it but another failure.
+  CUDA_EVENTS_ABI void finish()
+  {
+    if (timed_body* const failed = std::exchange(cleared_for_, nullptr))
+    {
+      several_ = false;
+      set_up(*failed);
+      call(*failed, target_.stream);
+      synchronize(target_.stream);
+    }
+  }
+
+private:
+  template <class Call>
+  CUDA_EVENTS_ABI void watched(timed_body& body, Call call_user)
+  {
+    const cudaError_t before = last_error::peek();
+    log_.take();
+    call_user();
+    const cudaError_t logged = log_.take();
+    const cudaError_t after  = last_error::peek();
+    const bool left_error    = after != before && after != cudaSuccess;
+    // In its first call a library may try kernels that do not launch, and choose another.
+    const cudaError_t status = left_error ? after : (body.calls > 0 ? logged : cudaSuccess);
+    if (status != cudaSuccess && body.record.failure.status == cudaSuccess)
+    {
+      body.record.failure = last_error::named(status);
+    }
+    // The next body must not find it: CUB, for one, gives up at any pending error, and would look fast.
+    if (left_error && several_)
+    {
+      last_error::clear();
+      cleared_for_ = &body;
+    }
+  }
+
+  const measure_target& target_;
+  sampler& samples_;
+  const measure_options& options_;
+  const std::unique_ptr<cache_flusher> flusher_;
+  error_log log_;
+  timed_body* cleared_for_ = nullptr;
+  bool several_;
+};
+
+CUDA_EVENTS_END_DETAIL

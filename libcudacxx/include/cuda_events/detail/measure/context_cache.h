@@ -1,0 +1,84 @@
+// What measuring keeps for a context from one call to the next.
+
+#pragma once
+
+#include <cuda_events/detail/measure/helper_kernels.h>
+#include <cuda_events/detail/measure/run_record.h>
+
+#include <mutex>
+#include <optional>
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+// What two events behind a gate read, in nanoseconds.
+struct event_reading
+{
+  double idle  = 0; // With nothing between them.
+  double alone = 0; // With one empty kernel between them.
+};
+
+// A calibration, and the readings by which a later run can tell whether it still fits.
+struct kept_calibration
+{
+  calibration found;
+  event_reading reading;
+  double tick = 0; // The step of the clock that stamps the events.
+};
+
+// Keyed by the context's id, so a reset starts afresh. Never freed, so that a static's destructor may still measure.
+// No driver call is made under its locks.
+class context_cache
+{
+public:
+  struct contents
+  {
+    helper_kernels kernels;
+    std::optional<kept_calibration> calibrated;
+    double rested_mhz = 0;
+    // Never destroyed: a body may leave a cuBLAS handle, say, bound to the stream that it was given.
+    std::vector<cudaStream_t> idle_capture_streams;
+  };
+
+  static context_cache& of(unique_id context_id)
+  {
+    static std::mutex lock;
+    static context_cache* all = nullptr;
+    const std::lock_guard<std::mutex> guard{lock};
+    for (context_cache* each = all; each != nullptr; each = each->next_)
+    {
+      if (each->context_id_ == context_id)
+      {
+        return *each;
+      }
+    }
+    all = new context_cache{context_id, all};
+    return *all;
+  }
+
+  template <class Value>
+  [[nodiscard]] Value get(Value contents::* field)
+  {
+    const std::lock_guard<std::mutex> guard{lock_};
+    return contents_.*field;
+  }
+
+  template <class Change>
+  void update(Change change)
+  {
+    const std::lock_guard<std::mutex> guard{lock_};
+    change(contents_);
+  }
+
+private:
+  context_cache(unique_id context_id, context_cache* next) noexcept
+      : context_id_(context_id)
+      , next_(next)
+  {}
+
+  const unique_id context_id_;
+  context_cache* const next_;
+  std::mutex lock_;
+  contents contents_;
+};
+
+CUDA_EVENTS_END_DETAIL

@@ -1,0 +1,26 @@
+// Host time since a moment.
+
+#pragma once
+
+#include <cuda_events/any_duration.h>
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+class host_timer
+{
+public:
+  [[nodiscard]] time_span elapsed() const noexcept
+  {
+    return std::chrono::steady_clock::now() - begin_;
+  }
+
+private:
+  std::chrono::steady_clock::time_point begin_ = std::chrono::steady_clock::now();
+};
+
+inline time_span span_of(any_duration duration) noexcept
+{
+  return time_span{duration.nanoseconds()};
+}
+
+CUDA_EVENTS_END_DETAIL

@@ -1,0 +1,145 @@
+// Finds work that is still running on other streams when a body's stream has finished.
+
+#pragma once
+
+#include <cuda_events/detail/measure/host_timer.h>
+#include <cuda_events/detail/measure/sampler.h>
+#include <cuda_events/detail/sync/deadline.h>
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+// An event that is recorded for the whole context completes a constant moment after one on the stream, unless other
+// work is left. That work may be another thread's, so a control without the body precedes each trial.
+class unjoined_check
+{
+public:
+  enum class finding
+  {
+    joined,
+    unjoined,
+    unknown
+  };
+
+  // No wait lasts longer than `limit`.
+  CUDA_EVENTS_ABI unjoined_check(const measure_target& target, sampler& samples, time_span limit)
+      : target_(target)
+      , samples_(samples)
+      , limit_(limit)
+      , stream_end_(create_event(target.ctx.handle, cudaEventDefault), false)
+      , context_end_(create_event(target.ctx.handle, cudaEventDefault), false)
+      , usable_(static_cast<bool>(target.kernels))
+  {
+    // No body has run yet, so this work is someone else's, and not worth a long wait.
+    usable_ = record_context() && finishes_within(control_limit());
+  }
+
+  // `prepare` runs before the gate closes, and `launch` behind it.
+  template <class Prepare, class Launch>
+  CUDA_EVENTS_ABI finding examine(cudaStream_t stream, time_span gate_timeout, Prepare prepare, Launch launch)
+  {
+    std::optional<time_span> timeout = gate_timeout;
+    int late                         = 0;
+    int timely                       = 0;
+    int busy                         = 0;
+    const host_timer timer;
+    wait_for_context();
+    while (usable_ && busy < 2)
+    {
+      prepare();
+      const double control = lag(stream, gate_timeout, control_limit(), [] {}).value_or(HUGE_VAL);
+      if (control > longest_control)
+      {
+        usable_ = usable_ && std::isfinite(control); // Else every body would wait for the same long kernel.
+        ++busy;
+        continue;
+      }
+      if (!timeout)
+      {
+        launch(); // It blocks behind the gate, so work on other streams gets a head start.
+      }
+      const std::optional<double> trial =
+        lag(stream, timeout.value_or(gate_timeout), limit_ - timer.elapsed(), [&] { timeout ? launch() : void(); });
+      if (!trial)
+      {
+        usable_ = usable_ && timeout.has_value();
+        timeout.reset();
+        continue;
+      }
+      ++(*trial > control + std::max(control, 1500.0) ? late : timely);
+      // Two in a row, so that a body with two phases shows both.
+      if (timely == (late == 0 ? 2 : 4))
+      {
+        return finding::joined;
+      }
+      if (late == 3 || std::isinf(*trial))
+      {
+        return finding::unjoined;
+      }
+    }
+    return finding::unknown;
+  }
+
+  // Lets work that a body has left behind finish, so that it does not disturb the next sample.
+  CUDA_EVENTS_ABI void wait_for_context()
+  {
+    usable_ = record_context() && finishes_within(limit_);
+  }
+
+private:
+  static constexpr double longest_control = 10e3;
+
+  [[nodiscard]] time_span control_limit() const noexcept
+  {
+    return std::min<time_span>(limit_, std::chrono::milliseconds{50});
+  }
+
+  // False on drivers before CUDA 12.5, and while a stream of the context captures.
+  CUDA_EVENTS_ABI bool record_context()
+  {
+    const relaxed_capture_scope relaxed{measuring};
+    usable_ = usable_ && driver::context_record_event(target_.ctx.handle, context_end_.expose()).status == cudaSuccess;
+    return usable_;
+  }
+
+  [[nodiscard]] CUDA_EVENTS_ABI bool finishes_within(time_span limit) const
+  {
+    const relaxed_capture_scope relaxed{measuring};
+    // However short the limit, the event itself needs a moment.
+    const time_span longest = std::max<time_span>(limit, std::chrono::milliseconds{20});
+    return poll_within(limit_for(longest), [this] { return query_event(context_end_.expose()); }, [] {});
+  }
+
+  // How much later than the stream the context finishes: infinite if not within `limit`, and nothing if it cannot be
+  // told. The empty kernel makes that the same whether the work ends in a kernel or a copy.
+  template <class Work>
+  CUDA_EVENTS_ABI std::optional<double> lag(cudaStream_t stream, time_span gate_timeout, time_span limit, Work work)
+  {
+    const bool held = samples_.hold(stream, gate_timeout, [&] {
+      work();
+      refuse_capture(stream, measuring);
+      target_.kernels.launch_empty(stream);
+      record_event(stream_end_.expose(), stream);
+      record_context();
+    });
+    synchronize(stream);
+    if (!held || !usable_)
+    {
+      wait_for_context();
+      return std::nullopt;
+    }
+    if (!finishes_within(limit))
+    {
+      return HUGE_VAL;
+    }
+    return static_cast<double>(wait_elapsed(stream_end_.expose(), context_end_.expose()).count());
+  }
+
+  const measure_target& target_;
+  sampler& samples_;
+  const time_span limit_;
+  owned_handle stream_end_;
+  owned_handle context_end_;
+  bool usable_;
+};
+
+CUDA_EVENTS_END_DETAIL

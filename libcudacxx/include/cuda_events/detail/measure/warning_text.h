@@ -1,0 +1,84 @@
+// Warnings as text for people.
+
+#pragma once
+
+#include <cuda_events/detail/measure/names.h>
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+inline std::string meaning_of(measure_warning warning, const measurement& result)
+{
+  switch (warning)
+  {
+    case measure_warning::drift:
+      return "the times drift between the first and the last samples";
+    case measure_warning::high_noise:
+      return "the noise is high: the samples spread widely, or are too few";
+    case measure_warning::no_gate:
+      return "it ran without the gate, behind which a body blocked; times include launch delays and host time. Move a "
+             "blocking call to setup, or set graph_runs for over 1,000 launches";
+    case measure_warning::no_work:
+      return "the stream seems to hold no work; does the body launch on the stream that it is given?";
+    case measure_warning::uncalibrated:
+      return "the calibration failed or the GPU was busy, so these are raw times";
+    case measure_warning::throttled:
+      return result.clocks() == clock_state::boost
+             ? "the GPU lowered its clock, and rest did not restore it; raise max_time, or use clock_state::sustained"
+             : "the GPU's clock did not settle";
+    case measure_warning::failed_launch:
+      return "a launch or another CUDA call failed with " + result.launch_error_name() + ", so work is missing";
+    case measure_warning::unjoined_work:
+      return "work on another stream is not counted; launch on the stream that the body is given, or join back into it";
+    case measure_warning::host_bound:
+      return "the launches overflow the stream's queue, so times include host time; set graph_runs for the GPU's time";
+  }
+  return "";
+}
+
+// The most telling reason why a disqualified result does not count.
+inline std::string disqualification(const measurement& result)
+{
+  if (result.has(measure_warning::failed_launch))
+  {
+    return "failed_launch, " + result.launch_error_name();
+  }
+  return name_of(result.has(measure_warning::unjoined_work) ? measure_warning::unjoined_work
+                                                            : measure_warning::no_work);
+}
+
+using labelled_result = std::pair<std::string, const measurement*>;
+
+// For the results of one call. What all of them share for one reason is told once, and a symptom is left out where its
+// cause is told.
+inline std::string warning_lines(const std::vector<labelled_result>& results)
+{
+  const auto count_of = [&](measure_warning warning) {
+    const auto has_it = [&](const labelled_result& each) { return each.second->has(warning); };
+    return static_cast<std::size_t>(std::count_if(results.begin(), results.end(), has_it));
+  };
+  const bool overflowed = count_of(measure_warning::host_bound) != 0;
+  std::string text;
+  bool check_skipped = false;
+  for (const auto& [whose, result] : results)
+  {
+    for (const measure_warning warning : result->warnings())
+    {
+      const bool lost_gate = warning == measure_warning::no_gate;
+      const bool shared =
+        (lost_gate || warning == measure_warning::uncalibrated) && count_of(warning) == results.size();
+      const bool symptom = (lost_gate && (shared ? overflowed : result->has(measure_warning::host_bound)))
+                        || (warning == measure_warning::no_work && result->has(measure_warning::failed_launch));
+      if (!symptom && (!shared || result == results.front().second))
+      {
+        text += "  warning: " + (shared ? "" : whose) + meaning_of(warning, *result) + '\n';
+      }
+    }
+    check_skipped = check_skipped || result->unjoined_check_skipped();
+  }
+  return text
+       + (check_skipped
+            ? "  note: unjoined work was not checked for; that needs an idle context and a CUDA 12.5 driver\n"
+            : "");
+}
+
+CUDA_EVENTS_END_DETAIL
