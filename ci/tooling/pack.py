@@ -16,8 +16,9 @@ import toolkits
 from report import Report
 from system import BUILD, ROOT, CommandError, run
 
-# The C library and the driver must be those of the machine that runs the programs.
-NOT_PACKED = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|util|pthread|cuda))\.so")
+# The C library and the driver must be those of the machine that runs the programs. cuBLAS, which only the
+# accuracy benchmark needs, would make the pack ten times as large.
+NOT_PACKED = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|util|pthread|cuda|cublas|cublasLt))\.so")
 
 
 def is_elf(file: Path) -> bool:

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <mutex>
 #include <stdexcept>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -32,7 +33,7 @@ public:
     }
   }
 
-  //! All that ran since the last call, in order, but for the overwriting of the cache.
+  //! All that ran since the last call, in order, but for the library's own work.
   [[nodiscard]] std::vector<activity> take() const
   {
     check(cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
@@ -68,7 +69,10 @@ private:
       if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
       {
         const auto* kernel = reinterpret_cast<const CUpti_ActivityKernel9*>(record);
-        seen_.push_back({kernel->start, kernel->end});
+        if (std::string_view{kernel->name}.rfind("cuda_events_", 0) != 0)
+        {
+          seen_.push_back({kernel->start, kernel->end});
+        }
       }
       else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY)
       {
@@ -77,7 +81,7 @@ private:
       }
       else if (const auto* set = reinterpret_cast<const CUpti_ActivityMemset4*>(record); set->value != 0)
       {
-        seen_.push_back({set->start, set->end}); // The workloads set ones; only the overwriting sets zeros.
+        seen_.push_back({set->start, set->end}); // The workloads set ones; only the cache's flush sets zeros.
       }
     }
     delete[] buffer;
