@@ -13,6 +13,7 @@ void report_ranking(cuda::stream_ref stream, const std::string& title, std::vect
 {
   const std::string best = variants.front().name;
   std::vector<double> medians;
+  medians.reserve(variants.size());
   const auto start = bench::clock::now();
   for (const events::named_body& each : variants)
   {

@@ -62,6 +62,7 @@ template <class Range, class = decltype(std::begin(std::declval<const Range&>())
 [[nodiscard]] ranking rank(::cuda::stream_ref stream, const Range& variants, const measure_options& options = {})
 {
   std::vector<named_body> copies;
+  copies.reserve(static_cast<std::size_t>(std::distance(std::begin(variants), std::end(variants))));
   for (const auto& [name, body] : variants)
   {
     copies.push_back({std::string{name}, body});

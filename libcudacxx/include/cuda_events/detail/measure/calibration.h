@@ -68,7 +68,7 @@ public:
     }
     const host_timer timer;
     in_use_ = target_.cache.get(&context_cache::contents::calibrated);
-    if (in_use_ && check([this](event_reading now) { return fits_closely(now); }))
+    if (in_use_ && spot_check([this](event_reading now) { return fits_closely(now); }))
     {
       return in_use_->found;
     }
@@ -92,7 +92,7 @@ public:
     const auto allowed = [&](double fraction) {
       return std::max(leeway(in_use_->reading.alone, fraction), shortest_time / 200);
     };
-    return misfit_ <= allowed(0.1) && check([&](event_reading /*now*/) { return misfit_ <= allowed(0.25); });
+    return misfit_ <= allowed(0.1) && spot_check([&](event_reading /*now*/) { return misfit_ <= allowed(0.25); });
   }
 
   // Whether the calibration from before_sampling() is more than a guess.
@@ -141,7 +141,7 @@ private:
 
   // Whether any of a few short readings is accepted: one alone may meet a passing disturbance. Sets misfit_.
   template <class Accept>
-  CUDA_EVENTS_ABI bool check(Accept accept)
+  CUDA_EVENTS_ABI bool spot_check(Accept accept)
   {
     const host_timer timer;
     const auto has_time = [&] { return gate_works() && timer.elapsed() < std::chrono::milliseconds{25}; };

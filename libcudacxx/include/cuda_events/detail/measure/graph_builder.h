@@ -118,9 +118,8 @@ private:
     // What a capture forbids is no failed launch, and the body may have thrown because of it.
     const cudaError_t left   = body.record.failure.status;
     const bool launch_failed = left != before.status && (left < cudaErrorStreamCaptureUnsupported);
-    const bool broken        = outcome.status == cudaErrorStreamCaptureInvalidated && !launch_failed;
 #if CUDA_EVENTS_EXCEPTIONS
-    if (thrown && !broken)
+    if (thrown && (launch_failed || outcome.status != cudaErrorStreamCaptureInvalidated))
     {
       std::rethrow_exception(thrown);
     }
