@@ -84,7 +84,8 @@ if(host_suites)
     target_precompile_headers(test_host PRIVATE support/support.h)
   endif()
   if(host_suites MATCHES missing_work) # It has a mock of the runtime's last error.
-    target_link_options(test_host PRIVATE LINKER:--wrap=cudaPeekAtLastError,--wrap=cudaGetLastError)
+    target_link_options(test_host PRIVATE
+                        LINKER:--wrap=cudaPeekAtLastError,--wrap=cudaGetLastError,--wrap=cudaGetDeviceCount)
   endif()
   if(helpers AND CUDA_EVENTS_TEST_SUITES STREQUAL "*")
     add_dependencies(test_host ${helpers})

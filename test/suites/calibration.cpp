@@ -53,7 +53,7 @@ TEST_CASE_METHOD(fresh_context, "A context is calibrated once while the calibrat
 
 TEST_CASE_METHOD(fresh_context, "A calibration from a busy GPU never reaches a later result", "[measure]")
 {
-  const bool steady = GENERATE(false, true); // A steady load cannot be told from a slower GPU.
+  const bool steady = GENERATE(false, true); // With nothing to compare it to, a steady load is like a slower GPU.
   set_load(7000, steady ? 0 : 4000);
   const events::measurement busy = measure();
   CHECK(busy.has(measure_warning::uncalibrated) == !steady);
@@ -64,33 +64,54 @@ TEST_CASE_METHOD(fresh_context, "A calibration from a busy GPU never reaches a l
   CHECK(quiet.warnings().empty());
 }
 
-TEST_CASE_METHOD(fresh_context,
-                 "A calibration that no longer fits is given up, unless the misfit is trivial",
-                 "[measure]")
+TEST_CASE_METHOD(fresh_context, "A load after a quiet calibration draws a warning, however long the body", "[measure]")
 {
   CHECK(measure().warnings().empty());
-  set_load(3000, 4000);
-  const events::measurement raw = measure();
-  CHECK(raw.has(measure_warning::uncalibrated));
-  CHECK(raw.samples() == raw.raw_samples());
-  CHECK(measure(3ms).excess().count() == quiet_overhead);
+  set_load(3000, GENERATE(0, 4000));
+  for (const std::chrono::nanoseconds time : {10us, 3000us})
+  {
+    const events::measurement raw = measure(time);
+    CHECK(raw.has(measure_warning::uncalibrated));
+    CHECK(raw.samples() == raw.raw_samples());
+  }
+  set_load(0, 0);
+  const test::call_log log;
+  CHECK(measure().median() == test::simulated_time(10us));
+  CHECK(log.count("cuGraphInstantiateWithFlags") == 0); // The quiet calibration was not replaced.
 }
 
-TEST_CASE_METHOD(fresh_context, "A load that ends or begins during the sampling draws a warning", "[measure]")
+TEST_CASE_METHOD(fresh_context, "A load during the sampling draws a warning, unless it is brief", "[measure]")
 {
-  const bool ends = GENERATE(false, true);
-  set_load(ends ? 7000 : 0, 0);
-  int calls       = 0;
-  const auto body = [&](cudaStream_t on) {
-    test::spin(on, 10us);
-    if (++calls == 4)
-    {
-      set_load(ends ? 0 : 7000, 0);
-    }
+  const auto [first, last, warns] = GENERATE(table<int, int, bool>({{4, 99, true}, {6, 18, true}, {6, 7, false}}));
+  auto body                       = [calls = 0, from = first, until = last](cudaStream_t on) mutable {
+    ++calls;
+    set_load(calls >= from && calls < until ? 7000 : 0, 0);
+    test::spin(on, 1ms);
   };
+  options.min_samples              = 20;
   const events::measurement result = events::measure(stream.get(), body, options);
-  CHECK(result.has(measure_warning::uncalibrated));
-  CHECK(result.excess().count() == 0);
+  CHECK(result.has(measure_warning::uncalibrated) == warns);
+  CHECK(result.excess().count() == (warns ? 0 : quiet_overhead));
+}
+
+TEST_CASE_METHOD(fresh_context, "A steady load that ends during the sampling draws a warning", "[measure]")
+{
+  set_load(7000, 0);
+  auto body = [calls = 0](cudaStream_t on) mutable {
+    test::spin(on, 10us);
+    set_load(++calls < 4 ? 7000 : 0, 0);
+  };
+  CHECK(events::measure(stream.get(), body, options).has(measure_warning::uncalibrated));
+}
+
+TEST_CASE_METHOD(fresh_context, "A time below the overhead is no work, and never a win", "[measure]")
+{
+  const auto stray = [](cudaStream_t) { set_load(700, 0); }; // As work on the wrong stream delays the events.
+  CHECK(measure().warnings().empty());
+  options.setup                   = [](cudaStream_t) { set_load(0, 0); };
+  const events::comparison result = events::compare(stream.get(), spin_for(10us), stray, options);
+  CHECK(result.candidate().has(measure_warning::no_work));
+  CHECK(result.verdict() == events::verdict::indistinguishable);
 }
 
 TEST_CASE_METHOD(fresh_context, "max_time bounds the calibration on a GPU that is full", "[measure]")
@@ -176,7 +197,7 @@ TEST_CASE("The overhead is an empty kernel's reading less its share of a batch, 
     calibration_from({1200}, ramp(2700, 2), 2800 + (99 * 600)).value_or(events::detail::kept_calibration{});
   CHECK(quiet.found.complete);
   CHECK(quiet.found.overhead == 2200);
-  CHECK(quiet.found.no_work_threshold == 1600);
+  CHECK(quiet.found.no_work_threshold == 2200);
   CHECK(std::round(quiet.found.jitter) == 90);
 
   CHECK_FALSE(calibration_from({1200}, ramp(9000, 32), 60'000));

@@ -173,9 +173,12 @@ TEST_CASE_METHOD(clock_fixture, "A clock that keeps falling has not settled", "[
       boost_mhz - static_cast<int>(std::min<std::int64_t>((std::chrono::steady_clock::now() - begin) / 8ms, 1900)), 1s);
     spin_cycles(on, 500us);
   };
-  options.clocks                   = clock_state::sustained;
-  options.max_samples              = 6;
+  options.clocks             = clock_state::sustained;
+  options.max_samples        = 6;
+  int reports_while_settling = 0;
+  options.progress = [&](const events::measure_progress& now) { reports_while_settling += now.samples == 0 ? 1 : 0; };
   const events::measurement result = events::measure(stream.get(), heating, options);
+  CHECK(reports_while_settling > 1);
   CHECK(result.has(measure_warning::throttled));
   CHECK_THAT(test::printed(result), ContainsSubstring("did not settle"));
 }

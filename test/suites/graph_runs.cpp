@@ -147,3 +147,30 @@ TEST_CASE_METHOD(graph_runs_fixture, "graph_runs is refused with a cold cache or
   options.setup      = body;
   CHECK_FAILS(events::measure(stream, body, options), cudaErrorInvalidValue, "graph_runs cannot go with setup");
 }
+
+TEST_CASE_METHOD(graph_runs_fixture,
+                 "A graph of one run freezes no phase of a body that alternates",
+                 "[measure][no-sanitizer-pace]")
+{
+  options.graph_runs              = 1;
+  options.max_samples             = 20;
+  int phase                       = GENERATE(0, 1);
+  const auto body                 = [&](cudaStream_t on) { test::spin(on, ++phase % 2 == 0 ? 10us : 50us); };
+  const events::comparison result = events::compare(stream, spin_for(30us), body, options);
+  CHECK(result.verdict() == events::verdict::indistinguishable);
+  CHECK(result.candidate().has(measure_warning::high_noise));
+}
+
+TEST_CASE_METHOD(graph_runs_fixture,
+                 "On a busy GPU a graph is not blamed for the load, and says what it lacks",
+                 "[measure]")
+{
+  test::needs_simulated_driver();
+  static_cast<void>(events::measure(stream, spin_for(1us), options));
+  sim::conditions busy;
+  busy.delay_ns = 5000;
+  test::simulation().set_conditions(busy);
+  const events::measurement result = events::measure(stream, spin_for(50us), options);
+  CHECK(result.warnings() == test::warnings{measure_warning::uncalibrated});
+  CHECK(result.unjoined_check_skipped());
+}

@@ -2,6 +2,7 @@
 #include <support/measuring.h>
 
 #include <atomic>
+#include <future>
 #include <thread>
 
 // The linker gives the library these in place of the runtime's, which cannot start on the simulated driver.
@@ -19,6 +20,11 @@ extern "C" cudaError_t __wrap_cudaPeekAtLastError()
 extern "C" cudaError_t __wrap_cudaGetLastError()
 {
   return std::exchange(mock_last_error, cudaSuccess);
+}
+
+extern "C" cudaError_t __wrap_cudaGetDeviceCount(const int* count)
+{
+  return count == nullptr ? mock_last_error = cudaErrorInvalidValue : cudaErrorNotSupported;
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
 
@@ -231,4 +237,78 @@ TEST_CASE_METHOD(test::simulated_fixture, "On an older driver the result says th
   const cuda::stream stream{test::device};
   const auto best = events::rank(stream, {{"only", spin_for(5us)}}).best();
   CHECK((best && best->result.unjoined_check_skipped() && best->result.warnings().empty()));
+}
+
+TEST_CASE_METHOD(missing_work,
+                 "An error that compare hid from the other body is not lost",
+                 "[measure][no-sanitizer-pace]")
+{
+  const std::string how = GENERATE("it recurs", "it happens once", "an exception follows");
+  int calls             = 0;
+  const auto body       = [&](cudaStream_t on) {
+    test::spin(on, 5us);
+    if (++calls == 3 || how == "it recurs")
+    {
+      mock_last_error = cudaErrorLaunchOutOfResources;
+    }
+    if (calls == 5 && how == "an exception follows")
+    {
+      throw std::logic_error{"mine"};
+    }
+  };
+  const auto run = [&] { return events::compare(stream, spin_for(5us), body, options); };
+  if (how == "an exception follows")
+  {
+    CHECK_THROWS_AS(run(), std::logic_error);
+  }
+  else
+  {
+    CHECK(run().candidate().launch_error() == cudaErrorLaunchOutOfResources);
+  }
+  CHECK(mock_last_error == (how == "it recurs" ? cudaErrorLaunchOutOfResources : cudaErrorInvalidValue));
+}
+
+TEST_CASE_METHOD(missing_work, "Another thread's bursts of work disqualify no body", "[measure][no-sanitizer-pace]")
+{
+  options.check_unjoined = true;
+  options.max_time       = 200ms;
+  std::atomic<bool> going{true};
+  std::future<void> bursts;
+  // The body's host time is longer than a pause, so trials are late, and each ends just as a pause begins.
+  const auto body = [&](cudaStream_t on) {
+    test::spin(on, 5us);
+    if (!bursts.valid())
+    {
+      bursts = std::async(std::launch::async, [&] {
+        for (; going; std::this_thread::sleep_for(1ms))
+        {
+          test::spin(side.get(), 4ms);
+          side.sync();
+        }
+      });
+    }
+    std::this_thread::sleep_for(2ms);
+  };
+  const events::measurement result = events::measure(stream, body, options);
+  going                            = false;
+  bursts.get();
+  CHECK_FALSE(result.has(measure_warning::unjoined_work));
+}
+
+TEST_CASE_METHOD(missing_work,
+                 "The check finds work that the set-up leaves on another stream",
+                 "[measure][no-sanitizer-pace]")
+{
+  needs_driver_version(12050);
+  const bool waits       = GENERATE(false, true);
+  options.check_unjoined = true;
+  options.max_samples    = 2;
+  options.setup          = [&](cuda::stream_ref on) {
+    test::spin(side.get(), 20ms);
+    if (waits)
+    {
+      on.wait(side);
+    }
+  };
+  CHECK(events::measure(stream, spin_for(5us), options).has(measure_warning::unjoined_work) == !waits);
 }

@@ -132,7 +132,7 @@ TEST_CASE_METHOD(rank_fixture, "Python reads a ranking, with its parameters and 
   const events::ranking result =
     events::rank(stream, {{"wi\x1b[2Jde", test::launch_too_wide}, {"good", spin_for(9400ns)}}, options);
   CHECK_THAT(test::printed(result),
-             ContainsSubstring(R"(copy [k\"ind=a\u000ab, n=4096]: )") && ContainsSubstring("50% of the memory's peak")
+             ContainsSubstring(R"(copy [k"ind=a\u000ab, n=4096]: )") && ContainsSubstring("50% of the memory's peak")
                && !ContainsSubstring("\x1b"));
   std::ostringstream out;
   events::write_json(out, result);

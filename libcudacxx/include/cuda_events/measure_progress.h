@@ -17,7 +17,7 @@ CUDA_EVENTS_BEGIN_NAMESPACE
 //! Where a run stands.
 struct measure_progress
 {
-  std::size_t samples; //!< Taken so far; for `compare`, pairs; for `rank`, rounds.
+  std::size_t samples; //!< Taken so far; for `compare`, pairs; for `rank`, rounds. It is 0 while the clock settles.
   ::cuda::std::chrono::nanoseconds elapsed; //!< Host time since sampling began.
   ::cuda::std::chrono::nanoseconds median; //!< So far; for `compare`, the baseline's; for `rank`, the leader's.
   double noise; //!< What `measure_options::target_noise` limits, so far.

@@ -23,8 +23,8 @@ enum class measure_warning
   drift, //!< The first and last samples differ: clocks, heat, or a body that changes its own input.
   high_noise, //!< The samples spread widely, or are too few to pin the median down.
   no_gate, //!< The body blocked behind the gate, so it ran without one: times include launch delays and host time.
-  no_work, //!< The stream seems to hold no work: the body may launch on another one, or its launch may have failed.
-  uncalibrated, //!< The overhead of the events could not be found, as on a busy GPU, so times are raw.
+  no_work, //!< The stream seems to hold no work, or too little to time: the body may launch on another one.
+  uncalibrated, //!< Other work was running on the GPU, or the calibration failed, so times are raw.
   throttled, //!< The SM clock was not in the state that `measure_options::clocks` asks for.
   failed_launch, //!< CUDA rejected some of the work. `measurement::launch_error` gives the error.
   unjoined_work, //!< Some of the work ran on another stream, which the measured stream did not wait for.

@@ -173,8 +173,8 @@ public:
     return failure_.name;
   }
 
-  //! Whether the check for unjoined work was on but could not tell, because the driver is older than CUDA 12.5 or
-  //! other work was running in the context.
+  //! Whether a check for unjoined work could not tell, because the driver is older than CUDA 12.5 or other work was
+  //! running.
   [[nodiscard]] bool unjoined_check_skipped() const noexcept
   {
     return unjoined_check_skipped_;

@@ -1,4 +1,4 @@
-// Owners of graphs, and of a stream capture in progress.
+// Owners of the library's private streams, of graphs, and of a stream capture in progress.
 
 #pragma once
 
@@ -7,6 +7,16 @@
 #include <memory>
 
 CUDA_EVENTS_BEGIN_DETAIL
+
+struct stream_deleter
+{
+  void operator()(cudaStream_t stream) const noexcept
+  {
+    driver::stream_destroy(stream);
+  }
+};
+
+using owned_stream = std::unique_ptr<std::remove_pointer_t<cudaStream_t>, stream_deleter>;
 
 struct graph_deleter
 {

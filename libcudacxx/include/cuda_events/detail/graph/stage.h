@@ -45,14 +45,6 @@ public:
   }
 
 private:
-  struct stream_deleter
-  {
-    void operator()(cudaStream_t stream) const noexcept
-    {
-      driver::stream_destroy(stream);
-    }
-  };
-
   // Tells the tracer of the stream while it can still be told from the last stream with this handle.
   CUDA_EVENTS_ABI static cudaStream_t identified(cudaStream_t stream)
   {
@@ -96,7 +88,7 @@ private:
     }
   }
 
-  std::unique_ptr<std::remove_pointer_t<cudaStream_t>, stream_deleter> stream_;
+  owned_stream stream_;
   stream_capture capture_;
 };
 

@@ -16,12 +16,19 @@ struct timed_body
   std::string name; // For errors: "the body", "the baseline".
   stream_function function;
   run_record& record;
-  owned_graph_exec graph = nullptr; // If set, it is launched in place of a call.
+  std::vector<owned_graph_exec> graphs{}; // NOLINT(readability-redundant-member-init): it may be left out.
+  std::size_t graph_launches = 0;
   time_span host_time{}; // Of the latest call or launch.
   time_span run_time{}; // Of the latest untimed run, from the host's side.
   std::size_t calls = 0;
   int timeouts      = 0;
   bool timed_out    = false; // In its latest sample.
+
+  // Whether a launch of a graph stands in for a call.
+  [[nodiscard]] bool in_graph() const noexcept
+  {
+    return !graphs.empty();
+  }
 };
 
 class body_runner
@@ -36,6 +43,18 @@ public:
       , flusher_(options.cold_cache ? new cache_flusher{target} : nullptr)
       , several_(several)
   {}
+
+  body_runner(const body_runner&)            = delete;
+  body_runner& operator=(const body_runner&) = delete;
+
+  // An error that was cleared must not be lost, even if it does not happen again or an exception ends the run.
+  ~body_runner()
+  {
+    if (cleared_for_ != nullptr && last_error::peek() == cudaSuccess)
+    {
+      last_error::set_invalid_value();
+    }
+  }
 
   [[nodiscard]] time_span gate_timeout(const timed_body& body) const noexcept
   {
@@ -76,12 +95,12 @@ public:
   // Queues one run on the measured stream, or one launch of the graph.
   CUDA_EVENTS_ABI time_span launch(timed_body& body)
   {
-    if (!body.graph)
+    if (!body.in_graph())
     {
       return call(body, target_.stream);
     }
     const host_timer timer;
-    launch_graph(body.graph, target_.stream);
+    launch_graph(body.graphs[body.graph_launches++ % body.graphs.size()], target_.stream);
     return timer.elapsed();
   }
 
@@ -94,7 +113,7 @@ public:
     cudaStream_t handle     = explicit_stream(target_.stream, measuring);
     prepare(body);
     std::optional<queue_probe> probe;
-    if (last_chance && look_for_overflow && !body.graph && handle != cudaStreamPerThread)
+    if (last_chance && look_for_overflow && !body.in_graph() && handle != cudaStreamPerThread)
     {
       probe.emplace(target_.ctx.handle, handle);
     }
@@ -103,7 +122,7 @@ public:
     const std::optional<double> time = samples_.take(
       target_.stream, record.gated ? std::optional{timeout} : std::nullopt, lead_in, [&] { host_time = launch(body); });
     body.timed_out = !time;
-    if (time && !body.graph)
+    if (time && !body.in_graph())
     {
       record.host_times.push_back(static_cast<double>(host_time.count()));
     }
@@ -119,10 +138,11 @@ public:
     return time;
   }
 
-  // Ends the run: the runtime's last error is again what a body left. Nothing can set it but another failure.
+  // Ends the run: the runtime's last error is again what a body left. Only the same failure can set most errors.
   CUDA_EVENTS_ABI void finish()
   {
-    if (timed_body* const failed = std::exchange(cleared_for_, nullptr))
+    if (timed_body* const failed = cleared_for_;
+        failed != nullptr && failed->record.failure.status != cudaErrorInvalidValue)
     {
       several_ = false;
       set_up(*failed);

@@ -44,7 +44,7 @@ inline std::optional<kept_calibration> calibration_from(const series& idles, con
   const double range    = quantile(singles, 0.95) - quantile(singles, 0.05);
   calibration found;
   found.overhead          = std::round(std::max(alone - own_time, 0.0));
-  found.no_work_threshold = idle + ((alone - idle) / 4);
+  found.no_work_threshold = std::max(idle + ((alone - idle) / 4), found.overhead); // Below that a time would be 0.
   found.jitter            = std::max(found.jitter, std::min(range / 2, alone / 8));
   found.complete          = true;
   return kept_calibration{found, {idle, alone}, tick};
@@ -58,47 +58,37 @@ public:
       , samples_(samples)
   {}
 
-  // The kept calibration if it fits, else a new one. If none can be made, the kept one is still the best guess, and
-  // held_for() decides whether it will do.
-  [[nodiscard]] CUDA_EVENTS_ABI calibration before_sampling(time_span limit)
+  // The kept calibration if it fits, else a new one. It is incomplete if none can be made.
+  [[nodiscard]] CUDA_EVENTS_ABI calibration before_sampling(time_span limit, double mhz)
   {
     if (!target_.kernels)
     {
       return without_kernels(limit);
     }
     const host_timer timer;
-    in_use_ = target_.cache.get(&context_cache::contents::calibrated);
-    if (in_use_ && spot_check([this](event_reading now) { return fits_closely(now); }))
+    const std::optional<kept_calibration> kept = target_.cache.get(&context_cache::contents::calibrated);
+    if (kept && still_fits(*kept))
     {
-      return in_use_->found;
+      in_use_ = kept;
+      return kept->found;
     }
-    if (const std::optional<kept_calibration> fresh = calibrate(limit - timer.elapsed()))
+    std::optional<kept_calibration> fresh = calibrate(limit - timer.elapsed());
+    // Even a steady load shows beside an earlier calibration that was lower.
+    if (fresh && (!kept || fresh->reading.alone < kept->reading.alone || kept->explains(fresh->reading.alone, mhz)))
     {
-      in_use_ = fresh;
-      misfit_ = 0;
-      target_.cache.update([&](context_cache::contents& kept) { kept.calibrated = fresh; });
+      fresh->mhz = mhz;
+      in_use_    = fresh;
+      target_.cache.update([&](context_cache::contents& contents) { contents.calibrated = fresh; });
+      return fresh->found;
     }
-    return in_use_ ? in_use_->found : calibration{};
+    calibration none;
+    none.no_work_threshold = kept ? kept->found.no_work_threshold : 0;
+    return none;
   }
 
-  // After the sampling: whether the calibration was good enough throughout for a body that takes this long. The second
-  // check is looser, since the body's own load may have lowered the clock.
-  [[nodiscard]] CUDA_EVENTS_ABI bool held_for(double shortest_time)
+  [[nodiscard]] const std::optional<kept_calibration>& in_use() const noexcept
   {
-    if (!in_use_)
-    {
-      return false;
-    }
-    const auto allowed = [&](double fraction) {
-      return std::max(leeway(in_use_->reading.alone, fraction), shortest_time / 200);
-    };
-    return misfit_ <= allowed(0.1) && spot_check([&](event_reading /*now*/) { return misfit_ <= allowed(0.25); });
-  }
-
-  // Whether the calibration from before_sampling() is more than a guess.
-  [[nodiscard]] bool fits() const noexcept
-  {
-    return in_use_ && misfit_ <= leeway(in_use_->reading.alone, 0.1);
+    return in_use_;
   }
 
   // False if even our own launches block, as with CUDA_LAUNCH_BLOCKING.
@@ -108,23 +98,13 @@ public:
   }
 
 private:
-  [[nodiscard]] double leeway(double time, double fraction) const noexcept
-  {
-    return std::max(fraction * time, in_use_ ? 1.1 * in_use_->tick : 0);
-  }
-
-  [[nodiscard]] bool fits_closely(event_reading now) const noexcept
-  {
-    return in_use_ && fits() && std::abs(now.idle - in_use_->reading.idle) <= leeway(in_use_->reading.idle, 0.1);
-  }
-
   // One timeout may be a pause of the host.
   template <class Work>
   CUDA_EVENTS_ABI void sample_into(series& times, cudaStream_t stream, Work work)
   {
     while (gate_works())
     {
-      if (const std::optional<double> time = samples_.take(stream, std::chrono::milliseconds{200}, work))
+      if (const std::optional<double> time = samples_.take(stream, own_gate_timeout, work))
       {
         times.push_back(*time);
         return;
@@ -139,10 +119,12 @@ private:
     sample_into(singles, stream, [&] { target_.kernels.launch_empty(stream); });
   }
 
-  // Whether any of a few short readings is accepted: one alone may meet a passing disturbance. Sets misfit_.
-  template <class Accept>
-  CUDA_EVENTS_ABI bool spot_check(Accept accept)
+  // One short reading may meet a passing disturbance, so it takes up to five.
+  [[nodiscard]] CUDA_EVENTS_ABI bool still_fits(const kept_calibration& kept)
   {
+    const auto agree = [&](const series& times, double expected) {
+      return std::abs(median(sorted(times)) - expected) <= std::max(expected / 10, 1.1 * kept.tick);
+    };
     const host_timer timer;
     const auto has_time = [&] { return gate_works() && timer.elapsed() < std::chrono::milliseconds{25}; };
     for (int attempt = 0; attempt == 0 || (attempt < 5 && has_time()); ++attempt)
@@ -153,9 +135,7 @@ private:
       {
         sample_both(idles, singles, target_.stream);
       } while (singles.size() < 11 && has_time());
-      const event_reading now{median(sorted(idles)), median(sorted(singles))};
-      misfit_ = in_use_ && gate_works() ? std::abs(now.alone - in_use_->reading.alone) : HUGE_VAL;
-      if (accept(now))
+      if (gate_works() && agree(idles, kept.reading.idle) && agree(singles, kept.reading.alone))
       {
         return true;
       }
@@ -191,8 +171,8 @@ private:
     }
     // A launch takes one of a few paths through the GPU, of slightly different lengths, and each stream has its own
     // mix.
-    const auto make_stream = [&] { return ::cuda::stream::from_native_handle(create_stream(target_.ctx.handle, 0)); };
-    const ::cuda::stream streams[] = {make_stream(), make_stream(), make_stream(), make_stream()};
+    const auto make_stream       = [&] { return owned_stream{create_stream(target_.ctx.handle, 0)}; };
+    const owned_stream streams[] = {make_stream(), make_stream(), make_stream(), make_stream()};
     for (std::size_t round = 0; round < 512 && has_time(); ++round)
     {
       sample_both(idles, singles, streams[round / 16 % 4].get());
@@ -225,8 +205,7 @@ private:
   const measure_target& target_;
   sampler& samples_;
   std::optional<kept_calibration> in_use_;
-  double misfit_ = 0; // How far the latest reading of an empty kernel was from the calibration's.
-  int timeouts_  = 0;
+  int timeouts_ = 0;
 };
 
 CUDA_EVENTS_END_DETAIL

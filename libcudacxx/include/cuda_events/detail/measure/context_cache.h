@@ -23,6 +23,16 @@ struct kept_calibration
   calibration found;
   event_reading reading;
   double tick = 0; // The step of the clock that stamps the events.
+  double mhz  = 0;
+
+  // Whether an empty kernel may read this on a quiet GPU at that SM clock. Part of the reading scales with the clock.
+  [[nodiscard]] bool explains(double alone, double at_mhz) const noexcept
+  {
+    const double slower = mhz > 0 && at_mhz > 0 ? mhz / at_mhz : 1;
+    const double leeway = std::max(reading.alone / 3, 2 * tick);
+    return alone >= (reading.alone * std::min(slower, 1.0)) - leeway
+        && alone <= (reading.alone * std::max(slower, 1.0)) + leeway;
+  }
 };
 
 // Keyed by the context's id, so a reset starts afresh. Never freed, so that a static's destructor may still measure.

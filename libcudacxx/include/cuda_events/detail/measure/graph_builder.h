@@ -38,42 +38,56 @@ public:
     }
   }
 
-  // Leaves the body without a graph if one of its launches fails.
+  // Leaves the body without graphs if one of its launches fails. A body may alternate between two phases, so an odd
+  // number of runs takes two graphs, which are launched in turn.
   CUDA_EVENTS_ABI void build(timed_body& body, std::size_t runs)
   {
-    const owned_graph graph = capture(body, runs);
-    if (!graph)
+    std::vector<owned_graph_exec> built;
+    while (built.size() < 1 + (runs % 2))
     {
-      return;
+      const owned_graph graph = capture(body, runs);
+      if (!graph)
+      {
+        return;
+      }
+      const context_scope scope{target_.ctx.handle, operation};
+      const relaxed_capture_scope relaxed{operation};
+      std::size_t nodes = 0;
+      check_status(driver::graph_nodes(graph.get(), nullptr, &nodes), operation);
+      body.record.empty_graph  = nodes == 0 && (built.empty() || body.record.empty_graph);
+      cudaGraphExec_t instance = nullptr;
+      // Memory that the body allocates and keeps would make a second launch fail.
+      check_status(driver::graph_instantiate(&instance, graph.get(), cudaGraphInstantiateFlagAutoFreeOnLaunch),
+                   operation);
+      built.push_back(owned_graph_exec{instance});
     }
-    const context_scope scope{target_.ctx.handle, operation};
-    const relaxed_capture_scope relaxed{operation};
-    std::size_t nodes = 0;
-    check_status(driver::graph_nodes(graph.get(), nullptr, &nodes), operation);
-    body.record.empty_graph  = nodes == 0;
-    cudaGraphExec_t instance = nullptr;
-    // Memory that the body allocates and keeps would make a second launch fail.
-    check_status(driver::graph_instantiate(&instance, graph.get(), cudaGraphInstantiateFlagAutoFreeOnLaunch),
-                 operation);
-    body.graph.reset(instance);
+    body.graphs = std::move(built);
   }
 
-  // Whether the body puts work on the measured stream whichever stream it is given, as through a cuBLAS handle that is
-  // bound to it. The graph lacks that work.
-  [[nodiscard]] CUDA_EVENTS_ABI bool bypasses_capture(timed_body& body, sampler& samples, const calibration& found)
+  // Looks for work that the body puts on the measured stream whichever stream it is given, as through a cuBLAS handle
+  // that is bound to it. The graph lacks that work. Load delays the events too, so a trial counts only between two
+  // controls that are on time.
+  CUDA_EVENTS_ABI void check_for_bypass(timed_body& body, sampler& samples, double no_work_threshold)
   {
-    const time_span timeout = runner_.gate_timeout(body) + time_span{4 * median(sorted(body.record.host_times))};
-    int timeouts            = 0; // They mean a full queue, unless the host has paused.
-    for (int attempt = 0; attempt < 8 && timeouts < 2; ++attempt)
+    const time_span timeout = runner_.gate_timeout(body) + time_span{8 * median(sorted(body.record.host_times))};
+    const auto is_idle      = [&](auto work) {
+      return samples.take(target_.stream, timeout, work).value_or(HUGE_VAL) < no_work_threshold;
+    };
+    const host_timer timer;
+    int late = 0;
+    for (int attempt = 0; late < 5 && (attempt < 8 || timer.elapsed() < std::chrono::milliseconds{20}); ++attempt)
     {
-      const std::optional<double> time = samples.take(target_.stream, timeout, [&] { capture(body, 1); });
-      if (time && *time < 1.25 * found.no_work_threshold)
+      if (!is_idle([] {}))
       {
-        return false;
+        continue;
       }
-      timeouts += time ? 0 : 1;
+      if (is_idle([&] { capture(body, 2); }))
+      {
+        return;
+      }
+      late += is_idle([] {}) ? 1 : 0;
     }
-    return true;
+    (late == 5 ? body.record.unjoined : body.record.unjoined_check_skipped) = true;
   }
 
 private:

@@ -18,6 +18,11 @@ private:
   std::chrono::steady_clock::time_point begin_ = std::chrono::steady_clock::now();
 };
 
+inline unsigned random_seed() noexcept
+{
+  return static_cast<unsigned>(std::chrono::steady_clock::now().time_since_epoch().count());
+}
+
 inline time_span span_of(any_duration duration) noexcept
 {
   return time_span{duration.nanoseconds()};

@@ -15,6 +15,7 @@ CUDA_EVENTS_BEGIN_DETAIL
 // weak declaration, they leave the program's own references to these functions strong.
 static cudaError_t weak_peek_error() __attribute__((weakref("cudaPeekAtLastError")));
 static cudaError_t weak_take_error() __attribute__((weakref("cudaGetLastError")));
+static cudaError_t weak_count_devices(int*) __attribute__((weakref("cudaGetDeviceCount")));
 static const char* weak_error_name(cudaError_t) __attribute__((weakref("cudaGetErrorName")));
 
 // The runtime's last error on this thread.
@@ -30,6 +31,15 @@ struct last_error
     if (weak_take_error != nullptr)
     {
       static_cast<void>(weak_take_error());
+    }
+  }
+
+  // The runtime has no call that sets the last error, but this one is easy to provoke.
+  static void set_invalid_value() noexcept
+  {
+    if (weak_count_devices != nullptr)
+    {
+      static_cast<void>(weak_count_devices(nullptr));
     }
   }
 

@@ -46,9 +46,9 @@ inline std::string heading(const measurement& result)
   std::string parameters;
   for (const auto& [key, value] : result.parameters())
   {
-    parameters += (parameters.empty() ? "" : ", ") + escaped(key) + '=' + escaped(value);
+    parameters += (parameters.empty() ? "" : ", ") + printable(key) + '=' + printable(value);
   }
-  std::string text = result.name();
+  std::string text = printable(result.name());
   if (!parameters.empty())
   {
     text += (text.empty() ? "[" : " [") + parameters + ']';
@@ -87,7 +87,7 @@ inline std::string no_verdict_text(const comparison& result)
 inline std::string ranking_row(const ranking_entry& entry, std::size_t place, std::size_t width)
 {
   const measurement& result = entry.result;
-  const std::string name    = "  " + pad_right(escaped(entry.name), width);
+  const std::string name    = "  " + pad_right(printable(entry.name), width);
   if (result.disqualified())
   {
     return "    -" + name + "  disqualified: " + disqualification(result) + '\n';
@@ -183,12 +183,12 @@ inline std::string report(const ranking& result)
   std::vector<labelled_result> labelled;
   for (const ranking_entry& entry : entries)
   {
-    width = std::max(width, escaped(entry.name).size());
-    labelled.emplace_back(escaped(entry.name) + ": ", &entry.result);
+    width = std::max(width, printable(entry.name).size());
+    labelled.emplace_back(printable(entry.name) + ": ", &entry.result);
   }
   std::string text = heading(first);
   text += first.disqualified() ? "every variant is disqualified\n"
-                               : "the best is " + escaped(entries.front().name) + clock_text(first) + "; "
+                               : "the best is " + printable(entries.front().name) + clock_text(first) + "; "
                                    + sampling_text(first, "round") + '\n';
   text += "       " + pad_right("variant", width) + "    median  slowdown  samples\n";
   for (std::size_t place = 1; place <= entries.size(); ++place)

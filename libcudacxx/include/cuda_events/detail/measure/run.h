@@ -30,7 +30,9 @@ public:
       , builder_(options.graph_runs != 0 ? new graph_builder{target_, runner_} : nullptr)
       // NOLINTEND(modernize-make-unique)
       , calibrator_(target_, samples_)
-      , sampling_(target_, bodies_, runner_, check_.get(), options)
+      , load_(target_, samples_)
+      , rule_(kind, records_, options)
+      , sampling_(target_, bodies_, runner_, check_.get(), load_, rule_, options)
   {
     const measure_environment environment = target_.environment();
     bodies_.reserve(bodies.size());
@@ -48,22 +50,24 @@ public:
       examine(body);
     }
     warm_up();
-    sampling_.wait_for_rested_clock();
-    calibrate();
-    const bool in_blocks = sampling_.needs_blocks();
-    while (true)
+    calibrate(sampling_.wait_for_rested_clock());
+    const bool in_blocks         = sampling_.needs_blocks();
+    const bool look_for_overflow = calibrator_.gate_works();
+    do
     {
-      stopping_rule rule{kind_, records_, options_};
       start_afresh(in_blocks);
-      const bool look_for_overflow = calibrator_.gate_works();
-      if (in_blocks ? sampling_.in_blocks(rule, look_for_overflow) : sampling_.in_rounds(rule, look_for_overflow))
+    } while (!(in_blocks ? sampling_.in_blocks(look_for_overflow) : sampling_.in_rounds(look_for_overflow)));
+    if (!load_.was_quiet())
+    {
+      for (run_record& record : records_)
       {
-        check_calibration();
-        runner_.finish();
-        rule.report(true);
-        return std::move(records_);
+        record.gpu.overhead = 0;
+        record.gpu.complete = false;
       }
     }
+    runner_.finish();
+    rule_.report(true);
+    return std::move(records_);
   }
 
 private:
@@ -82,16 +86,25 @@ private:
     }
     if (check_)
     {
+      using finding       = unjoined_check::finding;
       cudaStream_t stream = builder_ ? builder_->stream() : target_.stream;
-      const auto found    = check_->examine(
-        stream, runner_.gate_timeout(body), [&] { runner_.set_up(body); }, [&] { runner_.call(body, stream); });
-      body.record.unjoined               = found == unjoined_check::finding::unjoined;
-      body.record.unjoined_check_skipped = found == unjoined_check::finding::unknown;
+      const auto set_up   = [&] { runner_.set_up(body); };
+      // What a set-up leaves on other streams would run beside the body.
+      finding found = options_.setup ? check_->examine(stream, std::nullopt, [] {}, set_up) : finding::joined;
+      if (found == finding::joined)
+      {
+        found = check_->examine(stream, runner_.gate_timeout(body), set_up, [&] { runner_.call(body, stream); });
+      }
+      body.record.unjoined               = found == finding::unjoined;
+      body.record.unjoined_check_skipped = found == finding::unknown;
     }
     if (builder_ && !body.record.is_disqualified())
     {
       builder_->build(body, options_.graph_runs);
-      sampling_.warm_up(body); // The first launch uploads the graph.
+      for (std::size_t graph = 0; graph < body.graphs.size(); ++graph)
+      {
+        sampling_.warm_up(body); // The first launch uploads the graph.
+      }
     }
   }
 
@@ -110,16 +123,16 @@ private:
     }
   }
 
-  CUDA_EVENTS_ABI void calibrate()
+  CUDA_EVENTS_ABI void calibrate(double mhz)
   {
     const calibration found =
-      calibrator_.before_sampling(std::max<time_span>(span_of(options_.max_time), std::chrono::milliseconds{100}));
+      calibrator_.before_sampling(std::max<time_span>(span_of(options_.max_time), std::chrono::milliseconds{100}), mhz);
     for (timed_body& body : bodies_)
     {
-      body.record.gpu = body.graph ? found.per_run(options_.graph_runs) : found;
-      if (body.graph && calibrator_.fits())
+      body.record.gpu = body.in_graph() ? found.per_run(options_.graph_runs) : found;
+      if (body.in_graph())
       {
-        body.record.unjoined = builder_->bypasses_capture(body, samples_, found);
+        builder_->check_for_bypass(body, samples_, found.no_work_threshold);
       }
     }
   }
@@ -128,35 +141,19 @@ private:
   // both bodies alike. In a ranking, one such variant must not blur all the others.
   void start_afresh(bool in_blocks)
   {
+    rule_.restart();
+    load_.restart(calibrator_.in_use());
     const bool all_gated = records_.front().gated && records_.back().gated;
     for (timed_body& body : bodies_)
     {
       run_record& record = body.record;
       record.raw.clear();
       record.clocks_mhz.clear();
-      record.host_times.resize(body.graph ? record.host_times.size() : 0);
+      record.host_times.resize(body.in_graph() ? record.host_times.size() : 0);
       record.slow_clock_samples = 0;
       record.reason             = stop_reason::converged;
       record.in_blocks          = in_blocks;
       record.gated              = record.gated && (all_gated || kind_ == run_kind::rank);
-    }
-  }
-
-  CUDA_EVENTS_ABI void check_calibration()
-  {
-    double shortest = HUGE_VAL;
-    for (const timed_body& body : bodies_)
-    {
-      const double runs = body.graph ? static_cast<double>(options_.graph_runs) : 1;
-      shortest          = std::min(shortest, runs * median(sorted(body.record.raw)));
-    }
-    if (records_.front().gpu.complete && !calibrator_.held_for(shortest))
-    {
-      for (run_record& record : records_)
-      {
-        record.gpu.overhead = 0;
-        record.gpu.complete = false;
-      }
     }
   }
 
@@ -170,6 +167,8 @@ private:
   const std::unique_ptr<unjoined_check> check_;
   const std::unique_ptr<graph_builder> builder_;
   calibrator calibrator_;
+  load_watch load_;
+  stopping_rule rule_;
   sampling sampling_;
 };
 

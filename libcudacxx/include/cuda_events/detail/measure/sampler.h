@@ -8,6 +8,9 @@
 
 CUDA_EVENTS_BEGIN_DETAIL
 
+// For the library's own work, which does not block unless every launch does.
+inline constexpr time_span own_gate_timeout = std::chrono::milliseconds{200};
+
 // It serves any stream of one context.
 class sampler
 {

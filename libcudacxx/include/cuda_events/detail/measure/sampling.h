@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cuda_events/detail/measure/body_runner.h>
+#include <cuda_events/detail/measure/load_watch.h>
 #include <cuda_events/detail/measure/sm_clock.h>
 #include <cuda_events/detail/measure/stopping_rule.h>
 #include <cuda_events/detail/measure/unjoined_check.h>
@@ -19,11 +20,15 @@ public:
                            std::vector<timed_body>& bodies,
                            body_runner& runner,
                            unjoined_check* check,
+                           load_watch& load,
+                           stopping_rule& rule,
                            const measure_options& options)
       : target_(target)
       , bodies_(bodies)
       , runner_(runner)
       , check_(check)
+      , load_(load)
+      , rule_(rule)
       , options_(options)
       , clock_(target)
   {}
@@ -38,13 +43,14 @@ public:
     body.run_time = timer.elapsed();
   }
 
-  // Before the calibration, which must not see the clock that earlier work has left.
-  CUDA_EVENTS_ABI void wait_for_rested_clock()
+  // Before the calibration, which must not see the clock that earlier work has left. Gives the clock.
+  [[nodiscard]] CUDA_EVENTS_ABI double wait_for_rested_clock()
   {
     if (!sustained() || !clock_.knows_rested_clock())
     {
       pacer_.start();
     }
+    return clock_.now();
   }
 
   // Whether any body, run without a pause, lowers the clock. Interleaved bodies would then share an average clock.
@@ -61,7 +67,7 @@ public:
   }
 
   // Both return false if a body loses the gate on the way.
-  [[nodiscard]] CUDA_EVENTS_ABI bool in_rounds(stopping_rule& rule, bool look_for_overflow)
+  [[nodiscard]] CUDA_EVENTS_ABI bool in_rounds(bool look_for_overflow)
   {
     std::vector<timed_body*> order = in_order();
     do
@@ -69,18 +75,18 @@ public:
       std::shuffle(order.begin(), order.end(), random_); // So that no periodic disturbance can favour a body.
       for (timed_body* body : order)
       {
-        if (is_active(body->record) && !take_sample(*body, rule, look_for_overflow))
+        if (is_active(body->record) && !take_sample(*body, look_for_overflow))
         {
           return false;
         }
       }
-      rule.report_if_due();
-    } while (!rule.should_stop(rule.elapsed()));
+      rule_.report_if_due();
+    } while (!rule_.should_stop(rule_.elapsed()));
     return true;
   }
 
   // Each body has max_time to itself, in at least two blocks. Every other pass is reversed, so that drift cancels.
-  [[nodiscard]] CUDA_EVENTS_ABI bool in_blocks(stopping_rule& rule, bool look_for_overflow)
+  [[nodiscard]] CUDA_EVENTS_ABI bool in_blocks(bool look_for_overflow)
   {
     const time_span length         = std::min<time_span>(span_of(options_.max_time) / 2, std::chrono::seconds{1});
     std::vector<timed_body*> order = in_order();
@@ -89,14 +95,14 @@ public:
     {
       for (timed_body* body : order)
       {
-        if (is_active(body->record) && !take_block(*body, length, rule, look_for_overflow))
+        if (is_active(body->record) && !take_block(*body, length, look_for_overflow))
         {
           return false;
         }
       }
       std::reverse(order.begin(), order.end());
       ++passes;
-    } while (!rule.should_stop(passes * length, passes >= 2));
+    } while (!rule_.should_stop(passes * length, passes >= 2));
     return true;
   }
 
@@ -148,7 +154,7 @@ private:
   {
     const bool shares_cache = bodies_.size() > 1 && !options_.cold_cache;
     const std::size_t least = std::max<std::size_t>(sustained() ? burst_size(body) : 0, shares_cache ? 1 : 0);
-    if (least == 0 || body.graph)
+    if (least == 0 || body.graphs.size() == 1)
     {
       return least;
     }
@@ -188,11 +194,12 @@ private:
       wait_for(body);
       body.run_time = burst.elapsed() / runs;
       readings.push_back(clock_.now());
+      rule_.report_if_due();
     }
     return mean(readings);
   }
 
-  CUDA_EVENTS_ABI bool take_block(timed_body& body, time_span length, stopping_rule& rule, bool look_for_overflow)
+  CUDA_EVENTS_ABI bool take_block(timed_body& body, time_span length, bool look_for_overflow)
   {
     if (loaded_by_ != &body)
     {
@@ -204,17 +211,17 @@ private:
     const host_timer timer;
     for (std::size_t taken = 0; taken < most && (taken < least || timer.elapsed() < length); ++taken)
     {
-      if (!take_sample(body, rule, look_for_overflow))
+      if (!take_sample(body, look_for_overflow))
       {
         return false;
       }
-      rule.report_if_due();
+      rule_.report_if_due();
     }
     return true;
   }
 
   // Adds one sample to the body's record. False if the body loses the gate instead.
-  CUDA_EVENTS_ABI bool take_sample(timed_body& body, const stopping_rule& rule, bool look_for_overflow)
+  CUDA_EVENTS_ABI bool take_sample(timed_body& body, bool look_for_overflow)
   {
     run_record& record = body.record;
     for (const bool gated = record.gated; record.gated == gated;)
@@ -238,13 +245,14 @@ private:
       }
       const double mhz = clock_.now();
       const bool slow  = !record.in_blocks && (began_low || clock_.is_low(mhz));
-      if (slow && !sustained() && rule.elapsed() < span_of(options_.max_time) && pacer_.back_off())
+      if (slow && !sustained() && rule_.elapsed() < span_of(options_.max_time) && pacer_.back_off())
       {
         continue;
       }
-      record.raw.push_back(body.graph ? std::round(*time / static_cast<double>(options_.graph_runs)) : *time);
+      record.raw.push_back(body.in_graph() ? std::round(*time / static_cast<double>(options_.graph_runs)) : *time);
       record.clocks_mhz.push_back(mhz);
       record.slow_clock_samples += slow ? 1 : 0;
+      load_.after_sample(mhz);
       pacer_.rest_after(busy.elapsed());
       return true;
     }
@@ -255,11 +263,13 @@ private:
   std::vector<timed_body>& bodies_;
   body_runner& runner_;
   unjoined_check* check_;
+  load_watch& load_;
+  stopping_rule& rule_;
   const measure_options& options_;
   sm_clock clock_;
   boost_pacer pacer_{clock_};
   const timed_body* loaded_by_ = nullptr; // The body for which the clock has last settled.
-  std::mt19937 random_{static_cast<unsigned>(std::chrono::steady_clock::now().time_since_epoch().count())};
+  std::mt19937 random_{random_seed()};
 };
 
 CUDA_EVENTS_END_DETAIL

@@ -29,6 +29,14 @@ public:
       , options_(options)
   {}
 
+  // When sampling begins, or begins again.
+  void restart() noexcept
+  {
+    timer_         = {};
+    next_estimate_ = 0;
+    next_report_   = {};
+  }
+
   [[nodiscard]] time_span elapsed() const noexcept
   {
     return timer_.elapsed();
@@ -61,7 +69,7 @@ public:
 
   void report_if_due()
   {
-    if (options_.progress && elapsed() >= next_report_ && !runs_.front().raw.empty())
+    if (options_.progress && elapsed() >= next_report_)
     {
       report(false);
     }
@@ -156,7 +164,7 @@ private:
     }
     for (const run_record& run : runs_)
     {
-      if (&run != &reference && is_active(run) && !run.raw.empty())
+      if (&run != &reference && is_active(run) && !run.raw.empty() && !reference.raw.empty())
       {
         const estimate speedup = speedup_of(reference, run);
         // A ratio is as coarse as the shorter of its two times.
@@ -169,7 +177,7 @@ private:
   const run_kind kind_;
   std::vector<run_record>& runs_;
   const measure_options& options_;
-  const host_timer timer_;
+  host_timer timer_;
   std::size_t next_estimate_ = 0;
   time_span next_report_{};
 };

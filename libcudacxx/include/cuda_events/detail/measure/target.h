@@ -2,8 +2,6 @@
 
 #pragma once
 
-#include <cuda/stream>
-
 #include <cuda_events/detail/measure/context_cache.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
@@ -33,7 +31,7 @@ struct measure_target
   context_cache& cache;
   helper_kernels kernels;
   // For our own kernels. On the measured stream they would make a copy that follows pay for a change of engine.
-  ::cuda::stream side;
+  owned_stream side;
 
   CUDA_EVENTS_ABI explicit measure_target(cudaStream_t measured)
       : stream(measured)
@@ -41,7 +39,7 @@ struct measure_target
       , device(device_of(ctx.handle, measuring))
       , cache(context_cache::of(ctx.id))
       , kernels(cache.get(&context_cache::contents::kernels))
-      , side(::cuda::stream::from_native_handle(create_stream(ctx.handle, 0)))
+      , side(create_stream(ctx.handle, 0))
   {
     if (!kernels) // A load that failed is tried again, since the cause may have passed.
     {

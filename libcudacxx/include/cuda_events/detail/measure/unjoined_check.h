@@ -6,10 +6,12 @@
 #include <cuda_events/detail/measure/sampler.h>
 #include <cuda_events/detail/sync/deadline.h>
 
+#include <random>
+
 CUDA_EVENTS_BEGIN_DETAIL
 
 // An event that is recorded for the whole context completes a constant moment after one on the stream, unless other
-// work is left. That work may be another thread's, so a control without the body precedes each trial.
+// work is left. That work may be another thread's, so a trial counts only between controls without the body.
 class unjoined_check
 {
 public:
@@ -33,47 +35,53 @@ public:
     usable_ = record_context() && finishes_within(control_limit());
   }
 
-  // `prepare` runs before the gate closes, and `launch` behind it.
+  // `prepare` runs before the gate closes, and `launch` behind it. Without a timeout, or if `launch` blocks there, it
+  // runs before the gate too, which gives work on other streams a head start.
   template <class Prepare, class Launch>
-  CUDA_EVENTS_ABI finding examine(cudaStream_t stream, time_span gate_timeout, Prepare prepare, Launch launch)
+  CUDA_EVENTS_ABI finding examine(cudaStream_t stream, std::optional<time_span> timeout, Prepare prepare, Launch launch)
   {
-    std::optional<time_span> timeout = gate_timeout;
-    int late                         = 0;
-    int timely                       = 0;
-    int busy                         = 0;
+    int late   = 0;
+    int timely = 0;
+    int busy   = 0;
     const host_timer timer;
     wait_for_context();
-    while (usable_ && busy < 2)
+    while (usable_ && busy < 3)
     {
       prepare();
-      const double control = lag(stream, gate_timeout, control_limit(), [] {}).value_or(HUGE_VAL);
+      const double control = control_lag(stream);
       if (control > longest_control)
       {
-        usable_ = usable_ && std::isfinite(control); // Else every body would wait for the same long kernel.
         ++busy;
         continue;
       }
+      const host_timer trial_timer;
       if (!timeout)
       {
-        launch(); // It blocks behind the gate, so work on other streams gets a head start.
+        launch();
       }
       const std::optional<double> trial =
-        lag(stream, timeout.value_or(gate_timeout), limit_ - timer.elapsed(), [&] { timeout ? launch() : void(); });
+        lag(stream, timeout.value_or(own_gate_timeout), limit_ - timer.elapsed(), [&] { timeout ? launch() : void(); });
       if (!trial)
       {
         usable_ = usable_ && timeout.has_value();
         timeout.reset();
-        continue;
       }
-      ++(*trial > control + std::max(control, 1500.0) ? late : timely);
-      // Two in a row, so that a body with two phases shows both.
-      if (timely == (late == 0 ? 2 : 4))
-      {
-        return finding::joined;
-      }
-      if (late == 3 || std::isinf(*trial))
+      else if (std::isinf(*trial))
       {
         return finding::unjoined;
+      }
+      else if (*trial <= control + std::max(control, 1500.0))
+      {
+        ++timely;
+      }
+      else
+      {
+        ++(stays_idle(stream, trial_timer.elapsed()) ? late : busy);
+      }
+      // Two in a row, so that a body with two phases shows both.
+      if (timely >= (late + busy == 0 ? 2 : 4) || late == 3)
+      {
+        return late == 3 ? finding::unjoined : finding::joined;
       }
     }
     return finding::unknown;
@@ -91,6 +99,28 @@ private:
   [[nodiscard]] time_span control_limit() const noexcept
   {
     return std::min<time_span>(limit_, std::chrono::milliseconds{50});
+  }
+
+  [[nodiscard]] CUDA_EVENTS_ABI double control_lag(cudaStream_t stream)
+  {
+    const double control = lag(stream, own_gate_timeout, control_limit(), [] {}).value_or(HUGE_VAL);
+    usable_              = usable_ && std::isfinite(control); // Else every body would wait for the same long kernel.
+    return control;
+  }
+
+  // A late trial ends when the other work does, so one control would fall into the pause of another thread's loop. This
+  // watches for longer than the trial took, and for a random time, so as not to fall into step with that loop.
+  [[nodiscard]] CUDA_EVENTS_ABI bool stays_idle(cudaStream_t stream, time_span trial)
+  {
+    const time_span longest = std::min(trial + std::chrono::microseconds{10'000 + (random_() % 20'000)}, limit_ / 4);
+    for (const host_timer timer; timer.elapsed() < longest;)
+    {
+      if (control_lag(stream) > longest_control)
+      {
+        return false;
+      }
+    }
+    return true;
   }
 
   // False on drivers before CUDA 12.5, and while a stream of the context captures.
@@ -140,6 +170,7 @@ private:
   owned_handle stream_end_;
   owned_handle context_end_;
   bool usable_;
+  std::minstd_rand random_{random_seed()};
 };
 
 CUDA_EVENTS_END_DETAIL

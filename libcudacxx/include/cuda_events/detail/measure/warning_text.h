@@ -18,9 +18,10 @@ inline std::string meaning_of(measure_warning warning, const measurement& result
       return "it ran without the gate, behind which a body blocked; times include launch delays and host time. Move a "
              "blocking call to setup, or set graph_runs for over 1,000 launches";
     case measure_warning::no_work:
-      return "the stream seems to hold no work; does the body launch on the stream that it is given?";
+      return "the stream seems to hold no work, or too little to time; does the body launch on the stream that it is "
+             "given?";
     case measure_warning::uncalibrated:
-      return "the calibration failed or the GPU was busy, so these are raw times";
+      return "the calibration failed or the GPU was busy with other work, so these are raw times, and may be too high";
     case measure_warning::throttled:
       return result.clocks() == clock_state::boost
              ? "the GPU lowered its clock, and rest did not restore it; raise max_time, or use clock_state::sustained"
@@ -28,7 +29,8 @@ inline std::string meaning_of(measure_warning warning, const measurement& result
     case measure_warning::failed_launch:
       return "a launch or another CUDA call failed with " + result.launch_error_name() + ", so work is missing";
     case measure_warning::unjoined_work:
-      return "work on another stream is not counted; launch on the stream that the body is given, or join back into it";
+      return "work was left on another stream; launch on the stream that the body or setup is given, or join back into "
+             "it";
     case measure_warning::host_bound:
       return "the launches overflow the stream's queue, so times include host time; set graph_runs for the GPU's time";
   }
@@ -76,9 +78,8 @@ inline std::string warning_lines(const std::vector<labelled_result>& results)
     check_skipped = check_skipped || result->unjoined_check_skipped();
   }
   return text
-       + (check_skipped
-            ? "  note: unjoined work was not checked for; that needs an idle context and a CUDA 12.5 driver\n"
-            : "");
+       + (check_skipped ? "  note: unjoined work was not checked for; that needs an idle GPU and a CUDA 12.5 driver\n"
+                        : "");
 }
 
 CUDA_EVENTS_END_DETAIL

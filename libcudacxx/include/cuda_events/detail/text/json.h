@@ -80,6 +80,17 @@ inline std::string escaped(std::string_view text)
   return quoted.substr(1, quoted.size() - 2);
 }
 
+// The same with only the control characters escaped.
+inline std::string printable(std::string_view text)
+{
+  std::string shown;
+  for (const char each : text)
+  {
+    shown += static_cast<unsigned char>(each) < 0x20 ? escaped({&each, 1}) : std::string(1, each);
+  }
+  return shown;
+}
+
 // `null` for what JSON has no number for.
 inline std::string json_number(double value, int decimals)
 {
