@@ -198,3 +198,50 @@ TEST_CASE_METHOD(kernel_fixture,
     CHECK(test::current_context() == nullptr);
   });
 }
+
+TEST_CASE_METHOD(kernel_fixture,
+                 "Unjoined work is found when it fills the GPU, and a final copy is none",
+                 "[kernels][no-sanitizer-pace]")
+{
+  const cuda::stream side{test::device};
+  const zeroed_buffer data{256 * mebibyte};
+  const test::pinned_words words;
+  const auto fill  = [&](cudaStream_t on) { cudaMemsetAsync(data.get(), 0, 256 * mebibyte, on); };
+  const auto leaky = [&](cuda::stream_ref on) {
+    test::spin(on.get(), 5us);
+    side.wait(on);
+    fill(side.get());
+  };
+  const bool only_copies = GENERATE(false, true);
+  const auto copying     = [&](cudaStream_t on) {
+    if (!only_copies)
+    {
+      test::spin(on, 5us);
+    }
+    cudaMemcpyAsync(reinterpret_cast<void*>(words.address()), data.get(), sizeof(unsigned), cudaMemcpyDeviceToHost, on);
+  };
+  events::measure_options options;
+  options.check_unjoined          = true;
+  const events::comparison result = events::compare(stream, copying, leaky, options);
+  if (result.baseline().unjoined_check_skipped())
+  {
+    SKIP("needs a CUDA 12.5 driver and an idle context");
+  }
+  CHECK_FALSE(result.baseline().disqualified());
+  CHECK(result.candidate().has(measure_warning::unjoined_work));
+  options.setup = [&](cudaStream_t) { fill(side.get()); };
+  CHECK(events::measure(stream, test::spin_for(5us), options).has(measure_warning::unjoined_work));
+}
+
+TEST_CASE_METHOD(kernel_fixture,
+                 "Beside a stream with work waiting, a time is right or has a warning",
+                 "[kernels][no-sanitizer-pace]")
+{
+  const cuda::stream side{test::device};
+  const double quiet = time_of(test::spin_for(10us));
+  test::spin(side.get(), 500ms);
+  test::spin(side.get(), 1us);
+  const events::measurement beside = events::measure(stream, test::spin_for(10us));
+  CHECK((!beside.warnings().empty() || within(static_cast<double>(beside.median().count()), quiet, 0.07)));
+  side.sync();
+}

@@ -95,7 +95,7 @@ void print_errors(const std::vector<row>& rows)
   {
     const double error = each.measured - each.reference;
     std::string goal;
-    if (workload_is_one_kernel(each.workload))
+    if (workload_is_one_kernel(each.workload) && !each.cold)
     {
       goal = accuracy_goal(error, each.reference);
     }

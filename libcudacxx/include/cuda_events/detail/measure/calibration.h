@@ -67,7 +67,7 @@ public:
     }
     const host_timer timer;
     const std::optional<kept_calibration> kept = target_.cache.get(&context_cache::contents::calibrated);
-    if (kept && still_fits(*kept))
+    if (kept && fits_stream(*kept, 0.1))
     {
       in_use_ = kept;
       return kept->found;
@@ -77,9 +77,13 @@ public:
     if (fresh && (!kept || fresh->reading.alone < kept->reading.alone || kept->explains(fresh->reading.alone, mhz)))
     {
       fresh->mhz = mhz;
-      in_use_    = fresh;
       target_.cache.update([&](context_cache::contents& contents) { contents.calibrated = fresh; });
-      return fresh->found;
+      // It was made on other streams, and work that is waiting elsewhere can delay this one alone.
+      if (fits_stream(*fresh, 0.2))
+      {
+        in_use_ = fresh;
+        return fresh->found;
+      }
     }
     calibration none;
     none.no_work_threshold = kept ? kept->found.no_work_threshold : 0;
@@ -120,10 +124,10 @@ private:
   }
 
   // One short reading may meet a passing disturbance, so it takes up to five.
-  [[nodiscard]] CUDA_EVENTS_ABI bool still_fits(const kept_calibration& kept)
+  [[nodiscard]] CUDA_EVENTS_ABI bool fits_stream(const kept_calibration& kept, double tolerance)
   {
     const auto agree = [&](const series& times, double expected) {
-      return std::abs(median(sorted(times)) - expected) <= std::max(expected / 10, 1.1 * kept.tick);
+      return std::abs(interquartile_mean(sorted(times)) - expected) <= std::max(tolerance * expected, 1.1 * kept.tick);
     };
     const host_timer timer;
     const auto has_time = [&] { return gate_works() && timer.elapsed() < std::chrono::milliseconds{25}; };
@@ -164,7 +168,7 @@ private:
     series batches;
     constexpr std::size_t fewest_singles = 64;
     const auto has_time                  = [&] { return gate_works() && timer.elapsed() < limit; };
-    // The batches go first: once a context has used several streams, each kernel in a graph takes 0.2 us longer.
+    // The batches go first: once two streams have had many launches, each kernel in a graph takes 0.2 us longer.
     while (batches.size() < 15 && has_time())
     {
       sample_into(batches, first, [&] { launch_graph(batch, first); });

@@ -27,6 +27,7 @@ public:
       : target_(target)
       , samples_(samples)
       , limit_(limit)
+      , work_end_(create_event(target.ctx.handle, cudaEventDefault), false)
       , stream_end_(create_event(target.ctx.handle, cudaEventDefault), false)
       , context_end_(create_event(target.ctx.handle, cudaEventDefault), false)
       , usable_(static_cast<bool>(target.kernels))
@@ -140,13 +141,15 @@ private:
   }
 
   // How much later than the stream the context finishes: infinite if not within `limit`, and nothing if it cannot be
-  // told. The empty kernel makes that the same whether the work ends in a kernel or a copy.
+  // told. An empty kernel makes that the same whether the work ends in a kernel or a copy. It queues behind unjoined
+  // work that fills the GPU, so its own delay counts too.
   template <class Work>
   CUDA_EVENTS_ABI std::optional<double> lag(cudaStream_t stream, time_span gate_timeout, time_span limit, Work work)
   {
     const bool held = samples_.hold(stream, gate_timeout, [&] {
       work();
       refuse_capture(stream, measuring);
+      record_event(work_end_.expose(), stream);
       target_.kernels.launch_empty(stream);
       record_event(stream_end_.expose(), stream);
       record_context();
@@ -161,12 +164,17 @@ private:
     {
       return HUGE_VAL;
     }
-    return static_cast<double>(wait_elapsed(stream_end_.expose(), context_end_.expose()).count());
+    const auto between = [](const owned_handle& first, const owned_handle& second) {
+      return static_cast<double>(wait_elapsed(first.expose(), second.expose()).count());
+    };
+    constexpr double longest_engine_change = 20e3; // It takes about 10 us.
+    return between(stream_end_, context_end_) + std::max(between(work_end_, stream_end_) - longest_engine_change, 0.0);
   }
 
   const measure_target& target_;
   sampler& samples_;
   const time_span limit_;
+  owned_handle work_end_;
   owned_handle stream_end_;
   owned_handle context_end_;
   bool usable_;
