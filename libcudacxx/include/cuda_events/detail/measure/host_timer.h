@@ -9,13 +9,18 @@ CUDA_EVENTS_BEGIN_DETAIL
 class host_timer
 {
 public:
+  // nvcc 12.0 allows no const object of a class without one.
+  host_timer() noexcept
+      : begin_(std::chrono::steady_clock::now())
+  {}
+
   [[nodiscard]] time_span elapsed() const noexcept
   {
     return std::chrono::steady_clock::now() - begin_;
   }
 
 private:
-  std::chrono::steady_clock::time_point begin_ = std::chrono::steady_clock::now();
+  std::chrono::steady_clock::time_point begin_;
 };
 
 inline unsigned random_seed() noexcept
