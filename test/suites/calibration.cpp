@@ -94,6 +94,15 @@ TEST_CASE_METHOD(fresh_context, "A load during the sampling draws a warning, unl
   CHECK(result.excess().count() == (warns ? 0 : quiet_overhead));
 }
 
+TEST_CASE_METHOD(fresh_context, "A small delay that begins after the first check draws a warning", "[measure]")
+{
+  const auto body = [calls = std::make_shared<int>()](cudaStream_t on) {
+    set_load(++*calls > 2 ? 600 : 0, 0);
+    test::spin(on, 10us);
+  };
+  CHECK(events::measure(stream.get(), body, options).has(measure_warning::uncalibrated));
+}
+
 TEST_CASE_METHOD(fresh_context, "A steady load that ends during the sampling draws a warning", "[measure]")
 {
   set_load(7000, 0);

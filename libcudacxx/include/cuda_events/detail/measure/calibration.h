@@ -67,7 +67,7 @@ public:
     }
     const host_timer timer;
     const std::optional<kept_calibration> kept = target_.cache.get(&context_cache::contents::calibrated);
-    if (kept && fits_stream(*kept, 0.1))
+    if (kept && fits_stream(*kept))
     {
       in_use_ = kept;
       return kept->found;
@@ -79,7 +79,7 @@ public:
       fresh->mhz = mhz;
       target_.cache.update([&](context_cache::contents& contents) { contents.calibrated = fresh; });
       // It was made on other streams, and work that is waiting elsewhere can delay this one alone.
-      if (fits_stream(*fresh, 0.2))
+      if (fits_stream(*fresh))
       {
         in_use_ = fresh;
         return fresh->found;
@@ -88,6 +88,12 @@ public:
     calibration none;
     none.no_work_threshold = kept ? kept->found.no_work_threshold : 0;
     return none;
+  }
+
+  // After the sampling, for the measured stream itself. At another clock only the load_watch can judge.
+  [[nodiscard]] CUDA_EVENTS_ABI bool still_fits(double mhz)
+  {
+    return !in_use_ || std::abs(mhz - in_use_->mhz) > 0.02 * in_use_->mhz || fits_stream(*in_use_);
   }
 
   [[nodiscard]] const std::optional<kept_calibration>& in_use() const noexcept
@@ -124,10 +130,10 @@ private:
   }
 
   // One short reading may meet a passing disturbance, so it takes up to five.
-  [[nodiscard]] CUDA_EVENTS_ABI bool fits_stream(const kept_calibration& kept, double tolerance)
+  [[nodiscard]] CUDA_EVENTS_ABI bool fits_stream(const kept_calibration& kept)
   {
     const auto agree = [&](const series& times, double expected) {
-      return std::abs(interquartile_mean(sorted(times)) - expected) <= std::max(tolerance * expected, 1.1 * kept.tick);
+      return std::abs(interquartile_mean(sorted(times)) - expected) <= std::max(expected / 10, 1.1 * kept.tick);
     };
     const host_timer timer;
     const auto has_time = [&] { return gate_works() && timer.elapsed() < std::chrono::milliseconds{25}; };

@@ -50,14 +50,15 @@ public:
       examine(body);
     }
     warm_up();
-    calibrate(sampling_.wait_for_rested_clock());
+    sampling_.wait_for_rested_clock();
+    calibrate(sampling_.clock_mhz());
     const bool in_blocks         = sampling_.needs_blocks();
     const bool look_for_overflow = calibrator_.gate_works();
     do
     {
       start_afresh(in_blocks);
     } while (!(in_blocks ? sampling_.in_blocks(look_for_overflow) : sampling_.in_rounds(look_for_overflow)));
-    if (!load_.was_quiet())
+    if (!load_.was_quiet() || !calibrator_.still_fits(sampling_.clock_mhz()))
     {
       for (run_record& record : records_)
       {

@@ -43,13 +43,17 @@ public:
     body.run_time = timer.elapsed();
   }
 
-  // Before the calibration, which must not see the clock that earlier work has left. Gives the clock.
-  [[nodiscard]] CUDA_EVENTS_ABI double wait_for_rested_clock()
+  // Before the calibration, which must not see the clock that earlier work has left.
+  CUDA_EVENTS_ABI void wait_for_rested_clock()
   {
     if (!sustained() || !clock_.knows_rested_clock())
     {
       pacer_.start();
     }
+  }
+
+  [[nodiscard]] CUDA_EVENTS_ABI double clock_mhz()
+  {
     return clock_.now();
   }
 
