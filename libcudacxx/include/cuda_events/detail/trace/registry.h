@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cuda_events/detail/driver/catching.h>
+#include <cuda_events/detail/driver/residency.h>
 #include <cuda_events/detail/driver/spin_lock.h>
 #include <cuda_events/detail/driver/thread_id.h>
 #include <cuda_events/detail/trace/stream_names.h>
@@ -265,12 +266,7 @@ private:
     {
       return *known;
     }
-    // The tracer's code lies in the same library as this literal. If that is a plugin, it must outlast its dlclose.
-    if (::Dl_info library{}; ::dladdr("cuda-events tracer", &library) != 0)
-    {
-      ::dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
-      ::dlerror(); // It fails for the main program, which needs no such help.
-    }
+    keep_loaded();
     // A child must not inherit the lock from a thread that it does not have.
     ::pthread_atfork([] { instance().lock(); },
                      [] { instance().unlock(); },

@@ -1,0 +1,30 @@
+// Keeps a shared library loaded once the rest of the process depends on its code or its variables.
+
+#pragma once
+
+#include <cuda_events/detail/driver/config.h>
+
+#include <dlfcn.h>
+
+// Each shared library runs its own copy of such a function, whatever the others export.
+#define CUDA_EVENTS_PER_LIBRARY __attribute__((visibility("hidden")))
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+// Makes dlclose leave the calling code's library in place. The first call takes the dynamic loader's lock, under which
+// the constructors of statics run, so the caller must hold no lock of ours.
+CUDA_EVENTS_PER_LIBRARY inline void keep_loaded() noexcept
+{
+  static bool kept = false;
+  if (CUDA_EVENTS_UNLIKELY(!__atomic_load_n(&kept, __ATOMIC_ACQUIRE)))
+  {
+    if (::Dl_info library{}; ::dladdr(&kept, &library) != 0)
+    {
+      ::dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+      ::dlerror(); // It fails for the main program, which needs no such help.
+    }
+    __atomic_store_n(&kept, true, __ATOMIC_RELEASE);
+  }
+}
+
+CUDA_EVENTS_END_DETAIL
