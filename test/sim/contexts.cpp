@@ -153,6 +153,10 @@ void serve_devices()
   serve("cuDeviceGetName", [](char* name, int size, CUdevice device) {
     static_cast<void>(std::snprintf(name, size, "Simulated device %d", primary_of(device).device));
   });
+  // A device is no peer of itself. No device can access device 2, so that with three or more some links are one-way.
+  serve("cuDeviceCanAccessPeer", [](int* can_access, CUdevice device, CUdevice peer) {
+    *can_access = primary_of(device).device != primary_of(peer).device && peer != 2 ? 1 : 0;
+  });
   serve("cuDeviceGetAttribute", [](int* value, CUdevice_attribute which, CUdevice device) {
     primary_of(device);
     *value = attribute(which);

@@ -65,6 +65,7 @@ AGREES(device_count, cuDeviceGetCount_v2000);
 AGREES(device_get, cuDeviceGet_v2000);
 AGREES(device_attribute, cuDeviceGetAttribute_v2000);
 AGREES(device_name, cuDeviceGetName_v2000);
+AGREES(device_reaches_peer, cuDeviceCanAccessPeer_v4000);
 AGREES(primary_retain, cuDevicePrimaryCtxRetain_v7000);
 AGREES(primary_release, cuDevicePrimaryCtxRelease_v11000);
 AGREES(primary_state, cuDevicePrimaryCtxGetState_v7000);

@@ -45,6 +45,7 @@ inline driver_call<int*>                                    device_count{"cuDevi
 inline driver_call<int*, int>                               device_get{"cuDeviceGet"};
 inline driver_call<int*, cudaDeviceAttr, int>               device_attribute{"cuDeviceGetAttribute"};
 inline driver_call<char*, int, int>                         device_name{"cuDeviceGetName"};
+inline driver_call<int*, int, int>                          device_reaches_peer{"cuDeviceCanAccessPeer"};
 inline driver_call<context*, int>                           primary_retain{"cuDevicePrimaryCtxRetain"};
 inline driver_call<int>                                     primary_release{"cuDevicePrimaryCtxRelease"};
 inline driver_call<int, unsigned*, int*>                    primary_state{"cuDevicePrimaryCtxGetState"};
