@@ -48,9 +48,13 @@ private:
     tracer* locked_for_fork = nullptr;
   };
 
-  // How many watches one round of the sweep covers: few while rounds are to be quick, more when sleeps separate them.
-  static constexpr std::size_t sweep_while_spinning = 8;
-  static constexpr std::size_t sweep_while_sleeping = 256;
+  // How many watches the sweep covers in a round: few while rounds are quick, and more when sleeps or slow callbacks
+  // separate them. So the time of a pass depends on the number of watches, and little on what the others do.
+  static std::size_t sweep_length(time_span last_round, bool sleeping) noexcept
+  {
+    const auto earned = static_cast<std::size_t>(last_round / std::chrono::microseconds{4});
+    return std::clamp<std::size_t>(earned, sleeping ? 256 : 8, 1024);
+  }
 
   explicit poller(poller* earlier) noexcept
       : earlier_(earlier)
@@ -99,12 +103,13 @@ private:
   void run() noexcept
   {
     clock::time_point last_change = clock::now();
+    clock::time_point last_round  = last_change;
     while (true)
     {
       const clock::time_point now = clock::now();
       const time_span idle        = now - last_change;
       const bool sleeping         = idle > spin_time;
-      bool changed                = watches_.poll(sleeping ? sweep_while_sleeping : sweep_while_spinning, now);
+      bool changed                = watches_.poll(sweep_length(now - std::exchange(last_round, now), sleeping), now);
       if (sleeping && !changed)
       {
         sleep(idle);

@@ -4,6 +4,7 @@
 
 #include <cuda_events/detail/driver/config.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <mutex>
@@ -87,7 +88,7 @@ public:
       poll_from(end_.newer, window, now);
       poll_from(back_from(after_finished_, window / 2), 2 * window, now);
       poll_from(back_from(&end_, window / 2), window / 2, now);
-      sweep_ = poll_from(sweep_ == &end_ ? end_.newer : sweep_, sweep_length, now);
+      sweep(sweep_length, now);
     }
     return size_ != before;
   }
@@ -99,6 +100,20 @@ private:
   {
     const std::lock_guard<std::mutex> guard{poll_lock};
     return each.poll(now);
+  }
+
+  // A pass covers only as many watches as there were at its start. Otherwise callbacks that start new watches would
+  // keep it from ever reaching the end, and so from coming back to the older ones.
+  void sweep(std::size_t length, std::chrono::steady_clock::time_point now) noexcept
+  {
+    if (sweep_ == &end_ || left_in_pass_ == 0)
+    {
+      sweep_        = end_.newer;
+      left_in_pass_ = size_;
+    }
+    const std::size_t count = std::min(length, left_in_pass_);
+    left_in_pass_ -= count;
+    sweep_ = poll_from(sweep_, count, now);
   }
 
   watch_links* back_from(watch_links* place, std::size_t steps) const noexcept
@@ -138,6 +153,7 @@ private:
   watch_links end_;
   watch_links* after_finished_ = &end_; // Just after the watch that finished last.
   watch_links* sweep_          = &end_;
+  std::size_t left_in_pass_    = 0;
   std::size_t size_            = 0;
 };
 
