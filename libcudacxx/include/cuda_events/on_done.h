@@ -46,10 +46,11 @@ CUDA_EVENTS_BEGIN_FUNCTIONS
 //! It must not have been recorded in a stream capture.
 //!
 //! The callback runs on the library's polling thread, never inside this call. It may call CUDA and must not block. If
-//! it throws, `std::terminate` is called. One that is still pending when the process exits is not called.
+//! it throws, `std::terminate` is called. One that is still pending when the process exits is not called. A shared
+//! library that calls this stays loaded from then on.
 //! @throws cuda::cuda_error if the polling thread cannot be started.
 template <class Event, class Callback>
-pending_callback on_done(Event&& event, Callback callback)
+CUDA_EVENTS_PER_LIBRARY pending_callback on_done(Event&& event, Callback callback)
 {
   static_assert(std::is_invocable_v<Callback, std::exception_ptr>,
                 "the callback of on_done must take a std::exception_ptr, which is null unless the work failed");

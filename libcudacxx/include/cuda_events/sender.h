@@ -17,10 +17,11 @@ CUDA_EVENTS_BEGIN_SENDERS
 //! never completes.
 //!
 //! It completes on the library's polling thread, where a continuation may call CUDA and must not block: leave with
-//! `continues_on`.
+//! `continues_on`. A shared library that calls this stays loaded from then on.
 template <class Event>
-[[nodiscard]] auto when_done(Event&& event)
+[[nodiscard]] CUDA_EVENTS_PER_LIBRARY auto when_done(Event&& event)
 {
+  detail::keep_loaded();
   return detail::sender_of(detail::hold(std::forward<Event>(event)));
 }
 

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/driver/context.h>
+#include <cuda_events/detail/driver/per_context.h>
 
 #include <cstdint>
 #include <mutex>
@@ -38,25 +38,24 @@ struct alignas(32) counter_cell
 class counter_pages
 {
 public:
+  explicit counter_pages(context_identity ctx) noexcept
+      : ctx_(ctx)
+  {}
+
   static counter_pages& of(context_identity ctx)
   {
-    static std::mutex lock;
-    static counter_pages* all = nullptr;
-    const std::lock_guard<std::mutex> guard{lock};
-    for (counter_pages* each = all; each != nullptr; each = each->next_)
-    {
-      if (each->ctx_.id == ctx.id)
-      {
-        return *each;
-      }
-    }
-    all = new counter_pages{ctx, all};
-    return *all;
+    return per_context<counter_pages>(ctx.id, ctx);
   }
 
   [[nodiscard]] context_identity ctx() const noexcept
   {
     return ctx_;
+  }
+
+  // Whether this is a forked child, which does not have the pages.
+  [[nodiscard]] bool is_inherited() const noexcept
+  {
+    return in_forked_child_;
   }
 
   // A cell with no write to come.
@@ -74,7 +73,7 @@ public:
   // A cell with a write to come is reused only after that write.
   void put_back(counter_cell* cell) noexcept
   {
-    if (!in_forked_child)
+    if (!is_inherited())
     {
       const std::lock_guard<std::mutex> guard{lock_};
       push(cell);
@@ -82,11 +81,6 @@ public:
   }
 
 private:
-  counter_pages(context_identity ctx, counter_pages* next) noexcept
-      : ctx_(ctx)
-      , next_(next)
-  {}
-
   void push(counter_cell* cell) noexcept
   {
     cell->next = std::exchange(cell->is_reached() ? reusable_ : pending_, cell);
@@ -140,7 +134,8 @@ private:
   }
 
   const context_identity ctx_;
-  counter_pages* const next_;
+  // That of the library copy which made this. Another copy may come to hold a cell without ever starting the driver.
+  const bool& in_forked_child_ = in_forked_child;
   std::mutex lock_;
   counter_cell* reusable_ = nullptr;
   counter_cell* pending_  = nullptr;

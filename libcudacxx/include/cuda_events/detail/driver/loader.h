@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/driver/config.h>
+#include <cuda_events/detail/driver/residency.h>
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -65,7 +65,12 @@ CUDA_EVENTS_CALLS_DRIVER inline driver_library start_driver() noexcept
   {
     return {nullptr, {cudaErrorCallRequiresNewerDriver, "cuGetProcAddress_v2"}};
   }
-  ::pthread_atfork(nullptr, nullptr, [] { in_forked_child = true; });
+  static bool watches_forks = false;
+  if (!__atomic_exchange_n(&watches_forks, true, __ATOMIC_RELAXED))
+  {
+    keep_loaded_if_shared(&in_forked_child); // dlclose removes a library's fork handlers.
+    ::pthread_atfork(nullptr, nullptr, [] { in_forked_child = true; });
+  }
   void* init   = nullptr;
   result found = find_symbol(find, "cuInit", pinned_driver_version, init);
   if (found.status == cudaSuccess)
@@ -76,15 +81,24 @@ CUDA_EVENTS_CALLS_DRIVER inline driver_library start_driver() noexcept
 }
 
 // Starts the driver on first use. It is never unloaded: destructors of the user's statics still need it.
+//
+// Threads that come at once each start it, which is harmless. A lock here would be taken both before the dynamic
+// loader's and, from the constructor of a plugin's static, after it; and a forked child could inherit it.
 CUDA_EVENTS_COLD inline result load_symbol(const char* name, int version, void*& slot) noexcept
 {
-  static const driver_library library = start_driver();
-  if (library.started.status != cudaSuccess)
+  static symbol_finder started = nullptr;
+  symbol_finder find           = __atomic_load_n(&started, __ATOMIC_ACQUIRE);
+  if (find == nullptr)
   {
-    return library.started;
+    const driver_library library = start_driver();
+    if (library.started.status != cudaSuccess)
+    {
+      return library.started;
+    }
+    __atomic_store_n(&started, find = library.find, __ATOMIC_RELEASE);
   }
   void* address      = nullptr;
-  const result found = find_symbol(library.find, name, version, address);
+  const result found = find_symbol(find, name, version, address);
   if (found.status == cudaSuccess)
   {
     __atomic_store_n(&slot, address, __ATOMIC_RELEASE);

@@ -44,6 +44,12 @@ public:
     return cell_.get_deleter().pages->ctx();
   }
 
+  // Whether this is a forked child, where the counter cannot be read.
+  [[nodiscard]] bool is_inherited() const noexcept
+  {
+    return cell_.get_deleter().pages->is_inherited();
+  }
+
   // Whether the latest step has been taken.
   [[nodiscard]] bool is_reached() const noexcept
   {
@@ -84,7 +90,7 @@ public:
   // Takes the reserved step, if any, from the host. It makes no CUDA call.
   void take_step() noexcept
   {
-    if (!in_forked_child)
+    if (!is_inherited())
     {
       __atomic_store_n(&cell_->value, cell_->target, __ATOMIC_SEQ_CST);
     }

@@ -27,4 +27,16 @@ CUDA_EVENTS_PER_LIBRARY inline void keep_loaded() noexcept
   }
 }
 
+// The same, if another library holds that variable, which the calling code is about to take care of for both.
+CUDA_EVENTS_PER_LIBRARY inline void keep_loaded_if_shared(const void* variable) noexcept
+{
+  static const char here = 0;
+  ::Dl_info own{};
+  ::Dl_info holder{};
+  if (::dladdr(&here, &own) != 0 && ::dladdr(variable, &holder) != 0 && own.dli_fbase != holder.dli_fbase)
+  {
+    keep_loaded();
+  }
+}
+
 CUDA_EVENTS_END_DETAIL

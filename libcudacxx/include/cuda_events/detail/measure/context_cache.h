@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cuda_events/detail/driver/per_context.h>
 #include <cuda_events/detail/measure/helper_kernels.h>
 #include <cuda_events/detail/measure/run_record.h>
 
@@ -35,8 +36,7 @@ struct kept_calibration
   }
 };
 
-// Keyed by the context's id, so a reset starts afresh. Never freed, so that a static's destructor may still measure.
-// No driver call is made under its locks.
+// No driver call is made under its lock.
 class context_cache
 {
 public:
@@ -51,18 +51,7 @@ public:
 
   static context_cache& of(unique_id context_id)
   {
-    static std::mutex lock;
-    static context_cache* all = nullptr;
-    const std::lock_guard<std::mutex> guard{lock};
-    for (context_cache* each = all; each != nullptr; each = each->next_)
-    {
-      if (each->context_id_ == context_id)
-      {
-        return *each;
-      }
-    }
-    all = new context_cache{context_id, all};
-    return *all;
+    return per_context<context_cache>(context_id);
   }
 
   template <class Value>
@@ -80,13 +69,6 @@ public:
   }
 
 private:
-  context_cache(unique_id context_id, context_cache* next) noexcept
-      : context_id_(context_id)
-      , next_(next)
-  {}
-
-  const unique_id context_id_;
-  context_cache* const next_;
   std::mutex lock_;
   contents contents_;
 };

@@ -5,20 +5,22 @@
 #include <cuda_events/detail/driver/config.h>
 
 #include <cstdio>
-#include <random>
+#include <cstring>
 #include <string>
 
+#include <sys/auxv.h>
 #include <unistd.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
-// Sixteen hexadecimal digits. A forked child inherits the random part, and differs by its process id.
+// Sixteen hexadecimal digits. The random part is the one that the kernel gives each program, so every copy of the
+// library agrees on it. A forked child inherits that, and differs by its process id.
 inline std::string current_run_id()
 {
-  static const unsigned long long drawn = [] {
-    std::random_device source;
-    return std::uniform_int_distribution<unsigned long long>{}(source);
-  }();
+  unsigned long long halves[2] = {};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  std::memcpy(halves, reinterpret_cast<const void*>(::getauxval(AT_RANDOM)), sizeof halves);
+  const unsigned long long drawn              = halves[0] ^ halves[1]; // The C library uses each half as a secret.
   constexpr unsigned long long odd_multiplier = 0x9E3779B97F4A7C15ULL;
   char text[17];
   static_cast<void>(

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cuda_events/detail/driver/residency.h>
 #include <cuda_events/detail/on_done/watch_list.h>
 #include <cuda_events/detail/sync/deadline.h>
 #include <cuda_events/detail/trace/tracer.h>
@@ -23,9 +24,12 @@ public:
   // Hands the watch over. False if the thread cannot be started.
   [[nodiscard]] static bool submit(watch& arrival) noexcept
   {
-    static const bool handles_forks = ::pthread_atfork(before_fork, after_fork, in_child) == 0;
+    keep_loaded(); // Other libraries may share the thread, and the fork and exit handlers, that this code starts.
+    // Not a static's initialiser, whose guard a child could inherit locked.
+    ::pthread_once(&shared().fork_handlers,
+                   [] { shared().handles_forks = ::pthread_atfork(before_fork, after_fork, in_child) == 0; });
     std::unique_lock<std::mutex> guard{shared().lock};
-    if (!handles_forks || (shared().running == nullptr && !start()))
+    if (!shared().handles_forks || (shared().running == nullptr && !start()))
     {
       return false;
     }
@@ -43,9 +47,11 @@ private:
   struct root
   {
     std::mutex lock; // For this, and for each poller's arrivals_ and ending_.
-    poller* running         = nullptr;
-    poller* latest          = nullptr; // Keeps every poller within a leak checker's reach.
-    tracer* locked_for_fork = nullptr;
+    poller* running                = nullptr;
+    poller* latest                 = nullptr; // Keeps every poller within a leak checker's reach.
+    tracer* locked_for_fork        = nullptr;
+    ::pthread_once_t fork_handlers = PTHREAD_ONCE_INIT;
+    bool handles_forks             = false;
   };
 
   // How many watches the sweep covers in a round: few while rounds are quick, and more when sleeps or slow callbacks
@@ -219,9 +225,11 @@ private:
 
 CUDA_EVENTS_BEGIN_FUNCTIONS
 
-// The watch may be finished, and gone, before this returns.
-inline void start_polling(watch& arrival)
+// The watch may be finished, and gone, before this returns. The polling thread runs the watch's code for a moment after
+// its owner has been told of the end, or has cancelled it, so there is no safe time to unload that code.
+CUDA_EVENTS_PER_LIBRARY inline void start_polling(watch& arrival)
 {
+  keep_loaded();
   if (!poller::submit(arrival))
   {
     refuse(cudaErrorOperatingSystem, "watch an event", "the system would not start the polling thread");

@@ -114,6 +114,10 @@ private:
 
   void release_under_lock(cudaEvent_t event) noexcept
   {
+    if (CUDA_EVENTS_UNLIKELY(in_forked_child)) // The lock may be held by a thread that the child does not have.
+    {
+      return;
+    }
     const context_identity ctx = ctx_; // Another thread may delete this once the lock is released.
     bool last                  = false;
     {

@@ -28,6 +28,7 @@ public:
   void signal() noexcept
   {
     const std::lock_guard<std::mutex> guard{lock_};
+    forget_inherited_waiters();
     done_ = true;
     ++signal_count_;
     for (pinned_counter& counter : counters_)
@@ -64,7 +65,9 @@ public:
   void sync() const
   {
     std::unique_lock<std::mutex> guard{lock_};
+    forget_inherited_waiters();
     ++waiters_;
+    waiting_process_ = ::getpid();
     changed_.wait(guard, [this, seen = signal_count_] { return done_ || signal_count_ != seen; });
     if (--waiters_ == 0)
     {
@@ -105,6 +108,16 @@ public:
   }
 
 private:
+  // A forked child does not have the threads that were waiting, and the condition variable would wait for them.
+  void forget_inherited_waiters() const noexcept
+  {
+    if (waiters_ != 0 && waiting_process_ != ::getpid())
+    {
+      waiters_ = 0;
+      new (&changed_) std::condition_variable;
+    }
+  }
+
   pinned_counter* counter_for(context_identity ctx) const noexcept
   {
     for (pinned_counter& counter : counters_)
@@ -120,9 +133,10 @@ private:
   mutable std::mutex lock_;
   mutable std::condition_variable changed_;
   mutable std::vector<pinned_counter> counters_; // One for each context with a stream that has waited.
-  mutable std::size_t waiters_ = 0;
-  std::uint64_t signal_count_  = 0; // Lets a waiter see a signal that reset() has already undone.
-  bool done_                   = false;
+  mutable std::size_t waiters_     = 0;
+  mutable ::pid_t waiting_process_ = 0;
+  std::uint64_t signal_count_      = 0; // Lets a waiter see a signal that reset() has already undone.
+  bool done_                       = false;
 };
 
 CUDA_EVENTS_END_DETAIL

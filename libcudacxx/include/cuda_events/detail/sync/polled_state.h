@@ -59,7 +59,7 @@ public:
     {
       refuse_empty_event("query a polled_event");
     }
-    if (CUDA_EVENTS_UNLIKELY(in_forked_child))
+    if (CUDA_EVENTS_UNLIKELY(counter_.is_inherited()))
     {
       fail({cudaErrorInitializationError, nullptr}, "query a polled_event");
     }
