@@ -130,6 +130,7 @@ AGREES(graph_edges_with_data, cuGraphGetEdges_v12030);
 static_assert(sizeof(CUgraphEdgeData) == sizeof(std::uint64_t));
 #endif
 #if CUDA_VERSION >= 12050
+AGREES(stream_green_context, cuStreamGetCtx_v12050);
 AGREES(context_record_event, cuCtxRecordEvent_v12050);
 #endif
 #if CUDA_VERSION >= 12090
@@ -158,6 +159,7 @@ TEST_CASE("The runtime's constants that go to the driver, or come from it, have 
   CHECK(same(cudaAccessPropertyPersisting, CU_ACCESS_PROPERTY_PERSISTING));
   CHECK(same(cudaAccessPropertyNormal, CU_ACCESS_PROPERTY_NORMAL));
   CHECK(same(cudaGraphInstantiateFlagAutoFreeOnLaunch, CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH));
+  CHECK(same(cudaGraphInstantiateFlagUseNodePriority, CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY));
   CHECK(same(cudaStreamCaptureStatusActive, CU_STREAM_CAPTURE_STATUS_ACTIVE));
   CHECK(same(cudaStreamCaptureModeThreadLocal, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
   CHECK(same(cudaStreamCaptureModeRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED));

@@ -3,11 +3,12 @@
 
 #pragma once
 
+#include <cuda_events/detail/driver/event_context.h>
 #include <cuda_events/detail/graph/stage.h>
 #include <cuda_events/detail/sync/state.h>
 #include <cuda_events/graph_ref.h>
 
-#include <algorithm>
+#include <unordered_set>
 
 CUDA_EVENTS_BEGIN_NAMESPACE
 
@@ -33,6 +34,14 @@ private:
   std::uint64_t graph_id_;
 };
 
+//! How a `graph` is instantiated.
+struct graph_options
+{
+  //! Whether each kernel keeps the priority of the stream that it was launched on inside `graph::add`. Otherwise all
+  //! have the priority of the stream that the graph is submitted to.
+  bool keep_priorities = false;
+};
+
 //! Owns a CUDA graph and its instance. It is move-only, and for one thread at a time. A call that throws leaves it as
 //! it was. One that is empty (moved from or `no_init`) may be assigned or destroyed; using it throws.
 //!
@@ -44,13 +53,23 @@ public:
   CUDA_EVENTS_ABI explicit graph(::cuda::device_ref device, std::string_view label = {})
       : graph(::cuda::no_init)
   {
-    constexpr const char* operation = "create a graph";
-    state_.ctx = detail::identify_context(detail::primary_context(device.get(), operation), operation);
-    const detail::context_scope scope{state_.ctx.handle, operation};
-    ::cudaGraph_t handle = nullptr;
-    detail::check_status(detail::driver::graph_create(&handle, 0), operation);
-    state_.traced = {handle, device.get(), detail::new_graph_id()};
-    state_.traced.created(label);
+    const detail::context_identity ctx =
+      detail::identify_context(detail::primary_context(device.get(), creating), creating);
+    create(ctx, ctx, label);
+  }
+
+  //! The same for the context of a `cuda::stream_ref`, which it does not keep. The kernels of a graph run in the
+  //! context that it was made for, on whatever stream it is submitted: so use this for a green context.
+  template <class Stream,
+            std::enable_if_t<std::is_convertible_v<const Stream&, ::cuda::stream_ref>
+                               && !std::is_convertible_v<const Stream&, ::cuda::device_ref>,
+                             int> = 0>
+  CUDA_EVENTS_ABI explicit graph(const Stream& stream, std::string_view label = {})
+      : graph(::cuda::no_init)
+  {
+    ::cudaStream_t handle = ::cuda::stream_ref{stream}.get();
+    detail::context own   = detail::context_of(handle, creating);
+    create(detail::identify_context(own, creating), detail::event_context_of(handle, own, creating), label);
   }
 
   //! An empty graph object, as if moved from.
@@ -72,19 +91,18 @@ public:
   //! Destroys the graph. Submits that are under way still finish.
   ~graph()
   {
-    if (get() != nullptr && !detail::is_destroyed(state_.ctx))
+    if (get() != nullptr && !detail::is_destroyed(state_.owner))
     {
-      const detail::relaxed_capture_scope relaxed{std::nothrow};
       if (state_.instance != nullptr)
       {
-        detail::driver::graph_exec_destroy(state_.instance);
+        detail::graph_deleter{}(state_.instance);
       }
-      detail::driver::graph_destroy(get());
+      detail::graph_deleter{}(get());
     }
   }
 
   //! Calls `work(cuda::stream_ref)` once, now, and makes one node of all that it queues on that stream. It may fork to
-  //! other streams if it joins them. The graph's device is current meanwhile. Its exceptions pass through.
+  //! other streams if it joins them. The graph's context is current meanwhile. Its exceptions pass through.
   //! @throws cuda::cuda_error if it does what a capture forbids, allocates stream-ordered memory, or records or waits
   //! with `external`: use `add_record` and `add_wait` for that.
   template <class Work>
@@ -122,18 +140,31 @@ public:
       state_.awaited, ::cudaGraphNodeTypeWaitEvent, after, label, detail::driver::graph_add_wait, handle);
   }
 
-  //! Makes the graph ready to submit, unless it is. It cannot be changed afterwards.
+  //! Makes the graph ready to submit, with the default options, unless it is ready. It cannot be changed afterwards.
   CUDA_EVENTS_ABI void instantiate()
   {
+    instantiate(state_.options);
+  }
+
+  //! The same with those options.
+  //! @throws cuda::cuda_error if it is already instantiated with others.
+  CUDA_EVENTS_ABI void instantiate(const graph_options& options)
+  {
+    constexpr const char* operation = "instantiate a graph";
     if (state_.instance == nullptr)
     {
-      constexpr const char* operation = "instantiate a graph";
       const detail::context_scope scope{valid_context(operation), operation};
       const detail::relaxed_capture_scope relaxed{operation};
-      ::cudaGraphExec_t instance = nullptr;
-      detail::check_status(detail::driver::graph_instantiate(&instance, get(), 0), operation);
+      const unsigned long long chosen = options.keep_priorities ? ::cudaGraphInstantiateFlagUseNodePriority : 0;
+      ::cudaGraphExec_t instance      = nullptr;
+      detail::check_status(detail::driver::graph_instantiate(&instance, get(), chosen), operation);
       state_.instance = instance;
+      state_.options  = options;
       state_.traced.instantiated();
+    }
+    else if (options.keep_priorities != state_.options.keep_priorities)
+    {
+      detail::refuse(cudaErrorIllegalState, operation, "the graph is already instantiated with other options");
     }
   }
 
@@ -184,16 +215,31 @@ public:
   operator graph_ref() const&& = delete;
 
 private:
-  static constexpr const char* adding = "add a node to a graph";
+  static constexpr const char* creating = "create a graph";
+  static constexpr const char* adding   = "add a node to a graph";
 
   struct state
   {
     detail::traced_graph traced;
-    detail::context_identity ctx;
+    detail::context_identity ctx; // Where its kernels run.
+    detail::context_identity owner; // Which its handles end with. A green context's outlive it.
     ::cudaGraphExec_t instance = nullptr;
+    graph_options options;
     std::vector<::cudaEvent_t> recorded;
     std::vector<::cudaEvent_t> awaited;
   };
+
+  CUDA_EVENTS_ABI void create(detail::context_identity ctx, detail::context_identity owner, std::string_view label)
+  {
+    const detail::context_scope scope{ctx.handle, creating};
+    const int device     = detail::device_of(ctx.handle, creating);
+    ::cudaGraph_t handle = nullptr;
+    detail::check_status(detail::driver::graph_create(&handle, 0), creating);
+    state_.ctx    = ctx;
+    state_.owner  = owner;
+    state_.traced = {handle, device, detail::new_graph_id()};
+    state_.traced.created(label);
+  }
 
   template <class Event>
   CUDA_EVENTS_ABI static ::cudaEvent_t lvalue_handle(Event&& event)
@@ -209,8 +255,9 @@ private:
     detail::checked(get(), operation);
     if (CUDA_EVENTS_UNLIKELY(detail::is_destroyed(state_.ctx)))
     {
-      detail::refuse(
-        cudaErrorContextIsDestroyed, operation, "the graph's device has been reset; build the graph again");
+      detail::refuse(cudaErrorContextIsDestroyed,
+                     operation,
+                     "the graph's device has been reset, or its context destroyed; build the graph again");
     }
     return state_.ctx.handle;
   }
@@ -225,13 +272,14 @@ private:
         cudaErrorIllegalState, adding, "the graph is already instantiated, and cannot be changed any more");
     }
     std::vector<::cudaGraphNode_t> handles;
+    std::unordered_set<::cudaGraphNode_t> seen;
     for (const graph_node& node : after)
     {
       if (node.graph_id_ != id())
       {
         detail::refuse(cudaErrorInvalidValue, adding, "a predecessor is a node of another graph");
       }
-      if (std::find(handles.begin(), handles.end(), node.get()) == handles.end())
+      if (seen.insert(node.get()).second)
       {
         handles.push_back(node.get());
       }

@@ -23,7 +23,7 @@ public:
 
   //! Creates an event in the stream's context, and records it there.
   CUDA_EVENTS_ABI explicit polled_event(::cuda::stream_ref stream)
-      : state_(detail::context_of(stream.get(), detail::creating_event))
+      : state_(detail::event_context_of(stream.get(), detail::creating_event).handle)
   {
     record(stream);
   }

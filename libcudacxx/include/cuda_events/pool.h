@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cuda_events/basic_event_ref.h>
+#include <cuda_events/detail/driver/event_context.h>
 #include <cuda_events/detail/pool/pool_state.h>
 
 CUDA_EVENTS_BEGIN_NAMESPACE
@@ -90,9 +91,7 @@ public:
   {
     static_assert(detail::includes(flags::timing | flags::blocking_sync, Flags),
                   "a pooled event may only have flags::timing and flags::blocking_sync");
-    constexpr const char* operation = "record a pooled event";
-    const detail::context_identity ctx =
-      detail::identify_context(detail::context_of(stream.get(), operation), operation);
+    const detail::context_identity ctx = detail::event_context_of(stream.get(), "record a pooled event");
     event_lease<Flags> lease{state_.lease(ctx, detail::driver_flags(Flags))};
     detail::traced_record(stream, lease, label);
     return lease;

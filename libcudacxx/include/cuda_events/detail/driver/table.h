@@ -10,6 +10,7 @@
 
 struct CUctx_st;
 struct CUfunc_st;
+struct CUgreenCtx_st;
 struct CUmod_st;
 
 CUDA_EVENTS_BEGIN_DETAIL
@@ -73,6 +74,7 @@ inline driver_call<cudaStream_t>                            stream_query{"cuStre
 inline driver_call<cudaStream_t>                            stream_sync{"cuStreamSynchronize"};
 inline driver_call<cudaStream_t, cudaEvent_t, unsigned>     stream_wait_event{"cuStreamWaitEvent"};
 inline driver_call<cudaStream_t, context*>                  stream_context{"cuStreamGetCtx"};
+inline driver_call<cudaStream_t, context*, ::CUgreenCtx_st**> stream_green_context{"cuStreamGetCtx", 12050};
 inline driver_call<cudaStream_t, unique_id*>                stream_id{"cuStreamGetId"};
 inline driver_call<cudaStream_t, unsigned*>                 stream_flags{"cuStreamGetFlags"};
 inline driver_call<cudaStream_t, int*>                      stream_priority{"cuStreamGetPriority"};

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cuda_events/detail/driver/event_context.h>
 #include <cuda_events/detail/driver/pinned_counter.h>
 #include <cuda_events/detail/sync/traced.h>
 
@@ -79,7 +80,7 @@ public:
   {
     constexpr const char* operation = "make a stream wait for a host_event";
     refuse_capture(stream.get(), operation); // A replay would wait for a value that has long passed.
-    const context_identity ctx = identify_context(context_of(stream.get(), operation), operation);
+    const context_identity ctx = event_context_of(stream.get(), operation);
 
     std::unique_lock<std::mutex> guard{lock_};
     const std::uint64_t seen = signal_count_;

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <cuda_events/detail/driver/event_context.h>
 #include <cuda_events/detail/driver/pinned_counter.h>
 #include <cuda_events/detail/sync/owned_handle.h>
 
@@ -42,7 +43,7 @@ public:
     constexpr const char* operation = "record a polled_event";
     checked(event_.peek().handle, operation);
     refuse_capture(stream.get(), operation); // A replay would write the same value each time.
-    if (CUDA_EVENTS_UNLIKELY(identify_context(context_of(stream.get(), operation), operation).id != counter_.ctx().id))
+    if (CUDA_EVENTS_UNLIKELY(event_context_of(stream.get(), operation).id != counter_.ctx().id))
     {
       refuse(cudaErrorInvalidResourceHandle,
              operation,
