@@ -16,7 +16,8 @@ struct recorder_options
   //! The most entries to keep; later ones are dropped and counted. A record or wait that is like an earlier one takes
   //! about 25 bytes, and any other entry about 140 and its label.
   std::size_t max_entries = 1'000'000;
-  //! Whether to find `record_entry::reached`, at the cost of one more timed record each. Captured records get none.
+  //! Whether to find `record_entry::reached`, at the cost of one more timed record each, which takes a place in the
+  //! stream's launch queue. Captured records get none.
   bool gpu_times = false;
 };
 
@@ -33,14 +34,28 @@ public:
   CUDA_EVENTS_ABI explicit recorder(const recorder_options& options)
       : tracer_(detail::registry::instance())
       , options_(options)
+      , timer_(options.gpu_times ? std::make_shared<detail::record_timer>(tracer_) : nullptr)
       , listener_(keeper{this})
   {}
+
+  recorder(const recorder&)            = delete;
+  recorder& operator=(const recorder&) = delete;
+
+  //! Stops listening.
+  ~recorder()
+  {
+    set_max_entries(0);
+    clear(); // Another thread may still hold the timer, which must then have no entry to write to.
+  }
 
   //! A copy of the entries so far. It never waits for the GPU, so records still pending have no GPU time: see `sync`.
   [[nodiscard]] std::vector<trace_entry> entries() const
   {
     const guard held{tracer_};
-    timer_.collect(tracer_);
+    if (timer_ != nullptr)
+    {
+      timer_->collect();
+    }
     return entries_.unpack();
   }
 
@@ -76,7 +91,10 @@ public:
   void clear() noexcept
   {
     const guard held{tracer_};
-    timer_.clear();
+    if (timer_ != nullptr)
+    {
+      timer_->clear();
+    }
     entries_.clear();
     received_ = 0;
   }
@@ -87,11 +105,14 @@ public:
     std::optional<std::uint64_t> issued;
     const auto done = [&] {
       const guard held{tracer_};
-      issued = issued.value_or(timer_.issued());
-      timer_.collect(tracer_);
-      return timer_.has_collected(*issued);
+      issued = issued.value_or(timer_->issued());
+      timer_->collect();
+      return timer_->has_collected(*issued);
     };
-    detail::poll_within(detail::limit_for(detail::no_timeout), done, [] {});
+    if (timer_ != nullptr)
+    {
+      detail::poll_within(detail::limit_for(detail::no_timeout), done, [] {});
+    }
   }
 
 private:
@@ -114,9 +135,9 @@ private:
     {
       return;
     }
-    if (options_.gpu_times && std::holds_alternative<record_entry>(entry))
+    if (timer_ != nullptr && std::holds_alternative<record_entry>(entry))
     {
-      timer_.time(tracer_, *std::get_if<record_entry>(&entries_.append_whole(entry)));
+      timer_->time(*std::get_if<record_entry>(&entries_.append_whole(entry)));
       return;
     }
     entries_.append(entry);
@@ -126,7 +147,7 @@ private:
   recorder_options options_;
   detail::entry_log entries_;
   std::size_t received_ = 0;
-  mutable detail::record_timer timer_;
+  std::shared_ptr<detail::record_timer> timer_; // Null without `gpu_times`.
   scoped_listener listener_; // Last, so that it receives nothing while the rest is not there.
 };
 

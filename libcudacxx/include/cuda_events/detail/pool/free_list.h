@@ -78,13 +78,18 @@ public:
     return count_ + cache_.count();
   }
 
-  // Sets the cap, and destroys idle events until at most `keep` are left. Only for the pool, which holds a reference.
-  void limit(std::size_t cap, std::size_t keep) noexcept
+  void set_cap(std::size_t cap) noexcept
+  {
+    const std::lock_guard<spin_lock> guard{lock_};
+    cap_ = cap;
+  }
+
+  // Destroys idle events until at most `keep` are left. Only for the pool, which holds a reference.
+  void trim(std::size_t keep) noexcept
   {
     std::array<cudaEvent_t, thread_cache::size> cached{};
     std::size_t cached_count = 0;
     std::unique_lock<spin_lock> guard{lock_};
-    cap_          = cap;
     open_entries_ = 0;
     cache_.close([&](cudaEvent_t event) { cached[cached_count++] = event; });
     references_ -= cached_count;

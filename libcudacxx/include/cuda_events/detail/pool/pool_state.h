@@ -23,7 +23,8 @@ public:
     for (free_list* each = in_forked_child ? nullptr : first(); each != nullptr;)
     {
       free_list* const closing = std::exchange(each, each->next());
-      closing->limit(0, 0);
+      closing->set_cap(0);
+      closing->trim(0);
       closing->release(nullptr);
     }
     deferred_events::collect_own();
@@ -43,14 +44,19 @@ public:
 
   void set_cap(std::size_t cap)
   {
-    const std::lock_guard<std::mutex> guard{lock_};
-    cap_ = cap;
+    {
+      const std::lock_guard<std::mutex> guard{lock_};
+      cap_ = cap;
+      for (free_list* each = first(); each != nullptr; each = each->next())
+      {
+        each->set_cap(cap);
+      }
+    }
     keep_at_most(cap);
   }
 
   void trim()
   {
-    const std::lock_guard<std::mutex> guard{lock_};
     keep_at_most(0);
     deferred_events::collect_own();
   }
@@ -93,11 +99,12 @@ private:
     return *found;
   }
 
+  // Not under the lock: destroying an event can block.
   void keep_at_most(std::size_t keep) noexcept
   {
     for (free_list* each = first(); each != nullptr; each = each->next())
     {
-      each->limit(cap_, keep);
+      each->trim(keep);
     }
   }
 

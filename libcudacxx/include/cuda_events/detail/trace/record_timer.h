@@ -2,66 +2,48 @@
 
 #pragma once
 
-#include <cuda_events/detail/driver/scopes.h>
+#include <cuda_events/detail/driver/catching.h>
+#include <cuda_events/detail/driver/event_context.h>
 #include <cuda_events/detail/pool/pool_state.h>
+#include <cuda_events/detail/trace/after_unlock.h>
 #include <cuda_events/detail/trace/event_locator.h>
 
 #include <algorithm>
+#include <list>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
-// Used under the tracer's lock.
-class record_timer
+// Called under the tracer's lock, but it makes, records and releases its events outside that. It is shared with the
+// threads that are doing so, since its recorder may end meanwhile.
+class record_timer : public std::enable_shared_from_this<record_timer>
 {
 public:
-  // `entry` must stay where it is until its time has been collected, or clear().
-  CUDA_EVENTS_ABI void time(tracer& owner, record_entry& entry)
+  explicit record_timer(tracer& owner) noexcept
+      : owner_(owner)
   {
-    if (entry.captured || entry.stream == nullptr)
+    keep_loaded(); // For the same reason.
+  }
+
+  // `entry` must stay where it is until its time has been collected, or clear().
+  CUDA_EVENTS_ABI void time(record_entry& entry)
+  {
+    if (!entry.captured && entry.stream != nullptr)
     {
-      return;
-    }
-    constexpr const char* operation = "time a traced record";
-    const context_identity ctx      = identify_context(context_of(entry.stream, operation), operation);
-    lease_state event               = events_.lease(ctx, cudaEventDefault);
-    record_event(event.get(), entry.stream);
-    pending_.push_back({&entry, ctx, std::move(event), ++issued_});
-    if (pending_.size() >= collect_at_)
-    {
-      collect(owner);
+      timed_record& added = pending_.emplace_back();
+      added.entry         = &entry;
+      added.number        = ++issued_;
+      after_unlock(owner_, [self = shared_from_this(), &added, stream = entry.stream] { self->record(added, stream); });
     }
   }
 
   // Fills in the times that are known by now. A record whose work has failed never gets one.
-  void collect(tracer& owner) noexcept
+  void collect() noexcept
   {
-    if (pending_.empty())
+    if (!pending_.empty())
     {
-      return;
+      const relaxed_capture_scope relaxed{std::nothrow};
+      release_if([this](timed_record& each) { return is_over(each); });
     }
-    const relaxed_capture_scope relaxed{std::nothrow};
-    const auto is_over = [&](timed_record& each) {
-      if (is_destroyed(each.ctx))
-      {
-        return true;
-      }
-      const cudaError_t status = driver::event_query(each.event.get()).status;
-      if (status == cudaSuccess)
-      {
-        each.entry->reached = locator_.locate(owner, each.ctx, each.event);
-      }
-      return status != cudaErrorNotReady;
-    };
-    std::size_t kept = 0;
-    for (timed_record& each : pending_)
-    {
-      if (!is_over(each))
-      {
-        std::swap(pending_[kept++], each);
-      }
-    }
-    pending_.resize(kept);
-    collect_at_ = std::max(batch, 2 * kept); // Doubling keeps the queries linear while a stream is stuck.
   }
 
   [[nodiscard]] std::uint64_t issued() const noexcept
@@ -69,15 +51,23 @@ public:
     return issued_;
   }
 
-  // Whether all of the first `count` have been collected.
+  // Whether all of the first `count` have been collected. A listener cannot wait for those that wait for the lock,
+  // nor a forked child for those of threads that it does not have.
   [[nodiscard]] bool has_collected(std::uint64_t count) const noexcept
   {
-    return pending_.empty() || pending_.front().number > count;
+    const bool may_wait = owner_.reporting_thread() != 0 && !in_forked_child;
+    const auto first    = std::find_if(
+      pending_.begin(), pending_.end(), [&](const timed_record& each) { return each.attempted || may_wait; });
+    return first == pending_.end() || first->number > count;
   }
 
   void clear() noexcept
   {
-    pending_.clear();
+    for (timed_record& each : pending_)
+    {
+      each.entry = nullptr;
+    }
+    release_if([](const timed_record& /*each*/) { return true; });
   }
 
 private:
@@ -85,15 +75,65 @@ private:
 
   struct timed_record
   {
-    record_entry* entry = nullptr;
-    context_identity ctx;
-    lease_state event;
+    record_entry* entry  = nullptr; // Null once cleared.
     std::uint64_t number = 0;
+    bool attempted       = false; // Until then, the two below belong to the thread in record().
+    context_identity ctx;
+    lease_state event; // Empty if it could not be recorded.
   };
 
+  CUDA_EVENTS_ABI void record(timed_record& added, cudaStream_t stream) noexcept
+  {
+    succeeds([&] {
+      added.ctx         = event_context_of(stream, "time a traced record");
+      lease_state event = events_.lease(added.ctx, cudaEventDefault);
+      record_event(event.get(), stream);
+      added.event = std::move(event);
+    });
+    const std::lock_guard<tracer> held{owner_};
+    added.attempted = true;
+    if (pending_.size() >= collect_at_)
+    {
+      collect();
+    }
+  }
+
+  bool is_over(timed_record& each) noexcept
+  {
+    if (each.entry == nullptr || each.event.get() == nullptr || is_destroyed(each.ctx))
+    {
+      return true;
+    }
+    const cudaError_t status = driver::event_query(each.event.get()).status;
+    if (status == cudaSuccess)
+    {
+      each.entry->reached = locator_.locate(owner_, each.ctx, each.event);
+    }
+    return status != cudaErrorNotReady;
+  }
+
+  template <class Predicate>
+  void release_if(Predicate is_spent) noexcept
+  {
+    std::list<timed_record> spent;
+    for (auto next = pending_.begin(); next != pending_.end();)
+    {
+      if (const auto each = next++; each->attempted && is_spent(*each))
+      {
+        spent.splice(spent.end(), pending_, each);
+      }
+    }
+    collect_at_ = std::max(batch, 2 * pending_.size()); // Doubling keeps the queries linear while a stream is stuck.
+    if (!spent.empty())
+    {
+      destroy_after_unlock(owner_, std::move(spent));
+    }
+  }
+
+  tracer& owner_;
   pool_state events_{1024};
   event_locator locator_;
-  std::vector<timed_record> pending_;
+  std::list<timed_record> pending_;
   std::size_t collect_at_ = batch;
   std::uint64_t issued_   = 0;
 };

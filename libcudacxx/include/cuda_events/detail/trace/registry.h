@@ -4,8 +4,9 @@
 
 #include <cuda_events/detail/driver/catching.h>
 #include <cuda_events/detail/driver/residency.h>
-#include <cuda_events/detail/driver/spin_lock.h>
 #include <cuda_events/detail/driver/thread_id.h>
+#include <cuda_events/detail/trace/after_unlock.h>
+#include <cuda_events/detail/trace/reentrant_lock.h>
 #include <cuda_events/detail/trace/stream_names.h>
 #include <cuda_events/detail/trace/time_base.h>
 
@@ -16,47 +17,12 @@
 #include <pthread.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
-
-// A spin lock that its holder may take again.
-class reentrant_lock
-{
-public:
-  void lock() noexcept
-  {
-    if (!is_held_here())
-    {
-      lock_.lock();
-      holder_.store(::pthread_self(), std::memory_order_relaxed);
-    }
-    ++depth_;
-  }
-
-  void unlock() noexcept
-  {
-    if (--depth_ == 0)
-    {
-      holder_.store(::pthread_t{}, std::memory_order_relaxed);
-      lock_.unlock();
-    }
-  }
-
-private:
-  [[nodiscard]] bool is_held_here() const noexcept
-  {
-    return holder_.load(std::memory_order_relaxed) == ::pthread_self();
-  }
-
-  spin_lock lock_;
-  std::atomic<::pthread_t> holder_{};
-  int depth_ = 0;
-};
-
 CUDA_EVENTS_BEGIN_FUNCTIONS
 
 // One lock covers ids, bindings and delivery. So all listeners receive the same order, in which a record comes before
 // its waits, and none needs a lock of its own. An entry for which there is no memory is lost, and the traced call goes
 // on.
-class registry final : public tracer
+class registry final : public deferring_tracer
 {
 public:
   // It is never destroyed: threads may still be tracing at exit.
@@ -68,7 +34,7 @@ public:
 
   void created(const void* key) noexcept override
   {
-    const guard held{lock_};
+    const guard held{*this};
     latest_.erase(key);
     streams_.forget(key);
   }
@@ -82,7 +48,7 @@ public:
   {
     const host_time now = host_time::clock::now();
     const stream_query queried{place};
-    const guard held{lock_};
+    const guard held{*this};
     const bool reported = if_listening([&] {
       auto& entry    = *std::get_if<record_entry>(&record_);
       entry.captured = fill_place(entry, place, queried);
@@ -103,7 +69,11 @@ public:
 
   std::uint64_t latest_record(const void* key) noexcept override
   {
-    const guard held{lock_};
+    if (CUDA_EVENTS_UNLIKELY(key == static_cast<tracer*>(this)))
+    {
+      return revision;
+    }
+    const guard held{*this};
     const auto found = latest_.find(key);
     return found != latest_.end() ? found->second : 0;
   }
@@ -117,7 +87,7 @@ public:
   {
     const stream_query queried{place};
     const host_time end = queried.key == nullptr || note.blocked ? host_time::clock::now() : note.begin;
-    const guard held{lock_};
+    const guard held{*this};
     if_listening([&] {
       auto& entry          = *std::get_if<wait_entry>(&wait_);
       entry.captured       = fill_place(entry, place, queried);
@@ -138,7 +108,7 @@ public:
   {
     entry.time = host_time::clock::now();
     const stream_query queried{place};
-    const guard held{lock_};
+    const guard held{*this};
     const bool reported = if_listening([&] {
       fill_place(entry, place, queried);
       entry.event_id = recorded.empty() ? 0 : ++last_record_;
@@ -163,7 +133,7 @@ public:
         one.time   = host_time::clock::now();
       }
     };
-    const guard held{lock_};
+    const guard held{*this};
     if (running_ != nullptr && std::holds_alternative<region_entry>(entry))
     {
       // A listener has made a stopwatch aggregate a region, which is not the listener's own.
@@ -180,7 +150,7 @@ public:
   {
     const stream_query queried{place};
     stream_facts facts;
-    const guard held{lock_};
+    const guard held{*this};
     succeeds([&] { facts = streams_.identify(place, queried); });
     return facts;
   }
@@ -188,13 +158,13 @@ public:
   gpu_time locate(context_identity ctx, offered_event& offer) noexcept override
   {
     gpu_time time;
-    const guard held{lock_};
+    const guard held{*this};
     succeeds([&] {
       if (!listeners_.empty())
       {
         const auto [base, is_new] = time_bases_.try_emplace(ctx.id, last_time_base_ + 1, ctx);
         last_time_base_ += is_new ? 1 : 0;
-        time = base->second.locate(offer.event);
+        time = base->second.locate(*this, offer.event);
       }
     });
     return time;
@@ -202,14 +172,14 @@ public:
 
   int reporting_thread() noexcept override
   {
-    const guard held{lock_};
+    const guard held{*this};
     return running_ == nullptr ? thread_id() : 0;
   }
 
   void add(trace_listener* listener) override
   {
     std::unique_ptr<trace_listener> owned{listener};
-    const guard held{lock_};
+    const guard held{*this};
     listeners_.push_back(std::move(owned));
     __atomic_store_n(&cuda_events_trace_v1.active, static_cast<trace_sink*>(this), __ATOMIC_RELEASE);
   }
@@ -217,7 +187,7 @@ public:
   void remove(trace_listener* listener) noexcept override
   {
     std::unique_ptr<trace_listener> removed; // Its destructor is the user's code, and runs after the lock is released.
-    const guard held{lock_};
+    const guard held{*this};
     const auto slot =
       std::find_if(listeners_.begin(), listeners_.end(), [&](const auto& each) { return each.get() == listener; });
     (listener == running_ ? removed_itself_ : removed) = std::move(*slot);
@@ -235,11 +205,21 @@ public:
 
   void unlock() noexcept override
   {
+    if (CUDA_EVENTS_UNLIKELY(follow_ups_ != nullptr && lock_.is_outermost()))
+    {
+      unlock_and_follow_up();
+      return;
+    }
     lock_.unlock();
   }
 
+  void defer(follow_up* work) noexcept override
+  {
+    work->next = std::exchange(follow_ups_, work);
+  }
+
 private:
-  using guard = std::lock_guard<reentrant_lock>;
+  using guard = std::lock_guard<registry>;
 
   static int& cached_thread_id() noexcept
   {
@@ -328,6 +308,17 @@ private:
     }
   }
 
+  CUDA_EVENTS_COLD void unlock_and_follow_up() noexcept
+  {
+    follow_up* due = std::exchange(follow_ups_, nullptr);
+    lock_.unlock();
+    while (due != nullptr)
+    {
+      const std::unique_ptr<follow_up> each{std::exchange(due, due->next)};
+      each->run();
+    }
+  }
+
   CUDA_EVENTS_COLD void close_gaps() noexcept
   {
     has_gaps_ = false;
@@ -338,11 +329,12 @@ private:
       __atomic_store_n(&cuda_events_trace_v1.active, static_cast<trace_sink*>(nullptr), __ATOMIC_RELEASE);
       latest_.clear();
       streams_.retire();
-      time_bases_.clear();
+      destroy_after_unlock(*this, std::exchange(time_bases_, {}));
     }
   }
 
   reentrant_lock lock_;
+  follow_up* follow_ups_ = nullptr;
   std::vector<std::unique_ptr<trace_listener>> listeners_;
   trace_listener* running_ = nullptr;
   std::unique_ptr<trace_listener> removed_itself_; // One that has removed itself, until it returns.

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <cuda_events/detail/driver/event_calls.h>
-#include <cuda_events/detail/trace/tracer.h>
+#include <cuda_events/detail/trace/after_unlock.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -23,8 +23,8 @@ public:
       , ctx_(ctx)
   {}
 
-  // Sets `event` to null if it keeps the event as an anchor. The caller holds a relaxed scope.
-  gpu_time locate(cudaEvent_t& event)
+  // Sets `event` to null if it keeps the event as an anchor. The caller holds a relaxed scope and the tracer's lock.
+  gpu_time locate(tracer& owner, cudaEvent_t& event)
   {
     std::optional<std::int64_t> position = 0;
     if (!anchors_.empty())
@@ -47,6 +47,7 @@ public:
     {
       if (anchors_.size() == max_anchors)
       {
+        destroy_after_unlock(owner, std::move(anchors_.front().event));
         anchors_.erase(anchors_.begin());
       }
       anchors_.reserve(max_anchors); // Now, so that nothing can fail once the event is taken.
