@@ -11,15 +11,20 @@
 
 CUDA_EVENTS_BEGIN_NAMESPACE
 
-//! The limits that bound a `stopwatch`'s memory. Regions beyond them are not timed, and the report counts them.
+//! The limits that bound a `stopwatch`'s memory, and its share of a stream's launch queue. Regions beyond them are not
+//! timed, and the report counts them.
 struct stopwatch_options
 {
   std::size_t max_labels  = 256; //!< The most distinct labels. Each takes up to 15 KiB.
   std::size_t max_pending = 4096; //!< The most regions that are open, or unfinished on the GPU. Each holds two events.
+  //! The most of those on one stream. Each takes two places in the stream's launch queue, and a record blocks the host
+  //! while that is full. There is no limit by default.
+  std::size_t max_pending_per_stream = ~std::size_t{0};
 };
 
 //! Times regions of streams, from any thread and on any device, and keeps statistics for each label. Only `sync` waits
-//! for the GPU: finished regions are aggregated as later ones end. It is safe in and beside a stream capture.
+//! for a region to finish: finished ones are aggregated as later ones end. Like any launch, a region waits for room in
+//! a full launch queue: see `stopwatch_options::max_pending_per_stream`. It is safe in and beside a stream capture.
 class stopwatch
 {
 public:
@@ -85,14 +90,12 @@ public:
   //! A stopwatch with those limits.
   //! @throws cuda::cuda_error if one is 0.
   CUDA_EVENTS_ABI explicit stopwatch(const stopwatch_options& options)
-      : state_(std::make_shared<detail::stopwatch_state>(options.max_labels, options.max_pending))
+      : state_(std::make_shared<detail::stopwatch_state>(
+          options.max_labels, options.max_pending, options.max_pending_per_stream))
   {
-    if (options.max_labels == 0 || options.max_pending == 0)
-    {
-      detail::refuse(cudaErrorInvalidValue,
-                     "create a stopwatch",
-                     options.max_labels == 0 ? "max_labels must be at least 1" : "max_pending must be at least 1");
-    }
+    refuse_zero(options.max_labels, "max_labels must be at least 1");
+    refuse_zero(options.max_pending, "max_pending must be at least 1");
+    refuse_zero(options.max_pending_per_stream, "max_pending_per_stream must be at least 1");
   }
 
   stopwatch(const stopwatch&)            = delete;
@@ -101,7 +104,10 @@ public:
   //! Tells listeners of the regions that have finished, and abandons the rest. It does not wait.
   ~stopwatch()
   {
-    state_->aggregate_then([](const detail::region_totals& /*totals*/) {});
+    if (!detail::in_forked_child) // There, the lock may be held by a thread that the child does not have.
+    {
+      state_->aggregate_then([](const detail::region_totals& /*totals*/) {});
+    }
   }
 
   //! Begins a region on `stream`; `label` is copied. Regions may nest and overlap, and each counts in full. One that
@@ -143,6 +149,14 @@ public:
   }
 
 private:
+  CUDA_EVENTS_ABI static void refuse_zero(std::size_t limit, const char* cause)
+  {
+    if (limit == 0)
+    {
+      detail::refuse(cudaErrorInvalidValue, "create a stopwatch", cause);
+    }
+  }
+
   std::shared_ptr<detail::stopwatch_state> state_;
 };
 

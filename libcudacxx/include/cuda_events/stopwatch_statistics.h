@@ -94,6 +94,8 @@ struct stopwatch_report
   std::uint64_t over_max_pending = 0; //!< Regions not timed, because too many were pending.
   std::uint64_t captured         = 0; //!< Regions not timed, because their stream was capturing a graph.
   std::uint64_t failed           = 0; //!< Regions lost to failed work or a reset, or ended on the wrong thread.
+  //! Regions not timed, because too many were pending on their own stream.
+  std::uint64_t over_max_pending_per_stream = 0;
 
   //! The statistics of that label, or null if none of its regions has finished.
   [[nodiscard]] const region_statistics* find(std::string_view label) const& noexcept

@@ -6,17 +6,33 @@
 #include <cuda_events/detail/stopwatch/region_totals.h>
 #include <cuda_events/detail/trace/tracer.h>
 
-#include <pthread.h>
+#include <tuple>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
 // The failure of a region on the per-thread stream that ends on another thread, where the handle means another stream.
 inline constexpr result wrong_thread{cudaErrorInvalidValue, nullptr};
 
-// The thread that a handle's meaning depends on, if any.
-inline ::pthread_t thread_of(cudaStream_t stream) noexcept
+// What a region's handle meant when it began. A default stream means nothing without its context, and the per-thread
+// one nothing without its thread, whose pthread_t a later thread may have.
+struct stream_key
 {
-  return stream == cudaStreamPerThread ? ::pthread_self() : ::pthread_t{};
+  unique_id context_id    = 0; // Of its events.
+  context to_enter        = nullptr; // For a default stream.
+  cudaStream_t handle     = nullptr; // An explicit one.
+  unique_id per_thread_id = 0;
+
+  [[nodiscard]] bool operator<(const stream_key& other) const noexcept
+  {
+    return std::tie(handle, context_id, to_enter, per_thread_id)
+         < std::tie(other.handle, other.context_id, other.to_enter, other.per_thread_id);
+  }
+};
+
+// Leaves `id` as it is for any other stream. The stream must not be capturing.
+inline result ask_per_thread_id(cudaStream_t stream, unique_id& id) noexcept
+{
+  return stream == cudaStreamPerThread ? driver::stream_id(stream, &id) : result{cudaSuccess, nullptr};
 }
 
 // Also true of the legacy stream while a blocking stream captures, since a record there would end that capture.
@@ -27,31 +43,27 @@ inline bool is_in_capture(cudaStream_t stream) noexcept
       || status != cudaStreamCaptureStatusNone;
 }
 
+struct stream_queue;
+
 struct pending_region
 {
   label_totals* totals = nullptr;
-  cudaStream_t stream  = nullptr; // An explicit handle.
-  ::pthread_t thread{}; // thread_of(stream) when it began.
+  stream_queue* queue  = nullptr;
+  stream_key stream;
   context_identity ctx;
   lease_state start;
   lease_state end;
   std::uint64_t number = 0; // In the order of ending.
   std::unique_ptr<region_entry> entry; // If somebody listened when it began.
 
-  // A default stream means nothing without its context.
-  [[nodiscard]] context context_to_enter() const noexcept
-  {
-    return is_created(stream) ? nullptr : ctx.handle;
-  }
-
   // The stream must be asked now: it may be gone by the time of the entry.
   CUDA_EVENTS_COLD void prepare_entry(tracer& sink, std::string_view label)
   {
     if (const int begun_by = sink.reporting_thread(); begun_by != 0)
     {
-      const stream_facts facts = sink.identify(trace_place{stream});
-      entry =
-        std::make_unique<region_entry>(region_entry{facts.device, stream, facts.id, std::string{label}, begun_by});
+      const stream_facts facts = sink.identify(trace_place{stream.handle});
+      entry                    = std::make_unique<region_entry>(
+        region_entry{facts.device, stream.handle, facts.id, std::string{label}, begun_by});
       entry->time = host_time::clock::now();
     }
   }
@@ -63,17 +75,21 @@ struct pending_region
     {
       return {cudaErrorContextIsDestroyed, nullptr};
     }
-    if (CUDA_EVENTS_UNLIKELY(thread != thread_of(stream)))
+    const context_scope scope{stream.to_enter, std::nothrow};
+    if (CUDA_EVENTS_UNLIKELY(scope.outcome().status != cudaSuccess))
     {
-      return wrong_thread;
+      return scope.outcome();
     }
-    const context_scope scope{context_to_enter(), std::nothrow};
-    if (CUDA_EVENTS_UNLIKELY(is_in_capture(stream)))
+    if (CUDA_EVENTS_UNLIKELY(is_in_capture(stream.handle)))
     {
       return {cudaErrorStreamCaptureUnsupported, nullptr};
     }
-    const result outcome =
-      scope.outcome().status == cudaSuccess ? driver::event_record(end.get(), stream) : scope.outcome();
+    unique_id here = 0;
+    result outcome = ask_per_thread_id(stream.handle, here);
+    if (outcome.status == cudaSuccess)
+    {
+      outcome = here == stream.per_thread_id ? driver::event_record(end.get(), stream.handle) : wrong_thread;
+    }
     if (CUDA_EVENTS_UNLIKELY(entry != nullptr))
     {
       entry->end = host_time::clock::now();
@@ -97,8 +113,9 @@ struct pending_region
 
 CUDA_EVENTS_BEGIN_FUNCTIONS
 
-inline void check_regions(result failure)
+inline void check_regions(const kept_result& kept)
 {
+  const result failure            = kept.get();
   constexpr const char* operation = "wait for a stopwatch's regions";
   if (failure.status == wrong_thread.status && failure.call == wrong_thread.call)
   {

@@ -17,6 +17,28 @@ struct label_totals
   std::size_t pending = 0;
 };
 
+// A result with a copy of the call's name, which may lie in a plugin that is unloaded before anybody asks.
+class kept_result
+{
+public:
+  kept_result() noexcept = default;
+
+  explicit kept_result(result outcome) noexcept
+      : status_(outcome.status)
+  {
+    std::string_view{outcome.call != nullptr ? outcome.call : ""}.copy(call_, sizeof call_ - 1);
+  }
+
+  [[nodiscard]] result get() const noexcept
+  {
+    return {status_, call_[0] != '\0' ? call_ : nullptr};
+  }
+
+private:
+  cudaError_t status_ = cudaSuccess;
+  char call_[44]      = {};
+};
+
 // It is not thread-safe.
 class region_totals
 {
@@ -26,12 +48,17 @@ public:
       , max_pending_(max_pending)
   {}
 
+  [[nodiscard]] std::size_t max_pending() const noexcept
+  {
+    return max_pending_;
+  }
+
   [[nodiscard]] bool is_full() const noexcept
   {
     return counts_.pending >= max_pending_;
   }
 
-  // Counts a new region as pending, until one of the three calls below; or as over a limit, and then returns null.
+  // Counts a new region as pending, until one of the four calls below; or as over a limit, and then returns null.
   [[nodiscard]] label_totals* count_begun(std::string_view label)
   {
     if (CUDA_EVENTS_UNLIKELY(is_full()))
@@ -59,7 +86,7 @@ public:
   {
     drop_pending(entry);
     ++counts_.failed;
-    unreported_ = unreported_.status == cudaSuccess ? failure : unreported_;
+    unreported_ = unreported_.get().status == cudaSuccess ? kept_result{failure} : unreported_;
   }
 
   void drop_pending(label_totals& entry) noexcept
@@ -68,15 +95,27 @@ public:
     --counts_.pending;
   }
 
+  // For a pending region that has given up its place to another.
+  void count_displaced(label_totals& entry) noexcept
+  {
+    drop_pending(entry);
+    ++counts_.over_max_pending;
+  }
+
+  void count_over_stream_limit() noexcept
+  {
+    ++counts_.over_max_pending_per_stream;
+  }
+
   void count_captured() noexcept
   {
     ++counts_.captured;
   }
 
   // The first failure since the last call.
-  [[nodiscard]] result take_failure() noexcept
+  [[nodiscard]] kept_result take_failure() noexcept
   {
-    return std::exchange(unreported_, result{cudaSuccess, nullptr});
+    return std::exchange(unreported_, {});
   }
 
   [[nodiscard]] stopwatch_report report() const
@@ -125,7 +164,7 @@ private:
   std::size_t max_pending_;
   std::unordered_map<std::string_view, std::unique_ptr<label_totals>> labels_; // A key views its entry's label.
   stopwatch_report counts_; // Without regions.
-  result unreported_{cudaSuccess, nullptr};
+  kept_result unreported_;
 };
 
 CUDA_EVENTS_END_DETAIL

@@ -16,13 +16,15 @@ struct named_count
   std::uint64_t value;
 };
 
-inline std::array<named_count, 5> counts_of(const stopwatch_report& report) noexcept
+inline std::array<named_count, 6> counts_of(const stopwatch_report& report) noexcept
 {
-  return {{{"pending", "still pending", report.pending},
-           {"over_max_labels", "not timed, over max_labels", report.over_max_labels},
-           {"over_max_pending", "not timed, over max_pending", report.over_max_pending},
-           {"captured", "not timed, in a stream capture", report.captured},
-           {"failed", "failed", report.failed}}};
+  return {
+    {{"pending", "still pending", report.pending},
+     {"over_max_labels", "not timed, over max_labels", report.over_max_labels},
+     {"over_max_pending", "not timed, over max_pending", report.over_max_pending},
+     {"over_max_pending_per_stream", "not timed, over max_pending_per_stream", report.over_max_pending_per_stream},
+     {"captured", "not timed, in a stream capture", report.captured},
+     {"failed", "failed", report.failed}}};
 }
 
 inline constexpr std::array<const char*, 7> time_columns = {"total", "mean", "min", "median", "p90", "p99", "max"};

@@ -1,91 +1,78 @@
-// What a stopwatch and its open regions share: the pending regions, and the aggregation of finished ones.
+// What a stopwatch and its open regions share, under one lock, and the reporting of finished regions to listeners.
 
 #pragma once
 
-#include <cuda_events/detail/driver/catching.h>
+#include <cuda_events/detail/driver/event_context.h>
 #include <cuda_events/detail/pool/pool_state.h>
-#include <cuda_events/detail/stopwatch/pending_region.h>
+#include <cuda_events/detail/stopwatch/region_queues.h>
 #include <cuda_events/detail/trace/event_locator.h>
-
-#include <list>
-#include <map>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
-// A region stays in one list node throughout, so that ending and aggregating it allocate nothing and cannot fail.
-using region_list = std::list<pending_region>;
-
+// Under the lock it only asks about events and contexts, which never blocks.
 class stopwatch_state
 {
 public:
-  stopwatch_state(std::size_t max_labels, std::size_t max_pending) noexcept
+  stopwatch_state(std::size_t max_labels, std::size_t max_pending, std::size_t max_per_stream) noexcept
       : events_(max_pending > ~std::size_t{0} / 2 ? max_pending : 2 * max_pending)
       , totals_(max_labels, max_pending)
+      , queues_(totals_, max_per_stream)
   {}
 
   // A list of the new region, with its start recorded; an empty one if the region is not to be timed.
   [[nodiscard]] CUDA_EVENTS_ABI region_list begin(std::string_view label, cudaStream_t stream)
   {
     constexpr const char* operation = "begin a stopwatch region";
-    pending_region made;
-    made.stream = explicit_stream(stream, operation);
-    made.thread = thread_of(made.stream);
-    made.ctx    = identify_context(context_of(stream, operation), operation);
-    const context_scope scope{made.context_to_enter(), std::nothrow};
+    region_list one(1);
+    pending_region& made = one.front();
+    context own          = context_of(stream, operation);
+    made.ctx             = event_context_of(stream, own, operation);
+    made.stream          = {made.ctx.id, is_created(stream) ? nullptr : own, explicit_stream(stream, operation)};
+    const context_scope scope{made.stream.to_enter, std::nothrow};
     check_status(scope.outcome(), operation);
-    if (CUDA_EVENTS_UNLIKELY(is_in_capture(made.stream)))
+    if (CUDA_EVENTS_UNLIKELY(is_in_capture(made.stream.handle)))
     {
       const guard held{lock_};
       totals_.count_captured();
       return {};
     }
-    pending_guard counted{*this, count_begun(label)};
-    region_list one;
-    if (counted.totals != nullptr)
+    check_status(ask_per_thread_id(made.stream.handle, made.stream.per_thread_id), operation);
+    if (!admit(made, label))
     {
-      made.totals           = counted.totals;
-      made.start            = events_.lease(made.ctx, cudaEventDefault);
-      made.end              = events_.lease(made.ctx, cudaEventDefault);
-      pending_region& begun = one.emplace_back(std::move(made));
-      if (tracer* const sink = active_tracer(); CUDA_EVENTS_UNLIKELY(sink != nullptr))
-      {
-        begun.prepare_entry(*sink, label);
-      }
-      check_status(driver::event_record(begun.start.get(), begun.stream),
-                   operation); // Last, to time the user's work alone.
-      counted.totals = nullptr;
+      return {};
     }
+    pending_guard counted{*this, &made};
+    made.start = events_.lease(made.ctx, cudaEventDefault);
+    made.end   = events_.lease(made.ctx, cudaEventDefault);
+    if (tracer* const sink = active_tracer(); CUDA_EVENTS_UNLIKELY(sink != nullptr))
+    {
+      made.prepare_entry(*sink, label);
+    }
+    // Last, to time the user's work alone.
+    check_status(driver::event_record(made.start.get(), made.stream.handle), operation);
+    counted.region = nullptr;
     return one;
   }
 
   CUDA_EVENTS_ABI void end(region_list one) noexcept
   {
     pending_region& ended = one.front();
-    result outcome        = ended.record_end();
-    const queue_key key{ended.ctx.id, ended.stream, ended.thread};
-    report_batch batch{*this};
-    const guard held{lock_};
-    const auto enqueue = [&] {
-      region_list& queue = queues_[key];
-      ended.number       = ++ended_;
-      queue.splice(queue.end(), one);
-    };
-    if (outcome.status == cudaSuccess && !succeeds(enqueue))
+    const result outcome  = ended.record_end();
+    step locked{*this};
+    if (outcome.status == cudaSuccess)
     {
-      outcome = {cudaErrorMemoryAllocation, nullptr};
+      queues_.end(one, locked.retired);
+      return;
     }
+    queues_.withdraw(ended.stream, *ended.queue);
     if (outcome.status == cudaErrorStreamCaptureUnsupported)
     {
       totals_.drop_pending(*ended.totals);
       totals_.count_captured();
     }
-    else if (outcome.status != cudaSuccess)
+    else
     {
       totals_.count_failed(*ended.totals, outcome);
-    }
-    else if (ended_ >= aggregate_at_)
-    {
-      aggregate(batch, bounded_scan);
     }
   }
 
@@ -93,9 +80,8 @@ public:
   template <class Use>
   auto aggregate_then(Use use)
   {
-    report_batch batch{*this};
-    const guard held{lock_};
-    aggregate(batch, full_scan);
+    step locked{*this};
+    queues_.aggregate_all(locked.retired);
     return use(totals_);
   }
 
@@ -103,7 +89,7 @@ public:
   [[nodiscard]] std::uint64_t ended()
   {
     const guard held{lock_};
-    return ended_;
+    return queues_.ended();
   }
 
   // Whether the first `count` of those have been aggregated, and reported to the listeners.
@@ -120,126 +106,85 @@ public:
         return false;
       }
     }
-    return std::all_of(
-      queues_.begin(), queues_.end(), [&](const auto& queue) { return queue.second.front().number > count; });
+    return queues_.has_aggregated(count);
   }
 
 private:
   using guard = std::lock_guard<std::mutex>;
-  // The regions of a stream finish in order, so each stream has a queue, and aggregation stops at its first unfinished
-  // region. No stream holds up another.
-  using queue_key = std::tuple<unique_id, cudaStream_t, ::pthread_t>;
 
-  struct scan
-  {
-    std::size_t most_per_queue;
-    bool look_for_failure;
-  };
-
-  static constexpr std::size_t batch_size = 32;
-  static constexpr scan bounded_scan{4 * batch_size, false}; // Enough to catch up, yet no long pause.
-  static constexpr scan full_scan{~std::size_t{0}, true};
-
-  // Finished regions that are to be traced. Make it before taking the lock: it reports them when it ends, and a
-  // listener may call the stopwatch.
+  // Regions that are aggregated and not yet reported.
   struct report_batch
   {
-    stopwatch_state& owner;
-    region_list traced{};
-    std::uint64_t oldest = ~std::uint64_t{0}; // The least number among them.
-    report_batch* next   = nullptr; // In `reporting_`.
+    std::uint64_t oldest; // The least number among them.
+    report_batch* next;
+  };
 
-    ~report_batch()
+  // Holds the lock. It reports and frees the regions that were retired meanwhile only after that, since a listener may
+  // call the stopwatch.
+  class step
+  {
+  public:
+    explicit step(stopwatch_state& owner)
+        : owner_(owner)
+        , held_(owner.lock_)
+    {}
+
+    step(const step&)            = delete;
+    step& operator=(const step&) = delete;
+
+    ~step()
     {
-      if (CUDA_EVENTS_UNLIKELY(!traced.empty()))
+      if (CUDA_EVENTS_UNLIKELY(!retired.traced.empty()))
       {
-        owner.report(*this);
+        owner_.report(retired.traced, held_);
       }
     }
+
+    retired_regions retired;
+
+  private:
+    stopwatch_state& owner_;
+    std::unique_lock<std::mutex> held_;
   };
 
   // Stops counting a region as pending if it fails to begin.
   struct pending_guard
   {
     stopwatch_state& owner;
-    label_totals* totals;
+    pending_region* region;
 
     ~pending_guard()
     {
-      if (CUDA_EVENTS_UNLIKELY(totals != nullptr))
+      if (CUDA_EVENTS_UNLIKELY(region != nullptr))
       {
         const guard held{owner.lock_};
-        owner.totals_.drop_pending(*totals);
+        owner.queues_.withdraw(region->stream, *region->queue);
+        owner.totals_.drop_pending(*region->totals);
       }
     }
   };
 
-  label_totals* count_begun(std::string_view label)
+  bool admit(pending_region& region, std::string_view label)
   {
-    report_batch batch{*this};
-    const guard held{lock_};
-    if (CUDA_EVENTS_UNLIKELY(totals_.is_full()))
-    {
-      aggregate(batch, bounded_scan);
-    }
-    return totals_.count_begun(label);
+    step locked{*this};
+    queues_.admit(region, label, locked.retired);
+    return region.queue != nullptr;
   }
 
-  void aggregate(report_batch& batch, scan how) noexcept
+  // Lets go of the lock meanwhile.
+  CUDA_EVENTS_COLD void report(region_list& traced, std::unique_lock<std::mutex>& held) noexcept
   {
-    if (!queues_.empty())
+    report_batch batch{~std::uint64_t{0}, reporting_};
+    for (const pending_region& each : traced)
     {
-      const relaxed_capture_scope relaxed{std::nothrow};
-      for (auto queue = queues_.begin(); queue != queues_.end();)
-      {
-        aggregate_queue(queue->second, batch, how);
-        queue = queue->second.empty() ? queues_.erase(queue) : std::next(queue);
-      }
+      batch.oldest = std::min(batch.oldest, each.number);
     }
-    aggregate_at_ = ended_ + batch_size + queues_.size(); // Each stream that is behind costs a call that finds nothing.
-  }
-
-  void aggregate_queue(region_list& queue, report_batch& batch, scan how) noexcept
-  {
-    const bool is_lost = is_destroyed(queue.front().ctx);
-    for (std::size_t taken = 0; taken < how.most_per_queue && !queue.empty(); ++taken)
-    {
-      pending_region& oldest = queue.front();
-      nanoseconds time{};
-      const result outcome =
-        is_lost ? result{cudaErrorContextIsDestroyed, nullptr} : oldest.read(time, how.look_for_failure);
-      if (outcome.status == cudaErrorNotReady)
-      {
-        return;
-      }
-      if (outcome.status != cudaSuccess)
-      {
-        totals_.count_failed(*oldest.totals, outcome);
-        queue.pop_front();
-        continue;
-      }
-      totals_.count_finished(*oldest.totals, time);
-      if (CUDA_EVENTS_UNLIKELY(oldest.entry != nullptr))
-      {
-        oldest.entry->duration = time;
-        if (batch.traced.empty())
-        {
-          batch.next = std::exchange(reporting_, &batch);
-        }
-        batch.oldest = std::min(batch.oldest, oldest.number);
-        batch.traced.splice(batch.traced.end(), queue, queue.begin());
-        continue;
-      }
-      queue.pop_front();
-    }
-  }
-
-  CUDA_EVENTS_COLD void report(report_batch& batch) noexcept
-  {
+    reporting_ = &batch;
+    held.unlock();
     // Not active_tracer(), which depends on the translation unit: the one that began a region chose to trace it.
     tracer& sink = *installed_tracer();
     event_locator locator;
-    for (pending_region& each : batch.traced)
+    for (pending_region& each : traced)
     {
       {
         const relaxed_capture_scope relaxed{std::nothrow};
@@ -247,7 +192,7 @@ private:
       }
       sink.report(std::move(*each.entry));
     }
-    const guard held{lock_};
+    held.lock();
     report_batch** link = &reporting_;
     while (*link != &batch)
     {
@@ -259,10 +204,8 @@ private:
   pool_state events_;
   std::mutex lock_;
   region_totals totals_;
-  std::map<queue_key, region_list> queues_; // None is empty.
-  report_batch* reporting_    = nullptr; // The batches that are aggregated and not yet reported.
-  std::uint64_t ended_        = 0;
-  std::uint64_t aggregate_at_ = batch_size;
+  region_queues queues_;
+  report_batch* reporting_ = nullptr;
 };
 
 CUDA_EVENTS_END_DETAIL
