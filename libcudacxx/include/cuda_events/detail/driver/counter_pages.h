@@ -89,12 +89,19 @@ private:
   counter_cell* take_reusable() noexcept
   {
     const std::lock_guard<std::mutex> guard{lock_};
-    if (reusable_ == nullptr)
+    if (takes_until_scan_ != 0)
     {
+      --takes_until_scan_;
+    }
+    else if (reusable_ == nullptr)
+    {
+      std::size_t unreached = 0;
       for (counter_cell* cell = std::exchange(pending_, nullptr); cell != nullptr;)
       {
+        unreached += cell->is_reached() ? 0U : 1U;
         push(std::exchange(cell, cell->next));
       }
+      takes_until_scan_ = unreached / 8; // Keeps the scans linear while streams are stuck, for an eighth more memory.
     }
     return reusable_ != nullptr ? std::exchange(reusable_, reusable_->next) : nullptr;
   }
@@ -137,8 +144,9 @@ private:
   // That of the library copy which made this. Another copy may come to hold a cell without ever starting the driver.
   const bool& in_forked_child_ = in_forked_child;
   std::mutex lock_;
-  counter_cell* reusable_ = nullptr;
-  counter_cell* pending_  = nullptr;
+  counter_cell* reusable_       = nullptr;
+  counter_cell* pending_        = nullptr;
+  std::size_t takes_until_scan_ = 0;
 };
 
 CUDA_EVENTS_END_DETAIL

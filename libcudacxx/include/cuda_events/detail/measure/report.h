@@ -87,7 +87,7 @@ inline std::string no_verdict_text(const comparison& result)
 inline std::string ranking_row(const ranking_entry& entry, std::size_t place, std::size_t width)
 {
   const measurement& result = entry.result;
-  const std::string name    = "  " + pad_right(printable(entry.name), width);
+  const std::string name    = "  " + pad_right(printable(shortened(entry.name)), width);
   if (result.disqualified())
   {
     return "    -" + name + "  disqualified: " + disqualification(result) + '\n';
@@ -183,7 +183,7 @@ inline std::string report(const ranking& result)
   std::vector<labelled_result> labelled;
   for (const ranking_entry& entry : entries)
   {
-    width = std::max(width, printable(entry.name).size());
+    width = std::max(width, printable(shortened(entry.name)).size());
     labelled.emplace_back(printable(entry.name) + ": ", &entry.result);
   }
   std::string text = heading(first);

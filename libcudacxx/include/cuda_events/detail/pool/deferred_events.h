@@ -29,7 +29,15 @@ public:
     else if (auto* const added = new (std::nothrow) node{ctx, event, recorded_by}) // A leak is better than a crash.
     {
       const std::lock_guard<spin_lock> guard{lock_};
-      added->next = std::exchange(first_, added);
+      node* const first = find(recorded_by);
+      if (first != nullptr)
+      {
+        added->same_thread = std::exchange(first->same_thread, added);
+      }
+      else
+      {
+        added->next_thread = std::exchange(first_, added);
+      }
     }
   }
 
@@ -46,13 +54,25 @@ public:
   }
 
 private:
+  // The events of one thread hang from the first of them, so that passing over a thread takes one step.
   struct node
   {
     context_identity ctx;
     cudaEvent_t event = nullptr;
     int recorded_by   = 0;
-    node* next        = nullptr;
+    node* same_thread = nullptr;
+    node* next_thread = nullptr;
   };
+
+  static node* find(int thread) noexcept
+  {
+    node* each = first_;
+    while (each != nullptr && each->recorded_by != thread)
+    {
+      each = each->next_thread;
+    }
+    return each;
+  }
 
   template <class Predicate>
   static void collect_if(Predicate is_selected) noexcept
@@ -64,28 +84,26 @@ private:
     node* selected = nullptr;
     {
       const std::lock_guard<spin_lock> guard{lock_};
-      std::pair<int, bool> latest{0, false}; // A thread and the answer for it, which takes a system call.
       for (node** link = &first_; *link != nullptr;)
       {
         node* const each = *link;
-        if (each->recorded_by != latest.first)
+        if (is_selected(each->recorded_by))
         {
-          latest = {each->recorded_by, is_selected(each->recorded_by)};
-        }
-        if (latest.second)
-        {
-          *link = std::exchange(each->next, std::exchange(selected, each));
+          *link = std::exchange(each->next_thread, std::exchange(selected, each));
         }
         else
         {
-          link = &each->next;
+          link = &each->next_thread;
         }
       }
     }
     while (selected != nullptr)
     {
-      destroy_event(selected->ctx, selected->event);
-      delete std::exchange(selected, selected->next);
+      for (node* each = std::exchange(selected, selected->next_thread); each != nullptr;)
+      {
+        destroy_event(each->ctx, each->event);
+        delete std::exchange(each, each->same_thread);
+      }
     }
   }
 

@@ -68,7 +68,7 @@ inline std::string report_table(const stopwatch_report& report)
   std::size_t width = 6;
   for (const region_statistics& each : report.regions)
   {
-    width = std::max(width, escaped(each.label()).size());
+    width = std::max(width, escaped(shortened(each.label())).size());
   }
   constexpr std::size_t cell = 10;
   std::string text           = pad_right("region", width) + pad_left("count", cell + 1);
@@ -78,7 +78,8 @@ inline std::string report_table(const stopwatch_report& report)
   }
   for (const region_statistics& each : report.regions)
   {
-    text += '\n' + pad_right(escaped(each.label()), width + 1) + pad_left(std::to_string(each.count()), cell);
+    text +=
+      '\n' + pad_right(escaped(shortened(each.label())), width + 1) + pad_left(std::to_string(each.count()), cell);
     for (const nanoseconds time : times_of(each))
     {
       text += ' ' + pad_left(duration_text(time), cell - 1);

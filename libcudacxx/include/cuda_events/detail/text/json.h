@@ -91,6 +91,25 @@ inline std::string printable(std::string_view text)
   return shown;
 }
 
+// For a table, where every row is padded to the longest name: the two ends of a long text, cut between characters.
+inline std::string shortened(std::string_view text)
+{
+  constexpr std::size_t longest = 100;
+  if (text.size() <= longest)
+  {
+    return std::string{text};
+  }
+  const auto start_of_character = [&](std::size_t at) {
+    for (int back = 0; back < 3 && (static_cast<unsigned char>(text[at]) & 0xC0U) == 0x80U; ++back)
+    {
+      --at;
+    }
+    return at;
+  };
+  return std::string{text.substr(0, start_of_character(64))}.append("...").append(
+    text.substr(start_of_character(text.size() - 30)));
+}
+
 // `null` for what JSON has no number for.
 inline std::string json_number(double value, int decimals)
 {

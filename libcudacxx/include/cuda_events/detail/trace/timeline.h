@@ -57,6 +57,8 @@ public:
   std::int64_t origin = std::numeric_limits<std::int64_t>::max();
 
 private:
+  using track_pool = std::multimap<std::int64_t, std::size_t>; // Tracks, by the time from which each is free.
+
   static std::int64_t count(host_time time) noexcept
   {
     return std::chrono::nanoseconds{time.time_since_epoch()}.count();
@@ -132,7 +134,10 @@ private:
     {
       const std::int64_t begin = count(wait.time);
       const std::int64_t end   = std::max(count(wait.end), begin + 1);
-      return {wait.asynchronous ? free_track(begin, end) : thread_track(wait.thread), begin, end};
+      return {wait.asynchronous ? free_track(callback_tracks_, begin, end, {std::nullopt, "callbacks"})
+                                : thread_track(wait.thread),
+              begin,
+              end};
     }
     const auto record = records_.position_of(wait);
     const std::int64_t earliest =
@@ -170,20 +175,20 @@ private:
     return found->second;
   }
 
-  // Asynchronous waits overlap at will, so there are as many tracks for them as there are waits at once.
-  std::size_t free_track(std::int64_t begin, std::int64_t end)
+  // For slices that overlap at will: there are as many tracks in `pool` as there are slices at once.
+  std::size_t free_track(track_pool& pool, std::int64_t begin, std::int64_t end, const track& like)
   {
     std::size_t on = tracks.size();
-    if (const auto first = free_from_.begin(); first != free_from_.end() && first->first <= begin)
+    if (const auto first = pool.begin(); first != pool.end() && first->first <= begin)
     {
       on = first->second;
-      free_from_.erase(first);
+      pool.erase(first);
     }
     else
     {
-      tracks.push_back({std::nullopt, "callbacks"});
+      tracks.push_back(like);
     }
-    free_from_.emplace(end, on);
+    pool.emplace(end, on);
     return on;
   }
 
@@ -212,17 +217,11 @@ private:
     }
     for (std::size_t index = 0; index < by_track.size(); ++index)
     {
-      std::vector<slice*> spilled = nest_track(std::move(by_track[index]), !tracks[index].device);
-      if (!spilled.empty())
+      const track overflow{tracks[index].device, tracks[index].name + " (overlapping)"};
+      track_pool pool;
+      for (slice* each : nest_track(std::move(by_track[index]), !overflow.device))
       {
-        constexpr std::string_view suffix = " (overlapping)";
-        const bool is_named               = tracks[index].name.find(suffix) != std::string::npos;
-        tracks.push_back({tracks[index].device, tracks[index].name + std::string{is_named ? "" : suffix}});
-        for (slice* each : spilled)
-        {
-          each->track = tracks.size() - 1;
-        }
-        by_track.push_back(std::move(spilled));
+        each->track = free_track(pool, each->begin, each->end, overflow);
       }
     }
   }
@@ -259,7 +258,7 @@ private:
   const record_index& records_;
   std::vector<std::int64_t> seen_done_; // For each record, a time by which the host had seen it finish.
   std::map<std::uint64_t, std::int64_t> shifts_;
-  std::multimap<std::int64_t, std::size_t> free_from_; // The tracks of asynchronous waits.
+  track_pool callback_tracks_;
   std::unordered_map<int, std::size_t> thread_tracks_;
   std::unordered_map<std::uint64_t, std::size_t> stream_tracks_;
 };
