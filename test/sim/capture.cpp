@@ -158,9 +158,13 @@ void submit(stream& s, CUgraphNodeType type, std::function<void(stream&)> launch
     added.subject = subject;
     s.tips        = {&added};
   }
-  else
+  else if (type == CU_GRAPH_NODE_TYPE_HOST)
   {
     launch(s);
+  }
+  else
+  {
+    take_place(s, launch);
   }
 }
 

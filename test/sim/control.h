@@ -56,6 +56,11 @@ inline constexpr std::int64_t event_ns  = 1200;
 inline constexpr std::int64_t kernel_ns = 600;
 inline constexpr std::int64_t launch_ns = 1000;
 
+//! How many kernels, copies, memsets, value writes and waits, timed records and graph launches a stream holds. The next
+//! one blocks the host, and meanwhile so does any thread that creates, records or destroys an event or registers
+//! memory.
+inline constexpr std::size_t queue_depth = 1020;
+
 class control
 {
 public:

@@ -102,6 +102,7 @@ std::shared_ptr<event> find_to_change(CUevent handle)
 
 void record(CUevent handle, CUstream on, unsigned flags)
 {
+  await_blocked_launches();
   const auto e = find_to_change(handle);
   const auto s = stream_for_work(on);
   require(e->owner == s->owner, CUDA_ERROR_INVALID_HANDLE);
@@ -116,9 +117,13 @@ void record(CUevent handle, CUstream on, unsigned flags)
     e->captured_by = this_thread().id;
     e->tips        = s->tips;
   }
-  else
+  else if ((e->flags & CU_EVENT_DISABLE_TIMING) != 0)
   {
     record_now(*s, *e);
+  }
+  else
+  {
+    take_place(*s, [&](stream& target) { record_now(target, *e); });
   }
 }
 
@@ -224,6 +229,7 @@ void serve_events()
   serve("cuEventCreate", [](CUevent* out, unsigned flags) {
     const bool interprocess = (flags & CU_EVENT_INTERPROCESS) != 0;
     require(flags < 8 && (!interprocess || (flags & CU_EVENT_DISABLE_TIMING) != 0));
+    await_blocked_launches();
     const auto e = make_in_current_context<event>();
     e->flags     = flags;
     if (interprocess)
@@ -234,7 +240,10 @@ void serve_events()
     }
     give(out, *e);
   });
-  serve("cuEventDestroy", [](CUevent handle) { destroy(*find_to_change(handle)); });
+  serve("cuEventDestroy", [](CUevent handle) {
+    await_blocked_launches();
+    destroy(*find_to_change(handle));
+  });
   serve("cuEventRecord", [](CUevent handle, CUstream on) { record(handle, on, 0); });
   serve("cuEventRecordWithFlags", [](CUevent handle, CUstream on, unsigned flags) { record(handle, on, flags); });
   serve("cuCtxRecordEvent", [](CUcontext in, CUevent handle) { record_context(in, handle); });

@@ -1,6 +1,8 @@
 // Graphs. A launch queues the nodes on the stream one after another, which is one of the orders that CUDA allows.
 #include "entry.h"
 
+#include <set>
+
 namespace sim
 {
 namespace
@@ -133,6 +135,7 @@ node& add_node(graph& g, std::vector<node*> after, CUgraphNodeType type, std::fu
 {
   node& added  = *g.nodes.emplace_back(make<node>());
   added.type   = type;
+  added.parent = &g;
   added.after  = std::move(after);
   added.launch = std::move(launch);
   return added;
@@ -147,10 +150,11 @@ node& add_node(CUgraphNode* out,
 {
   const auto g = find_graph(to);
   std::vector<node*> earlier;
+  std::set<node*> seen;
   for (std::size_t i = 0; i < count; ++i)
   {
     const auto n = find_node(after[i]);
-    require(std::count(g->nodes.begin(), g->nodes.end(), n) == 1 && std::count(after, after + count, after[i]) == 1);
+    require(n->parent == g.get() && seen.insert(n.get()).second);
     earlier.push_back(n.get());
   }
   node& added = add_node(*g, earlier, type, std::move(launch));
@@ -189,12 +193,14 @@ void serve_graphs()
     const auto exec = find<graph_exec>(handle, CUDA_ERROR_INVALID_VALUE);
     const auto s    = stream_for_work(on);
     forbid_in_capture(*s);
-    task after_previous_launch;
-    after_previous_launch.after       = {exec->last};
-    after_previous_launch.duration_ns = launch_ns;
-    enqueue(*s, std::move(after_previous_launch));
-    exec->launch(*s);
-    exec->last = s->last;
+    take_place(*s, [&](stream& target) {
+      task after_previous_launch;
+      after_previous_launch.after       = {exec->last};
+      after_previous_launch.duration_ns = launch_ns;
+      enqueue(target, std::move(after_previous_launch));
+      exec->launch(target);
+      exec->last = target.last;
+    });
   });
 }
 } // namespace sim

@@ -53,11 +53,6 @@ void launch_kernel(CUfunction handle, unsigned threads, CUstream on, void** para
   {
     reject_launch(*s);
   }
-  // A real stream holds about this many launches, and then blocks the host.
-  constexpr std::size_t queue_limit = 1020;
-  ++s->blocked_launches;
-  block_until([&] { return s->capturing || s->queue.size() < queue_limit; });
-  --s->blocked_launches;
   submit(
     *s, CU_GRAPH_NODE_TYPE_KERNEL, behaviour(kernel->name, parameters, kernel_ns + (s->capturing ? 0 : launch_ns)));
   if (!s->capturing && setting("CUDA_LAUNCH_BLOCKING", 0) != 0)

@@ -155,6 +155,7 @@ void serve_memory()
   serve("cuMemHostAlloc", [](void** out, std::size_t size, unsigned) { *out = allocate(memory::kind::pinned, size); });
   serve("cuMemFreeHost", [](void* pointer) { release(memory::kind::pinned, pointer, CUDA_ERROR_INVALID_VALUE); });
   serve("cuMemHostRegister", [](void* begin, std::size_t size, unsigned) {
+    await_blocked_launches();
     potentially_unsafe();
     current_context();
     require(begin != nullptr && size != 0);

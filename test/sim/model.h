@@ -66,6 +66,7 @@ struct task
   //! How long a GPU would take for it. If negative, it takes as long as `run` does.
   std::int64_t duration_ns = 0;
   std::int64_t queued_at   = 0;
+  bool takes_place         = false; //!< In the launch queue.
   bool done                = false;
   std::int64_t done_at     = 0;
 };
@@ -73,6 +74,7 @@ struct task
 struct node : object
 {
   CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
+  const object* parent = nullptr;
   std::vector<node*> after;
   std::function<void(stream&)> launch;
   void* subject = nullptr; //!< The handle of its event or child graph.
@@ -96,7 +98,8 @@ struct stream : resource, std::enable_shared_from_this<stream>
   std::shared_ptr<stream> worker; //!< The stream itself, while its thread runs.
   std::shared_ptr<capture> capturing;
   std::vector<node*> tips; //!< What the next captured node will follow.
-  int blocked_launches = 0; //!< How many wait for room in the queue.
+  std::size_t places_taken = 0;
+  int blocked_launches     = 0; //!< How many wait for room in the queue.
 };
 
 struct capture
@@ -164,7 +167,8 @@ struct machine
 {
   std::mutex lock;
   std::condition_variable progress;
-  bool initialised = false;
+  bool initialised     = false;
+  int blocked_launches = 0; //!< On all streams.
   std::vector<std::shared_ptr<context>> primaries;
   std::map<const void*, std::shared_ptr<object>> objects;
   std::vector<void*> free_handles;
@@ -256,6 +260,10 @@ std::shared_ptr<Resource> make_in_current_context()
 //! The time by the clock that stamps events.
 std::int64_t now_ns();
 std::shared_ptr<task> enqueue(stream& s, task work = {});
+//! Waits for room in the launch queue, and gives one place to all that `launch` queues.
+void take_place(stream& s, const std::function<void(stream&)>& launch);
+//! Blocks while any thread waits for room.
+void await_blocked_launches();
 //! Blocks, and lets other threads into the driver meanwhile.
 void block_until(const std::function<bool()>& condition);
 //! Whether the task is done, or null. If so, the caller may rely on what it did.

@@ -68,6 +68,7 @@ void* run_stream(void* argument)
   while (wait_briefly(s.has_work, [&] { return !s.queue.empty(); }))
   {
     execute(*s.queue.front(), *s.owner);
+    s.places_taken -= s.queue.front()->takes_place ? 1 : 0;
     s.queue.pop_front();
     state().progress.notify_all();
   }
@@ -136,6 +137,23 @@ std::shared_ptr<task> enqueue(stream& s, task work)
     }
   }
   return s.last;
+}
+
+void take_place(stream& s, const std::function<void(stream&)>& launch)
+{
+  ++s.blocked_launches;
+  ++state().blocked_launches;
+  block_until([&] { return s.places_taken < queue_depth; });
+  --s.blocked_launches;
+  --state().blocked_launches;
+  launch(s);
+  s.last->takes_place = true;
+  ++s.places_taken;
+}
+
+void await_blocked_launches()
+{
+  block_until([] { return state().blocked_launches == 0; });
 }
 
 std::function<void(stream&)> queueing(std::function<CUresult()> work, std::int64_t duration_ns)

@@ -116,3 +116,38 @@ TEST_CASE_METHOD(test::context_fixture, "A captured kernel runs at each replay, 
   CHECK(test::finishes(stream.get()));
   CHECK(word[0] == 5);
 }
+
+TEST_CASE_METHOD(test::context_fixture, "A launch queue is about 1,020 deep", "[driver][no-sanitizer-pace]")
+{
+  const auto stream  = test::make_stream();
+  const auto timed   = test::make_event();
+  const auto untimed = test::make_event(test::primary_context(), CU_EVENT_DISABLE_TIMING);
+  const test::pinned_words word;
+  test::load_kernels(stream.get());
+  const auto holds = [&](const std::function<void()>& launch) {
+    const int launched = test::full_queue{stream.get(), launch}.launched();
+    CU_CALL(cuStreamSynchronize, stream.get());
+    return launched;
+  };
+  const auto is_depth = [](int launched) { return std::abs(launched - static_cast<int>(sim::queue_depth)) <= 8; };
+  CHECK(is_depth(holds([&] { test::spin(stream.get(), 0us); })));
+  CHECK(is_depth(holds([&] { word.write(stream.get(), 0, 1); })));
+  CHECK(is_depth(holds([&] { CU_CALL(cuEventRecord, timed.get(), stream.get()); })));
+  CHECK(holds([&] { CU_CALL(cuEventRecord, untimed.get(), stream.get()); }) == test::full_queue::most_launches);
+}
+
+TEST_CASE_METHOD(test::context_fixture,
+                 "While a thread waits for room in a queue, another can query an event but not make one",
+                 "[driver][no-sanitizer-pace]")
+{
+  const auto stream = test::make_stream();
+  const auto timed  = test::make_event();
+  const auto idle   = test::make_event();
+  std::future<test::raw_event> made;
+  test::full_queue full{stream.get(), [&] { CU_CALL(cuEventRecord, timed.get(), stream.get()); }};
+  CHECK(CU_TRY(cuEventQuery, idle.get()) == CUDA_SUCCESS);
+  made = std::async(std::launch::async, [] { return test::make_event(); });
+  CHECK(made.wait_for(50ms) == std::future_status::timeout);
+  full.release();
+  CHECK(made.get() != nullptr);
+}

@@ -27,6 +27,7 @@
 #include <support/driver.h>
 #include <support/errors.h>
 #include <support/fixture.h>
+#include <support/full_queue.h>
 #include <support/gate.h>
 #include <support/kernels.h>
 #include <support/process.h>
