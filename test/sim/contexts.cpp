@@ -181,6 +181,31 @@ void serve_devices()
     *active = primary_of(device).active ? 1 : 0;
   });
 }
+
+//! A green context has all of the double's one SM, and its two handles are the same. cuda.h names its types only from
+//! CUDA 12.4 on.
+void serve_green_contexts()
+{
+  serve("cuDeviceGetDevResource", [](CUdevice device, void*, int) { primary_of(device); });
+  serve("cuDevSmResourceSplitByCount", [](void*, unsigned*, const void*, void*, unsigned, unsigned) {});
+  serve("cuDevResourceGenerateDesc", [](void**, void*, unsigned) {});
+  serve("cuGreenCtxCreate", [](void** out, void*, CUdevice device, unsigned) {
+    const auto c = make<context>();
+    c->device    = primary_of(device).device;
+    c->parent    = state().primaries[device];
+    start(*c->parent);
+    start(*c);
+    give(out, *c);
+  });
+  serve("cuCtxFromGreenCtx", [](CUcontext* out, void* green) { give(out, *find<context>(green)); });
+  serve("cuGreenCtxStreamCreate", [](CUstream* out, void* green, unsigned flags, int priority) {
+    create_stream(out, find<context>(green), flags, priority);
+  });
+  serve("cuGreenCtxDestroy", [](void* green) {
+    drain(*find<context>(green));
+    stop(*find<context>(green));
+  });
+}
 } // namespace
 
 std::shared_ptr<context> current_context()
@@ -188,6 +213,11 @@ std::shared_ptr<context> current_context()
   auto current = find<context>(top(), CUDA_ERROR_INVALID_CONTEXT);
   require(current->active, CUDA_ERROR_CONTEXT_IS_DESTROYED);
   return current;
+}
+
+const std::shared_ptr<context>& root_of(const std::shared_ptr<context>& c)
+{
+  return c->parent ? c->parent : c;
 }
 
 void require_healthy(const context& c)
@@ -198,6 +228,7 @@ void require_healthy(const context& c)
 void serve_contexts()
 {
   serve_devices();
+  serve_green_contexts();
   serve("cuCtxCreate", [](CUcontext* out, CUexecAffinityParam*, int, unsigned, CUdevice device) {
     primary_of(device);
     const auto c = make<context>();

@@ -148,6 +148,20 @@ bool starts_with(std::string_view text, std::string_view start)
   return text.substr(0, start.size()) == start;
 }
 
+bool is_added_later(std::string_view name)
+{
+  const std::array starts{"cuStreamGetDevice",
+                          "cuStreamGetCtx_v2",
+                          "cuCtxRecordEvent",
+                          "cuLogs",
+                          "cuDeviceGetDevResource",
+                          "cuDevSm",
+                          "cuDevResource",
+                          "cuGreenCtx",
+                          "cuCtxFromGreenCtx"};
+  return std::any_of(starts.begin(), starts.end(), [&](const char* start) { return starts_with(name, start); });
+}
+
 [[gnu::constructor]] void load()
 {
   const inside guard;
@@ -231,14 +245,13 @@ sim::control* simulated_driver_control()
   {
     return CUDA_ERROR_STUB_LIBRARY;
   }
-  const std::string_view name = symbol;
-  const char* lacking         = std::getenv("SIMULATED_DRIVER_LACKS");
-  const bool added_later =
-    name == "cuStreamGetDevice" || name == "cuCtxRecordEvent" || sim::starts_with(name, "cuLogs");
+  const bool second_version = std::string_view{symbol} == "cuStreamGetCtx" && cudaVersion >= 12050;
+  const std::string name    = second_version ? "cuStreamGetCtx_v2" : symbol;
+  const char* lacking       = std::getenv("SIMULATED_DRIVER_LACKS");
   // A later version, or the per-thread flag, would select an ABI that the double does not have.
   const bool known_abi =
-    (cudaVersion <= 12000 || added_later) && (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) == 0;
-  const auto entry = sim::desk().symbols.find(symbol);
+    (cudaVersion <= 12000 || sim::is_added_later(name)) && (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) == 0;
+  const auto entry = sim::desk().symbols.find(name);
   const bool found = known_abi && entry != sim::desk().symbols.end() && (lacking == nullptr || name != lacking);
   *pfn             = found ? entry->second : nullptr;
   if (symbolStatus != nullptr)

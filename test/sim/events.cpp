@@ -105,7 +105,7 @@ void record(CUevent handle, CUstream on, unsigned flags)
   await_blocked_launches();
   const auto e = find_to_change(handle);
   const auto s = stream_for_work(on);
-  require(e->owner == s->owner, CUDA_ERROR_INVALID_HANDLE);
+  require(e->owner == root_of(s->owner), CUDA_ERROR_INVALID_HANDLE);
   if (flags == CU_EVENT_RECORD_EXTERNAL)
   {
     require(s->capturing != nullptr, CUDA_ERROR_ILLEGAL_STATE);
@@ -132,7 +132,7 @@ void record_context(CUcontext in, CUevent handle)
 {
   const auto e     = find_to_change(handle);
   const auto owner = find<context>(in);
-  require(e->owner == owner, CUDA_ERROR_INVALID_HANDLE);
+  require(e->owner == root_of(owner), CUDA_ERROR_INVALID_HANDLE);
   task everything;
   for (const auto& s : streams_of(*owner))
   {

@@ -48,7 +48,7 @@ void launch_kernel(CUfunction handle, unsigned threads, CUstream on, void** para
 {
   const auto kernel = find<function>(handle);
   const auto s      = stream_for_work(on);
-  require(kernel->owner == s->owner, CUDA_ERROR_INVALID_HANDLE);
+  require(kernel->owner == root_of(s->owner), CUDA_ERROR_INVALID_HANDLE);
   if (threads > 1024)
   {
     reject_launch(*s);

@@ -40,8 +40,9 @@ struct object
 
 struct context : object
 {
-  int device            = 0;
-  bool primary          = false;
+  int device   = 0;
+  bool primary = false;
+  std::shared_ptr<context> parent; //!< Of a green context: its primary one, which owns all that it makes but streams.
   bool active           = false;
   int retains           = 0;
   unsigned long long id = 0;
@@ -245,11 +246,13 @@ void give(Handle* out, const object& made)
 // contexts.cpp
 std::shared_ptr<context> current_context();
 void require_healthy(const context& c);
+//! The context itself, or the parent of a green one.
+const std::shared_ptr<context>& root_of(const std::shared_ptr<context>& c);
 
 template <class Resource>
 std::shared_ptr<Resource> make_in_current_context()
 {
-  auto owner = current_context();
+  auto owner = root_of(current_context());
   require_healthy(*owner);
   auto made   = make<Resource>();
   made->owner = std::move(owner);
@@ -281,6 +284,7 @@ std::function<void(stream&)> queueing(std::function<CUresult()> work, std::int64
 int sm_clock_mhz();
 
 // streams.cpp
+void create_stream(CUstream* out, const std::shared_ptr<context>& owner, unsigned flags, int priority);
 std::shared_ptr<stream> find_stream(CUstream handle);
 
 // events.cpp

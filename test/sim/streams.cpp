@@ -11,16 +11,10 @@ void enlist(const std::shared_ptr<stream>& s, const std::shared_ptr<context>& ow
   s->id    = ++state().last_id;
   streams_of(*owner); // Forgets those that have gone.
   owner->streams.push_back(s);
-}
-
-void create_stream(CUstream* out, unsigned flags, int priority)
-{
-  require(flags <= CU_STREAM_NON_BLOCKING);
-  const auto s = make_in_current_context<stream>();
-  s->flags     = flags;
-  s->priority  = std::clamp(priority, -5, 0);
-  enlist(s, s->owner);
-  give(out, *s);
+  if (owner->parent)
+  {
+    owner->parent->streams.push_back(s);
+  }
 }
 
 std::shared_ptr<stream> uncaptured(CUstream handle)
@@ -41,6 +35,17 @@ std::vector<std::shared_ptr<task>> outstanding(stream& s)
 }
 } // namespace
 
+void create_stream(CUstream* out, const std::shared_ptr<context>& owner, unsigned flags, int priority)
+{
+  require(flags <= CU_STREAM_NON_BLOCKING);
+  require_healthy(*owner);
+  const auto s = make<stream>();
+  s->flags     = flags;
+  s->priority  = std::clamp(priority, -5, 0);
+  enlist(s, owner);
+  give(out, *s);
+}
+
 std::shared_ptr<stream> find_stream(CUstream handle)
 {
   if (handle != nullptr && handle != CU_STREAM_LEGACY && handle != CU_STREAM_PER_THREAD)
@@ -59,11 +64,16 @@ std::shared_ptr<stream> find_stream(CUstream handle)
 
 void serve_streams()
 {
-  serve("cuStreamCreate", [](CUstream* out, unsigned flags) { create_stream(out, flags, 0); });
+  serve("cuStreamCreate", [](CUstream* out, unsigned flags) { create_stream(out, current_context(), flags, 0); });
   serve("cuStreamCreateWithPriority",
-        [](CUstream* out, unsigned flags, int priority) { create_stream(out, flags, priority); });
+        [](CUstream* out, unsigned flags, int priority) { create_stream(out, current_context(), flags, priority); });
   serve("cuStreamDestroy", [](CUstream handle) { destroy(*find<stream>(handle)); });
   serve("cuStreamGetCtx", [](CUstream handle, CUcontext* out) { give(out, *find_stream(handle)->owner); });
+  serve("cuStreamGetCtx_v2", [](CUstream handle, CUcontext* out, void** green) {
+    const auto owner = find_stream(handle)->owner;
+    give(out, *root_of(owner));
+    *green = owner->parent ? owner->handle : nullptr;
+  });
   serve("cuStreamGetPriority", [](CUstream handle, int* priority) { *priority = find_stream(handle)->priority; });
   serve("cuStreamGetId", [](CUstream handle, unsigned long long* id) { *id = uncaptured(handle)->id; });
   serve("cuStreamGetFlags", [](CUstream handle, unsigned* flags) { *flags = uncaptured(handle)->flags; });

@@ -18,14 +18,14 @@ void* exported_symbol(const char* name) noexcept
   return library == nullptr ? nullptr : dlsym(library, name);
 }
 
-void* find_symbol(const char* name) noexcept
+void* find_symbol(const char* name, int version = 12000) noexcept
 {
   static auto* const find = reinterpret_cast<decltype(&cuGetProcAddress)>(exported_symbol("cuGetProcAddress_v2"));
   void* address           = nullptr;
   CUdriverProcAddressQueryResult found{};
   if (find != nullptr)
   {
-    find(name, &address, 12000, CU_GET_PROC_ADDRESS_LEGACY_STREAM, &found);
+    find(name, &address, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, &found);
   }
   return address;
 }
@@ -50,9 +50,14 @@ bool on_simulated_driver()
   return simulated_driver() != nullptr;
 }
 
+void* optional_driver_symbol(const char* name, int version) noexcept
+{
+  return has_driver() ? find_symbol(name, version) : nullptr;
+}
+
 void* driver_symbol(const char* name) noexcept
 {
-  void* const address = has_driver() ? find_symbol(name) : nullptr;
+  void* const address = optional_driver_symbol(name, 12000);
   if (address == nullptr)
   {
     static_cast<void>(std::fprintf(stderr, "the test needs %s, but there is no driver or it lacks that\n", name));

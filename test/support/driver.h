@@ -19,6 +19,8 @@ bool has_driver();
 bool on_simulated_driver();
 int device_count();
 
+//! Null if the driver lacks it.
+void* optional_driver_symbol(const char* name, int version) noexcept;
 //! Aborts if the driver lacks it.
 void* driver_symbol(const char* name) noexcept;
 void check_status(CUresult status, const char* call);

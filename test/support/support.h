@@ -29,6 +29,7 @@
 #include <support/fixture.h>
 #include <support/full_queue.h>
 #include <support/gate.h>
+#include <support/green_context.h>
 #include <support/kernels.h>
 #include <support/process.h>
 #include <support/resources.h>
