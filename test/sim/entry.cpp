@@ -186,6 +186,12 @@ int setting(const char* name, int otherwise)
   return value == nullptr ? otherwise : static_cast<int>(std::strtol(value, nullptr, 10));
 }
 
+const char* without_version(const char* name)
+{
+  const std::string whole = name;
+  return desk().symbols.try_emplace(whole.substr(0, whole.find("_v"))).first->first.c_str();
+}
+
 void add_symbol(const char* name, void* function)
 {
   desk().symbols[name] = function;

@@ -8,6 +8,8 @@
 
 namespace sim
 {
+//! "cuName" of "cuName_v2". It is never freed.
+const char* without_version(const char* name);
 void add_symbol(const char* name, void* function);
 
 //! Takes the lock, logs the call, fails it if a test asked for that, and turns what the body throws into a status.
@@ -37,7 +39,7 @@ template <class Lambda, class Result, class... Arguments>
 void serve_as(const char* name, Lambda lambda, Result (Lambda::*)(Arguments...) const)
 {
   static Result (*const body)(Arguments...) = lambda;
-  static const char* const served_name      = name;
+  static const char* const served_name      = without_version(name);
   CUresult (*const entry)(Arguments...)     = [](Arguments... arguments) {
     const auto bound = [&] {
       if constexpr (std::is_void_v<Result>)

@@ -264,3 +264,38 @@ TEST_CASE("A graph from before a reset says so, and ends quietly", "[graph]")
     CHECK_FAILS(graph.submit(cudaStreamPerThread), cudaErrorContextIsDestroyed, "has been reset");
   }
 }
+
+TEST_CASE_METHOD(graph_fixture, "A graph is instantiated with its options, once", "[graph]")
+{
+  graph.add(set(0, 1));
+  graph.instantiate({true});
+  graph.instantiate({true});
+  graph.instantiate();
+  CHECK_FAILS(graph.instantiate({false}), cudaErrorIllegalState, "with other options");
+  run();
+  CHECK(words[0] == 1);
+}
+
+TEST_CASE_METHOD(graph_fixture, "keep_priorities reaches the driver, and is off by default", "[graph]")
+{
+  const test::call_log log;
+  graph.instantiate();
+  events::graph{producer}.instantiate({true});
+  const auto calls = log.calls("cuGraphInstantiateWithFlags");
+  REQUIRE(calls.size() == 2);
+  CHECK((calls[0].arguments[2] == 0 && calls[1].arguments[2] == CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY));
+}
+
+TEST_CASE_METHOD(graph_fixture, "A wide join names each predecessor once, in the order given", "[graph]")
+{
+  std::vector<events::graph_node> twice;
+  nodes once;
+  for (int each = 0; each < 300; ++each)
+  {
+    twice.insert(twice.end(), 2, graph.add([](cuda::stream_ref) {}));
+    once.push_back(twice.back().get());
+  }
+  const events::recorder trace;
+  graph.add([](cuda::stream_ref) {}, twice);
+  CHECK(test::entries_of<graph_add_node_entry>(trace).at(0).predecessors == once);
+}

@@ -103,6 +103,7 @@ inline void graphs_traces_and_callbacks(cuda::stream_ref stream, const events::b
   events::graph graph{cuda::device_ref{0}};
   graph.add_record(event, {graph.add(launch, {graph.add_wait(event)})});
   graph.submit(stream);
+  events::graph{stream}.instantiate({true});
   events::on_done(event, [](const std::exception_ptr& /*failure*/) {});
   events::on_done(events::basic_event<>{stream}, [](const std::exception_ptr& /*failure*/) {});
 }
