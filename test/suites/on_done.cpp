@@ -141,6 +141,48 @@ std::string activity_of(const std::filesystem::path& thread)
   return activity;
 }
 
+// Callbacks that each start the next, for as long as this lives.
+class callback_chains
+{
+public:
+  explicit callback_chains(int count)
+      : running_(count)
+  {
+    done_.signal();
+    for (int chain = 0; chain < count; ++chain)
+    {
+      go_on();
+    }
+  }
+
+  callback_chains(const callback_chains&)            = delete;
+  callback_chains& operator=(const callback_chains&) = delete;
+
+  ~callback_chains()
+  {
+    stopping_ = true;
+    while (running_ != 0)
+    {
+      std::this_thread::yield();
+    }
+  }
+
+  std::atomic<long> calls{0};
+
+private:
+  void go_on()
+  {
+    events::on_done(done_, [this](const std::exception_ptr& /*error*/) {
+      ++calls;
+      stopping_ ? static_cast<void>(--running_) : go_on();
+    });
+  }
+
+  events::host_event done_;
+  std::atomic<bool> stopping_{false};
+  std::atomic<int> running_;
+};
+
 test::outcome end_program(const std::string& how)
 {
   return test::run({test::beside_this_program("helper_on_done_exit"), how});
@@ -316,6 +358,23 @@ TEST_CASE("Every event is noticed, in whatever order they finish", "[on_done]")
   std::iota(order.begin(), order.end(), 0);
   std::shuffle(order.begin(), order.end(), std::mt19937{1});
   CHECK(queries_to_finish(order) >= static_cast<long>(order.size()));
+}
+
+TEST_CASE("Callbacks that start new ones keep no finished event waiting", "[on_done]")
+{
+  std::vector<events::host_event> idle(30);
+  std::vector<call> calls(idle.begin(), idle.end());
+  const callback_chains chains{GENERATE(64, 300)};
+  REQUIRE(test::eventually([&] { return chains.calls > 10'000; }));
+  for (const std::size_t index : {15, 7, 22})
+  {
+    idle[index].signal();
+    CHECK(calls[index].happens_within(5s));
+  }
+  for (const call& each : calls)
+  {
+    each.pending.cancel();
+  }
 }
 
 TEST_CASE("One polling thread starts on first use, and sleeps when nothing is pending", "[on_done]")

@@ -160,3 +160,12 @@ assert m["environment"] == {"gpu": "Simulated device 0", "driver_version": "13.0
   INFO(read.output);
   CHECK(read.status == 0);
 }
+
+TEST_CASE_METHOD(rank_fixture, "A long name does not widen every row of a ranking", "[rank][no-sanitizer-pace]")
+{
+  const std::string name(10'000, 'x');
+  const events::ranking result = events::rank(stream, {{name, spin_for(40us)}, {"fast", spin_for(20us)}}, options);
+  const std::string table      = test::printed(result);
+  CHECK_THAT(table, ContainsSubstring("x...x") && !ContainsSubstring(std::string(200, ' ')));
+  CHECK(result.entries().back().name == name);
+}

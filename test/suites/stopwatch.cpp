@@ -1,7 +1,9 @@
 // The stopwatch, and the histogram behind its quantiles.
 #include <support/tracing.h>
 
+#include <cuda_events/host_event.h>
 #include <cuda_events/stopwatch.h>
+#include <cuda_events/sync.h>
 
 #include <random>
 
@@ -369,4 +371,68 @@ TEST_CASE_METHOD(watch_fixture, "A region on the per-thread stream fails if it e
   CHECK_FAILS(watch.sync(), cudaErrorInvalidValue, "ended on another thread");
   const events::stopwatch_report report = watch.report();
   CHECK((report.failed == 1 && report.pending == 0 && report.regions.empty()));
+}
+
+TEST_CASE_METHOD(watch_fixture,
+                 "A region on the per-thread stream fails on a thread that replaces its own",
+                 "[stopwatch]")
+{
+  std::optional<events::stopwatch::region> region;
+  test::on_new_thread([&] { region.emplace(watch.time("moved", cudaStreamPerThread)); });
+  test::on_new_thread([&] { region.reset(); });
+  CHECK_FAILS(watch.sync(), cudaErrorInvalidValue, "ended on another thread");
+  CHECK(watch.report().failed == 1);
+}
+
+// On a GPU so many held streams would share hardware queues with the free one, and hold it too.
+TEST_CASE_METHOD(test::simulated_fixture,
+                 "Stuck streams that fill max_pending leave a free one its places, at a fixed cost",
+                 "[stopwatch]")
+{
+  constexpr int stuck_count = 64;
+  events::stopwatch watch{{2, 4 * stuck_count}};
+  events::host_event go;
+  const cuda::stream free{test::device};
+  std::vector<cuda::stream> stuck;
+  for (int each = 0; each < stuck_count; ++each)
+  {
+    events::wait(stuck.emplace_back(test::device), go);
+    time_empty(watch, "stuck", stuck.back(), 4);
+  }
+  constexpr std::size_t rounds = 20;
+  const test::call_log log;
+  for (std::size_t round = 0; round < rounds; ++round)
+  {
+    time_empty(watch, "free", free, 3);
+    free.sync();
+    time_empty(watch, "stuck", stuck[round], 3); // These take back whatever is free.
+  }
+  CHECK(log.count("cuEventElapsedTime") < 6 * rounds * 12);
+  go.signal();
+  watch.sync();
+  const events::stopwatch_report report = watch.report();
+  CHECK(count_of(report, "free") == 3 * rounds);
+  CHECK(count_of(report, "stuck") + report.over_max_pending == (4 * stuck_count) + (3 * rounds));
+  CHECK(report.pending == 0);
+}
+
+TEST_CASE_METHOD(watch_fixture, "A long label is shortened in the table, and whole in JSON", "[stopwatch]")
+{
+  std::string label = "<";
+  while (label.size() < 100'000)
+  {
+    label += "\xE2\x82\xAC";
+  }
+  time_empty(watch, label += "!>", producer);
+  time_empty(watch, "short", producer);
+  watch.sync();
+  std::ostringstream table;
+  table << watch.report();
+  CHECK(table.str().size() < 600);
+  CHECK_THAT(table.str(),
+             ContainsSubstring("\n<\xE2\x82\xAC") && ContainsSubstring("\xAC...\xE2") && ContainsSubstring("\xAC!> "));
+  CHECK_THAT(table.str(), !ContainsSubstring("\xEF\xBF\xBD") && !ContainsSubstring("fffd"));
+  std::ostringstream json;
+  events::write_json(json, watch.report());
+  CHECK_THAT(json.str(), ContainsSubstring(label));
 }

@@ -126,6 +126,16 @@ TEST_CASE("Regions that overlap get a track of their own, unless it is only by r
            "across 0.500 3600000000.001 legacy stream 1 (overlapping)\n");
 }
 
+TEST_CASE("Staggered regions take as many tracks as overlap at once", "[trace]")
+{
+  std::vector<events::trace_entry> entries;
+  for (std::int64_t each = 0; each < 200; ++each)
+  {
+    entries.emplace_back(region("staggered", 1000 * each, 4500));
+  }
+  CHECK(view(entries, R"(print(len({e["tid"] for e in slices}), {str(e["dur"]) for e in slices}))") == "5 {'4.500'}\n");
+}
+
 TEST_CASE_METHOD(streams_fixture, "A short span an hour into a trace keeps its length and place", "[trace]")
 {
   sim::control& driver = test::simulation();
