@@ -1,4 +1,4 @@
-// Sixteen threads mix every feature while one more captures graphs in global mode.
+// Eighteen threads mix every feature while one more captures graphs in global mode.
 //
 //   CUDA_EVENTS_SOAK_SECONDS=120 CUDA_EVENTS_SOAK_ROUNDS=100 CUDA_EVENTS_SOAK_SEED=7 test_soak
 //

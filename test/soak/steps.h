@@ -2,6 +2,7 @@
 // safe beside a capture breaks one.
 #pragma once
 
+#include "plugin.h"
 #include "worker.h"
 
 #include <cuda_events/graph.h>
@@ -259,6 +260,49 @@ inline void on_done(worker& w)
   require(!pending.cancel(), "a callback was cancelled after it had run");
 }
 
+// Callbacks that start their successors without pause, beside one that is started among them.
+inline void rearming_callbacks(worker& w)
+{
+  struct chain
+  {
+    std::shared_ptr<events::host_event> stop;
+    std::shared_ptr<events::host_event> always_done;
+
+    void operator()(const std::exception_ptr& /*error*/) const
+    {
+      if (!stop->is_done())
+      {
+        events::on_done(*always_done, *this);
+      }
+    }
+  };
+  const chain each{std::make_shared<events::host_event>(), std::make_shared<events::host_event>()};
+  each.always_done->signal();
+  w.produce_and_deliver(w.producer);
+  events::on_done(w.shared.pool.record(w.producer), [each](const std::exception_ptr&) { each.stop->signal(); });
+  for (int count = 0; count < 64; ++count)
+  {
+    each(nullptr);
+  }
+  each.stop->sync();
+  w.check();
+}
+
+// The first plugin is unloaded whenever no thread uses it. The second starts a callback, and so stays.
+inline void plugins(worker& w)
+{
+  w.produce(w.producer);
+  std::array<cudaStream_t, 2> streams{w.producer.get(), w.consumer.get()};
+  plugin{"plugin_hidden_a.so"}.call("join_streams", &streams);
+  w.deliver(w.consumer);
+  const events::basic_event<> delivered{w.consumer};
+  events::host_event called;
+  std::pair<cudaEvent_t, events::host_event*> forwarding{delivered.get(), &called};
+  plugin{"plugin_hidden_b.so"}.call("forward", &forwarding);
+  called.sync();
+  w.check();
+}
+
 // Among so many streams the gate may be lost, which spoils only the figures.
 inline void measure(worker& w)
 {
@@ -313,7 +357,7 @@ struct step
 };
 
 inline constexpr step capturing_step{"capture and replay", capture_and_replay};
-inline constexpr std::array<step, 16> steps{{
+inline constexpr std::array<step, 18> steps{{
   {"core", core},
   {"typed events", typed_events},
   {"pool", pool},
@@ -329,6 +373,8 @@ inline constexpr std::array<step, 16> steps{{
   {"recorder", recorder},
   {"graph", graph},
   {"on_done", on_done},
+  {"re-arming callbacks", rearming_callbacks},
+  {"plugins", plugins},
   {"measure", measure},
 }};
 } // namespace soak
