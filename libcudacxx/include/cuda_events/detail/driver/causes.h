@@ -67,10 +67,46 @@ inline constexpr known_error errors_by_call[] = {
   {400, "cuIpcOpenEventHandle", "these bytes are not an exported event handle, or its exporter has gone"},
 };
 
-// Whether the error is a kernel's, which every later call on that context repeats.
+inline constexpr const char* failed_kernel =
+  "earlier GPU work failed, and its context is unusable; compute-sanitizer can find the kernel";
+
+// The errors after which, as cuda.h says, all further work fails too. A test holds this list to each toolkit's cuda.h.
+inline constexpr known_error sticky_errors[] = {
+  {226,
+   "CUDA_ERROR_CONTAINED",
+   "earlier GPU work failed, and its context is unusable; suspect an invalid access to a peer's memory, or a hardware "
+   "error"},
+  {700, "CUDA_ERROR_ILLEGAL_ADDRESS", failed_kernel},
+  {702,
+   "CUDA_ERROR_LAUNCH_TIMEOUT",
+   "earlier GPU work failed, and its context is unusable; a kernel ran past the time limit of the GPU's watchdog"},
+  {710, "CUDA_ERROR_ASSERT", "earlier GPU work failed, and its context is unusable; an assertion failed in a kernel"},
+  {714, "CUDA_ERROR_HARDWARE_STACK_ERROR", failed_kernel},
+  {715, "CUDA_ERROR_ILLEGAL_INSTRUCTION", failed_kernel},
+  {716, "CUDA_ERROR_MISALIGNED_ADDRESS", failed_kernel},
+  {717, "CUDA_ERROR_INVALID_ADDRESS_SPACE", failed_kernel},
+  {718, "CUDA_ERROR_INVALID_PC", failed_kernel},
+  {719, "CUDA_ERROR_LAUNCH_FAILED", failed_kernel},
+  {721,
+   "CUDA_ERROR_TENSOR_MEMORY_LEAK",
+   "earlier GPU work failed, and its context is unusable; a kernel exited without freeing its tensor memory"},
+  {810, "CUDA_ERROR_MPS_CLIENT_TERMINATED", "the MPS server has terminated this client, and its context is unusable"},
+  {911,
+   "CUDA_ERROR_EXTERNAL_DEVICE",
+   "a device outside the GPU reported an error; if GPU work was waiting for that device, its context is unusable"},
+};
+
+// Whether the error comes from earlier work, not from this call, so that every later call on that context repeats it.
 constexpr bool is_kernel_fault(int status) noexcept
 {
-  return status == 700 || status == 702 || status == 710 || (status >= 714 && status <= 719);
+  for (const known_error& sticky : sticky_errors)
+  {
+    if (sticky.status == status)
+    {
+      return true;
+    }
+  }
+  return false;
 }
 
 inline known_error explain(result failure) noexcept
@@ -91,9 +127,12 @@ inline known_error explain(result failure) noexcept
       error.cause = known.cause;
     }
   }
-  if (is_kernel_fault(status))
+  for (const known_error& sticky : sticky_errors)
   {
-    error.cause = "earlier GPU work failed, and its context is unusable; compute-sanitizer can find the kernel";
+    if (sticky.status == status)
+    {
+      error = sticky;
+    }
   }
   if (error.name == nullptr && driver::error_name(status, &error.name).status != cudaSuccess)
   {
