@@ -116,3 +116,16 @@ void flags_are_not_numbers(cuda::stream_ref stream)
   // error: no match for 'operator&'|invalid operands
   cuda::event_flags::none& cuda::event_flags::blocking_sync;
 }
+
+struct throwing_environment
+{
+  cudaStream_t query(cuda::get_stream_t) const;
+};
+
+void get_stream_needs_a_stream(throwing_environment environment)
+{
+  // error: no match.*get_stream_t
+  cuda::get_stream(1);
+  // error: static.assert
+  cuda::get_stream(environment);
+}

@@ -5,6 +5,9 @@
 #include <cuda/devices>
 #include <cuda/stream>
 
+#include <ostream>
+#include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -58,6 +61,14 @@ void operations(const cuda::stream_ref& stream, const cuda::event_ref& event, co
   static_assert(std::is_same_v<decltype(stream.record_timed_event(cuda::event_flags::none)), cuda::timed_event>);
 
   static_assert(std::is_void_v<decltype(second_device.init())>);
+  static_assert(std::is_convertible_v<decltype(second_device.name()), std::string_view>);
+  static_assert(std::is_constructible_v<std::string, decltype(second_device.name())>);
+  static_assert(std::is_same_v<decltype(second_device.name() == "name"), bool>);
+  static_assert(std::is_same_v<decltype(std::declval<std::ostream&>() << second_device.name()), std::ostream&>);
+  static_assert(std::is_same_v<decltype(second_device.has_peer_access_to(0)), bool>);
+#if CUDART_VERSION >= 12040
+  static_assert(std::is_same_v<decltype(second_device.peers()), cuda::std::span<const cuda::device_ref>>);
+#endif
   static_assert(std::is_convertible_v<decltype(cuda::devices[0]), cuda::device_ref>);
   static_assert(std::is_convertible_v<decltype(cuda::devices.begin()[1]), cuda::device_ref>);
   static_assert(std::is_integral_v<decltype(cuda::devices.end() - cuda::devices.begin())>);

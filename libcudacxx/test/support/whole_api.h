@@ -59,6 +59,15 @@ template void own<cuda::timed_event>(cuda::stream_ref);
 template void own<events::basic_event<flags::timing>>(cuda::stream_ref);
 template void own<events::polled_event>(cuda::stream_ref);
 
+inline bool devices(cuda::stream_ref stream)
+{
+  const cuda::device_ref device = cuda::get_stream(stream).device();
+#if __has_include(<cuda/std/span>)
+  static_cast<void>(device.peers());
+#endif
+  return device.name().empty() || device.has_peer_access_to(0);
+}
+
 inline bool flags_and_graphs(cuda::stream_ref stream)
 {
   const events::basic_event<flags::dynamic> chosen{stream, flags::timing};

@@ -24,6 +24,7 @@ CUDA_EVENTS_BEGIN_CORE
 class event_ref;
 class event;
 class timed_event;
+struct get_stream_t;
 
 //! Options for a new event.
 enum class event_flags : unsigned
@@ -130,6 +131,12 @@ public:
     constexpr const char* operation = "get a stream's id";
     ::cuda_events::detail::refuse_capture(handle_, operation);
     return stream_id{::cuda_events::detail::ask_stream(::cuda_events::detail::driver::stream_id, handle_, operation)};
+  }
+
+  //! This stream, so that a `stream_ref` can serve as an environment that answers `get_stream`.
+  [[nodiscard]] CUDA_EVENTS_HOST_DEVICE constexpr stream_ref query(const get_stream_t& /*tag*/) const noexcept
+  {
+    return *this;
   }
 
   //! Whether the handles are equal. Either side may be a `cudaStream_t`.
