@@ -48,7 +48,7 @@ def libraries(report: Report, *, for_examples: bool) -> list[str]:
     if for_examples:
         if toolkits.own().release == "13.0":
             prefixes.append(report.optional("the RMM example", deps.rmm))
-        peer = report.optional("NVIDIA's core in the benchmarks", lambda: toolkits.get(toolkits.NVIDIA_CORE))
+        peer = report.optional("NVIDIA's core in the benchmarks", lambda: toolkits.get(toolkits.BENCHMARK_PEER))
         paths |= {
             "CUDA_EVENTS_PYTORCH_INCLUDE": report.optional("the PyTorch example", deps.pytorch_include),
             "CUDA_EVENTS_CUDAX_INCLUDE": report.optional("the sender adapter", deps.cudax_include),

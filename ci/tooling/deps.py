@@ -53,6 +53,23 @@ def conda(name: str, *packages: str) -> Path:
     return _install(name, " ".join(packages), fill)
 
 
+def _unpack_wheels(folder: Path, *wheels: str) -> None:
+    run(python_tools("lit") / "pip", "install", "--quiet", "--no-deps", "--no-compile", "--target", folder, *wheels)
+
+
+def toolkit_wheels(release: str, *wheels: str) -> Path:
+    """The root of a toolkit that is put together from NVIDIA's wheels."""
+    major = release.split(".")[0]
+    root = Path("nvidia", f"cu{major}")
+
+    def fill(folder: Path) -> None:
+        _unpack_wheels(folder, *wheels)
+        # A wheel cannot hold a symbolic link, and CMake and the linker look for this name.
+        (folder / root / "lib" / "libcudart.so").symlink_to(f"libcudart.so.{major}")
+
+    return _install(f"cuda-{release}", " ".join(wheels), fill) / root
+
+
 def test_libraries() -> Path:
     return conda("test-libraries", "catch2=3.16.0", "rapidcheck=2023.4.13")
 
@@ -65,11 +82,7 @@ def cudax_include() -> Path:
 def rmm() -> Path:
     """The folder that holds RMM's wheels for CUDA 13.0, unpacked."""
     wheels = ("librmm-cu13==25.10.0", "rapids-logger==0.1.19")
-
-    def fill(folder: Path) -> None:
-        run(python_tools("lit") / "pip", "install", "--quiet", "--no-deps", "--target", folder, *wheels)
-
-    return _install("rmm", " ".join(wheels), fill)
+    return _install("rmm", " ".join(wheels), lambda folder: _unpack_wheels(folder, *wheels))
 
 
 def pytorch_include() -> Path:

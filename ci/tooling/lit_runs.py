@@ -73,15 +73,16 @@ def names(report: Report, name: str, suite: Path, released_include: Path) -> Non
 
 
 def other_toolkits(report: Report) -> None:
-    """Headers, contracts and one nvcc file on every other toolkit from 12.0."""
+    """Headers and contracts on every other toolkit from 12.0, and one nvcc file on all but one."""
     releases = list(toolkits.PINS)
     for release in releases:
         if release != toolkits.own().release:
             # All public headers compile together everywhere. Alone, the extensions' do so on the oldest and newest.
             alone = "cuda(_events)?" if release in (releases[0], releases[-1]) else "cuda"
+            without_nvcc = r"|\.cu$" if release == toolkits.HOST_CHECKS_ONLY else ""
             selection = [
                 f"--filter=:: (contracts/|every_toolkit/|headers/{alone}/[^/]+$)",
-                "--filter-out=kokkos|sender",
+                f"--filter-out=kokkos|sender{without_nvcc}",
             ]
             with report.attempt(f"cuda-{release}"):
                 _run(

@@ -19,10 +19,15 @@ PINS = {
     "13.0": "13.0.88",
     "13.1": "13.1.115",
     "13.2": "13.2.51",
+    "13.5": "13.5.37",
 }
+# The releases that come from NVIDIA's wheels, since conda-forge lacks them, and the version of each one's CCCL wheel.
+CCCL_WHEELS = {"13.5": "13.3.5.0.6"}
 OUR_CORE = "13.0"  # The last release on which the core is ours.
 FIRST_NVIDIA_CORE = "13.1"
-NVIDIA_CORE = "13.2"
+NVIDIA_CORE = "13.5"  # The release on which the full suites run on NVIDIA's core.
+HOST_CHECKS_ONLY = "13.2"  # The nvcc file takes most of the time, and the releases on either side compile it.
+BENCHMARK_PEER = "13.2"  # The manual's figures compare with this release's CCCL.
 
 
 @dataclass(frozen=True)
@@ -56,9 +61,13 @@ def own() -> Toolkit:
 
 @cache
 def get(release: str) -> Toolkit:
-    """The machine's toolkit if it is that release, else conda-forge's."""
+    """The machine's toolkit if it is that release, else one from conda-forge or from NVIDIA's wheels."""
     if release == own().release:
         return own()
+    if release in CCCL_WHEELS:
+        parts = ("nvidia-cuda-nvcc", "nvidia-cuda-crt", "nvidia-nvvm", "nvidia-cuda-runtime")
+        wheels = [*(f"{part}=={PINS[release]}" for part in parts), f"nvidia-cuda-cccl=={CCCL_WHEELS[release]}"]
+        return _describe(deps.toolkit_wheels(release, *wheels) / "bin" / "nvcc")
     prefix = deps.conda(
         f"cuda-{release}",
         f"cuda-version={release}",
