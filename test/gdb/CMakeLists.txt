@@ -29,6 +29,7 @@ function(add_printer_test name library)
 endfunction()
 
 add_printer_test(gdb_printers cuda_events)
+target_compile_definitions(helper_gdb_printers PRIVATE HAS_FENCES) # Release 1.0 has none.
 foreach(release IN LISTS CUDA_EVENTS_RELEASES)
   add_printer_test(gdb_printers_${release} ${release})
 endforeach()

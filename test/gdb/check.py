@@ -56,8 +56,18 @@ def expectations():
     }
 
 
+def fence_expectations():
+    if gdb.lookup_symbol("plain_wait")[0] is None:
+        return {}
+    return {
+        "fence": 'cuda_events::wait_entry: fence "swap" of Kokkos Cuda instance 2, 5 us',
+        "global_fence": 'cuda_events::wait_entry: fence "" of all Kokkos OpenMP instances, 0 ns',
+        "plain_wait": "{device = -1, .*event_id = 7, .*}",
+    }
+
+
 def check():
-    expected = expectations()
+    expected = expectations() | fence_expectations()
     for expression, pattern in expected.items():
         text = printed(expression)
         print(f"{expression} = {text}")

@@ -307,6 +307,33 @@ TEST_CASE("Entries print on one line, and compare without their times", "[trace]
   CHECK(wait_entry{-1, nullptr, 5} != wait_entry{}); // An adapter's queue is not the host.
 }
 
+TEST_CASE("Kokkos's instances print by name, and CUDA's devices by number", "[trace]")
+{
+  const auto place = [](int device, cudaStream_t stream) { return plain_text(record_entry{device, stream, 4, 9}); };
+  CHECK(place(33554434, cudaStreamLegacy) == "record 9 on legacy stream 4 of Kokkos Cuda instance 2");
+  CHECK(place(0x0206'0005, cudaStreamLegacy) == "record 9 on legacy stream 4 of Kokkos Cuda instance 5 on device 3");
+  CHECK(place(1, nullptr) == "record 9 on queue 4 of Kokkos Serial instance 1");
+  CHECK(place(0x2000'0001, nullptr) == "record 9 on queue 4 of Kokkos back end 32 instance 1");
+  CHECK(place(-1, nullptr) == "record 9 on queue 4 of device -1");
+  CHECK(plain_text(events::graph_create_entry{nullptr, 0x0100'0001, 7})
+        == "create graph 7 on Kokkos OpenMP instance 1");
+}
+
+TEST_CASE("Each type of node that CUDA 13.5 has prints by name, and a newer one by number", "[trace]")
+{
+  const auto [type, name] = GENERATE(table<int, std::string>({{13, "conditional"},
+                                                              {14, "memcpy batch"},
+                                                              {15, "type 15"},
+                                                              {16, "reserved"},
+                                                              {17, "external engine"},
+                                                              {18, "fabric copy batch"},
+                                                              {19, "type 19"},
+                                                              {-1, "type -1"}}));
+  events::graph_add_node_entry added;
+  added.type = type;
+  CHECK_THAT(plain_text(added), Catch::Matchers::StartsWith("add " + name + " node "));
+}
+
 TEST_CASE_METHOD(streams_fixture, "Several listeners receive the types that they take, while they live", "[trace]")
 {
   std::string heard;

@@ -7,7 +7,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/driver/config.h>
+#include <cuda_events/detail/trace/fence_id.h>
 
 #include <cuda/std/chrono>
 
@@ -47,7 +47,7 @@ struct record_entry
   gpu_time reached{}; //!< When the GPU got there, for a recorder with `gpu_times`.
 };
 
-//! The host or a stream waited for one event.
+//! The host or a stream waited for one event, or the host waited in a fence of Kokkos: see `is_fence`.
 struct wait_entry
 {
   int device              = -1; //!< The device of the stream that waits; -1 for the host, unless an adapter names one.
@@ -157,7 +157,8 @@ inline auto compared_members(const wait_entry& e) noexcept
   return std::make_tuple(e.device,
                          e.stream,
                          e.on_host(),
-                         e.event_id,
+                         is_fence_id(e.event_id) ? fence_mark : e.event_id,
+                         label_in(e.event_id), // Each copy of the library has its own id for a label.
                          e.completed,
                          e.never_recorded,
                          e.host_signalled,
@@ -199,6 +200,33 @@ inline constexpr bool is_entry<Entry, std::variant<Entries...>> = (std::is_same_
 CUDA_EVENTS_END_DETAIL
 
 CUDA_EVENTS_BEGIN_NAMESPACE
+
+//! Whether the host waited in a fence, which `kokkos::fence_tracing` reports. Then `device` names the instance, and
+//! `event_id` names no record: it stands for the label, and has a meaning only inside this process.
+[[nodiscard]] inline bool is_fence(const wait_entry& wait) noexcept
+{
+  return detail::is_fence_id(wait.event_id);
+}
+
+//! Whether the entry is such a wait.
+[[nodiscard]] inline bool is_fence(const trace_entry& entry) noexcept
+{
+  const auto* const wait = std::get_if<wait_entry>(&entry);
+  return wait != nullptr && is_fence(*wait);
+}
+
+//! The label of a fence, which stays valid until the process ends. It is empty for any other wait.
+[[nodiscard]] inline std::string_view fence_label(const wait_entry& wait) noexcept
+{
+  return detail::label_in(wait.event_id);
+}
+
+//! The label of a fence. It is empty for any other entry.
+[[nodiscard]] inline std::string_view fence_label(const trace_entry& entry) noexcept
+{
+  const auto* const wait = std::get_if<wait_entry>(&entry);
+  return wait != nullptr ? fence_label(*wait) : std::string_view{};
+}
 
 //! Whether two entries are the same but for their times, threads and stream ids.
 template <class Entry, std::enable_if_t<detail::is_entry<Entry>, int> = 0>

@@ -10,7 +10,9 @@ CUDA_EVENTS_BEGIN_NAMESPACE
 //! The host's waits for one thing, summed over all threads.
 struct host_wait_cost
 {
-  std::string subject{}; //!< The label of the records waited for; without one, their stream or the kind of event.
+  //! The label of the records waited for; without one, their stream or the kind of event. For fences, `fence: ` and
+  //! their label.
+  std::string subject{};
   std::size_t count = 0; //!< How many waits there were.
   ::cuda::std::chrono::nanoseconds total{}; //!< Their time. That of a `sync_any` counts for the winner.
   ::cuda::std::chrono::nanoseconds longest{}; //!< The longest one's.

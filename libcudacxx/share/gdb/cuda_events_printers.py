@@ -13,6 +13,8 @@ import gdb.printing
 FLAG_NAMES = ("timing", "blocking_sync", "interprocess")
 DYNAMIC_FLAGS = 8
 SPECIAL_STREAMS = {0: "null stream", 1: "legacy stream", 2: "per-thread stream", 2**64 - 1: "empty"}
+FENCE_MARK = 0xFE4C  # See detail/trace/fence_id.h, and instance_id.h for the next.
+BACK_ENDS = ("Serial", "OpenMP", "Cuda", "HIP", "OpenMPTarget", "HPX", "Threads", "SYCL", "OpenACC", "NextSilicon")
 
 
 def scalars(value: gdb.Value) -> Iterator[gdb.Value]:
@@ -128,6 +130,23 @@ def comparison(value: gdb.Value) -> str:
     return f": speed-up {float(value['speedup_']):.4g} ({low:.4g} to {high:.4g})"
 
 
+def is_fence(wait: gdb.Value) -> bool:
+    try:
+        return int(wait["event_id"]) >> 48 == FENCE_MARK
+    except gdb.error:
+        return False
+
+
+def fence(wait: gdb.Value) -> str:
+    address = int(wait["event_id"]) % 2**48
+    label = gdb.Value(address).cast(gdb.lookup_type("char").pointer()).string(errors="replace") if address else ""
+    index, instance = divmod(int(wait["device"]) % 2**32, 2**24)
+    back_end = "Kokkos " + (BACK_ENDS[index] if index < len(BACK_ENDS) else f"back end {index}")
+    special = {0: f"all {back_end} instances", 2**24 - 1: f"the {back_end} copy stream"}
+    blocked = duration(int(first(wait["end"])) - int(first(wait["time"])))
+    return f': fence "{label}" of {special.get(instance, f"{back_end} instance {instance}")}, {blocked}'
+
+
 class Printer:
     """Prints the type's name and what `describe` says."""
 
@@ -178,6 +197,8 @@ class Lookup:
             value = value.referenced_value()
         found = TYPE_NAME.fullmatch(value.type.strip_typedefs().tag or "")
         name = "::".join(found.groups()) if found else ""
+        if name == "cuda_events::wait_entry" and is_fence(value):  # The members of any other wait speak for themselves.
+            return Printer(name, fence, value)
         if name not in DESCRIPTIONS:
             return None
         describe = DESCRIPTIONS[name]

@@ -33,25 +33,52 @@ public:
   }
 
 private:
+  // A device, or none for the host, and whether its tracks are queues: Kokkos's Serial instance 1 is not CUDA's
+  // device 1.
+  using process = std::pair<std::optional<int>, bool>;
+
   void name_tracks()
   {
-    std::map<std::optional<int>, std::size_t> processes;
-    for (const track& each : timeline_.tracks)
+    const std::vector<process> owners = processes_of_tracks();
+    std::map<process, std::size_t> processes;
+    for (const process& each : owners)
     {
-      processes.emplace(each.device, 0);
+      processes.emplace(each, 0);
     }
     std::size_t last_id = 0;
-    for (auto& [device, id] : processes)
+    for (auto& [each, id] : processes)
     {
       id = ++last_id;
-      name("process_name", R"("pid":)" + std::to_string(id), device ? device_name(*device) : "host");
+      name(
+        "process_name", R"("pid":)" + std::to_string(id), each.first ? device_name(*each.first, each.second) : "host");
     }
+    for (std::size_t index = 0; index < owners.size(); ++index)
+    {
+      track_ids_.push_back(R"("pid":)" + std::to_string(processes[owners[index]]) + R"(,"tid":)"
+                           + std::to_string(++last_id));
+      name("thread_name", track_ids_.back(), timeline_.tracks[index].name);
+    }
+  }
+
+  [[nodiscard]] std::vector<process> processes_of_tracks() const
+  {
+    std::vector<process> owners;
+    owners.reserve(timeline_.tracks.size());
     for (const track& each : timeline_.tracks)
     {
-      track_ids_.push_back(R"("pid":)" + std::to_string(processes[each.device]) + R"(,"tid":)"
-                           + std::to_string(++last_id));
-      name("thread_name", track_ids_.back(), each.name);
+      owners.emplace_back(each.device, false);
     }
+    for (std::size_t position = 0; position < entries_.size(); ++position)
+    {
+      const auto on_queue            = [&](const auto* entry) { return entry != nullptr && is_on_queue(*entry); };
+      const trace_entry* const entry = &entries_[position];
+      if (on_queue(std::get_if<record_entry>(entry)) || on_queue(std::get_if<wait_entry>(entry))
+          || on_queue(std::get_if<graph_submit_entry>(entry)))
+      {
+        owners[timeline_.slices[position].track].second = true;
+      }
+    }
+    return owners;
   }
 
   // In brackets, since Perfetto puts the pid or tid after a name, and most of ours end in a number already.
@@ -72,6 +99,15 @@ private:
 
   void write_entry(const wait_entry& wait, std::size_t position)
   {
+    if (is_fence(wait)) // It is a host wait for no record, so readers that know no fences still draw it.
+    {
+      write_slice(timeline_.slices[position],
+                  "host_wait",
+                  fence_title(wait),
+                  R"("event_id":0,"captured":false,"completed":true,"fence":true,"label":)"
+                    + json_string(fence_label(wait)) + R"(,"instance":)" + json_string(fenced_name(wait)));
+      return;
+    }
     std::string subject             = records_.label_of(wait);
     subject                         = wait.event_id == 0 ? unbound_subject(wait) : subject;
     const char* const host_category = wait.asynchronous ? "async_wait" : "host_wait";

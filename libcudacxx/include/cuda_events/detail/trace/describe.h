@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cuda_events/detail/text/json.h>
+#include <cuda_events/detail/trace/instance_id.h>
 #include <cuda_events/trace_entry.h>
 
 #include <iterator>
@@ -25,9 +26,18 @@ inline std::string thread_name(int thread)
   return "thread " + std::to_string(thread);
 }
 
-inline std::string device_name(int device)
+// Only Kokkos's entries have a queue or a graph without a CUDA handle.
+inline std::string device_name(int device, bool lacks_handle)
 {
-  return "device " + std::to_string(device);
+  const instance_id instance{device};
+  return device >= 0 && (lacks_handle || instance.is_unmistakable()) ? instance.name()
+                                                                     : "device " + std::to_string(device);
+}
+
+template <class Entry>
+bool is_on_queue(const Entry& entry) noexcept
+{
+  return entry.stream == nullptr && entry.stream_id != 0;
 }
 
 inline std::string graph_name(std::uint64_t graph_id)
@@ -35,7 +45,7 @@ inline std::string graph_name(std::uint64_t graph_id)
   return "graph " + std::to_string(graph_id);
 }
 
-inline const char* node_type_name(int type) noexcept
+inline std::string node_type_name(int type)
 {
   static constexpr const char* names[] = {"kernel",
                                           "memcpy",
@@ -50,8 +60,14 @@ inline const char* node_type_name(int type) noexcept
                                           "allocation",
                                           "free",
                                           "memory operations",
-                                          "conditional"};
-  return type >= 0 && type < static_cast<int>(std::size(names)) ? names[type] : "node";
+                                          "conditional",
+                                          "memcpy batch",
+                                          nullptr,
+                                          "reserved",
+                                          "external engine",
+                                          "fabric copy batch"};
+  const bool is_known = type >= 0 && type < static_cast<int>(std::size(names)) && names[type] != nullptr;
+  return is_known ? names[type] : "type " + std::to_string(type);
 }
 
 // What a wait without a traced record is for.
@@ -64,6 +80,17 @@ inline const char* unbound_subject(const wait_entry& wait) noexcept
   return wait.host_signalled ? "a host event" : "an event with no traced record";
 }
 
+// What the pictures and the findings call a fence.
+inline std::string fence_title(const wait_entry& fence)
+{
+  return fence_label(fence).empty() ? "fence" : "fence: " + std::string{fence_label(fence)};
+}
+
+inline std::string fenced_name(const wait_entry& fence)
+{
+  return instance_id{fence.device}.fenced_name();
+}
+
 inline std::string address_text(const void* address)
 {
   char text[24];
@@ -71,7 +98,7 @@ inline std::string address_text(const void* address)
   return text;
 }
 
-inline std::string label_text(const std::string& label)
+inline std::string label_text(std::string_view label)
 {
   return label.empty() ? std::string{} : ' ' + json_string(label);
 }
@@ -79,7 +106,7 @@ inline std::string label_text(const std::string& label)
 template <class Entry>
 std::string place_text(const Entry& entry)
 {
-  return stream_name(entry) + " of " + device_name(entry.device);
+  return stream_name(entry) + " of " + device_name(entry.device, is_on_queue(entry));
 }
 
 inline std::string describe(const record_entry& entry)
@@ -90,6 +117,11 @@ inline std::string describe(const record_entry& entry)
 
 inline std::string describe(const wait_entry& entry)
 {
+  if (is_fence(entry))
+  {
+    return "fence" + label_text(fence_label(entry)) + " of " + fenced_name(entry) + ", "
+         + duration_text(entry.end - entry.time);
+  }
   const std::string subject = entry.event_id != 0 ? "record " + std::to_string(entry.event_id) : unbound_subject(entry);
   if (!entry.on_host())
   {
@@ -106,7 +138,8 @@ inline std::string describe(const region_entry& entry)
 
 inline std::string describe(const graph_create_entry& entry)
 {
-  return "create " + graph_name(entry.graph_id) + label_text(entry.label) + " on " + device_name(entry.device);
+  return "create " + graph_name(entry.graph_id) + label_text(entry.label) + " on "
+       + device_name(entry.device, entry.graph == nullptr);
 }
 
 inline std::string describe(const graph_add_node_entry& entry)
@@ -123,7 +156,7 @@ inline std::string describe(const graph_add_node_entry& entry)
 
 inline std::string describe(const graph_instantiate_entry& entry)
 {
-  return "instantiate " + graph_name(entry.graph_id) + " on " + device_name(entry.device);
+  return "instantiate " + graph_name(entry.graph_id) + " on " + device_name(entry.device, entry.graph == nullptr);
 }
 
 inline std::string describe(const graph_submit_entry& entry)

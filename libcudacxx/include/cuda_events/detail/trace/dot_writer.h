@@ -41,6 +41,10 @@ public:
   {
     for (const trace_entry& entry : entries)
     {
+      std::visit([&](const auto& one) { note_instance(one); }, entry);
+    }
+    for (const trace_entry& entry : entries)
+    {
       std::visit([&](const auto& one) { take(one); }, entry);
     }
   }
@@ -87,6 +91,20 @@ private:
     std::unordered_map<cudaGraphNode_t, std::string> nodes;
   };
 
+  // Kokkos gives each instance with a stream a number of its own, by which a fence finds that stream.
+  template <class Entry>
+  void note_instance([[maybe_unused]] const Entry& entry)
+  {
+    if constexpr (std::is_same_v<Entry, record_entry> || std::is_same_v<Entry, wait_entry>
+                  || std::is_same_v<Entry, graph_submit_entry>)
+    {
+      if (const instance_id instance{entry.device}; entry.stream != nullptr && instance.is_unmistakable())
+      {
+        instance_streams_.try_emplace(instance.as_fenced(), wait_entry{entry.device, entry.stream, entry.stream_id});
+      }
+    }
+  }
+
   void take(const record_entry& record)
   {
     stream_node(record);
@@ -99,6 +117,12 @@ private:
 
   void take(const wait_entry& wait)
   {
+    if (is_fence(wait))
+    {
+      const std::string from = fenced_node(wait);
+      connect(from + " -> " + stream_node(wait), fence_title(wait), ", style=bold");
+      return;
+    }
     const auto record      = records_.position_of(wait);
     const std::string from = record ? records_.visit(*record, lane_finder{this}) : unbound(wait);
     std::string label      = records_.label_of(wait);
@@ -163,8 +187,17 @@ private:
                      "host\n" + thread_name(entry.thread),
                      ", shape=ellipse");
     }
-    return declare(
-      "stream_" + std::to_string(entry.stream_id), stream_name(entry) + '\n' + device_name(entry.device), "");
+    return declare("stream_" + std::to_string(entry.stream_id),
+                   stream_name(entry) + '\n' + device_name(entry.device, is_on_queue(entry)),
+                   "");
+  }
+
+  std::string fenced_node(const wait_entry& fence)
+  {
+    const auto found = instance_streams_.find(fence.device);
+    return found != instance_streams_.end()
+           ? stream_node(found->second)
+           : declare("instance_" + std::to_string(static_cast<unsigned>(fence.device)), fenced_name(fence), "");
   }
 
   std::string unbound(const wait_entry& wait)
@@ -223,6 +256,7 @@ private:
   }
 
   const record_index records_;
+  std::unordered_map<int, wait_entry> instance_streams_; // Each has only its stream filled in.
   std::string declarations_;
   std::unordered_set<std::string> declared_;
   std::vector<edge> edges_;

@@ -15,7 +15,7 @@ inline std::string subject_of_wait(const wait_entry& wait, const record_index& r
   const std::optional<std::size_t> record = records.position_of(wait);
   if (!record)
   {
-    return unbound_subject(wait);
+    return is_fence(wait) ? fence_title(wait) : unbound_subject(wait);
   }
   const std::string label = records.label_of(wait);
   return !label.empty() ? label : records.visit(*record, [](const auto& entry) { return stream_name(entry); });
