@@ -2,12 +2,15 @@
 
 set(CUDA_EVENTS_NO_KOKKOS "")
 set(CUDA_EVENTS_KOKKOS_CUDA OFF)
+set(CUDA_EVENTS_KOKKOS_SHARED ON)
 
 # Debian's package file names libraries that the package lacks, and stops CMake. So ask for a version that it is not.
 find_package(Kokkos 4.0 QUIET COMPONENTS separable_compilation)
 
 if(Kokkos_FOUND)
   set(CUDA_EVENTS_KOKKOS_LIBRARIES Kokkos::kokkos)
+  get_target_property(kokkos_type Kokkos::kokkoscore TYPE)
+  string(COMPARE EQUAL "${kokkos_type}" SHARED_LIBRARY CUDA_EVENTS_KOKKOS_SHARED)
   if("CUDA" IN_LIST Kokkos_DEVICES)
     set(CUDA_EVENTS_KOKKOS_CUDA ON)
     if(NOT CUDA_EVENTS_KERNELS)

@@ -2,36 +2,17 @@
 
 #include "kokkos_fixture.h"
 
-#include <catch2/catch_template_test_macros.hpp>
-
-#include <dlfcn.h>
-
 namespace
 {
-using host = Kokkos::DefaultHostExecutionSpace;
-
-#ifdef KOKKOS_ENABLE_CUDA
-using spaces = std::tuple<host, Kokkos::Cuda>;
-using number = Kokkos::View<int, Kokkos::CudaHostPinnedSpace>;
-#else
-using spaces = std::tuple<host>;
-using number = Kokkos::View<int, Kokkos::HostSpace>;
-#endif
-
-template <class Exec>
-struct two_instances : test::kokkos_fixture
-{
-  const Exec first  = new_instance<Exec>();
-  const Exec second = new_instance<Exec>();
-  const number digits{"digits"};
-};
-
 static_assert(!kokkos::has_exec_wait_event<host>::value);
 static_assert(events::is_event_v<kokkos::Event<host>>);
 #if __cplusplus >= 202002L
 static_assert(kokkos::event_for<kokkos::Event<host>, host>);
 static_assert(!kokkos::event_for<kokkos::Event<host>, Kokkos::HostSpace> && !kokkos::event_for<cuda::event_ref, host>);
 #endif
+
+template <class Exec>
+constexpr int fences_in_launch = events::detail::needs_no_kernel<Exec> ? 1 : 0;
 
 struct two_kernels
 {
@@ -44,8 +25,6 @@ struct two_kernels
   }
 };
 } // namespace
-
-#define FOR_EACH_SPACE(name) TEMPLATE_LIST_TEST_CASE_METHOD(two_instances, name, "[kokkos]", spaces)
 
 FOR_EACH_SPACE("An event never recorded is complete, and nothing waits for it")
 {
@@ -80,7 +59,8 @@ FOR_EACH_SPACE("Events order instances of any two spaces, at each record, withou
     event.fence();
     REQUIRE((event.is_complete() && *digits == 1234));
   }
-  CHECK(this->fences == fences);
+  // On Threads, each of the test's own kernels fences.
+  CHECK(this->fences - fences == 200 * (3 * fences_in_launch<TestType> + fences_in_launch<host>));
 
 #if KOKKOS_VERSION >= 30500 // Before that, Kokkos never calls the hook for a host space.
   this->first.fence();
@@ -104,7 +84,7 @@ FOR_EACH_SPACE("Copies share one event, and traces bind each wait to its record"
   REQUIRE((records.size() == 2 && waits.size() == 3));
   CHECK((records[0].label == "halo" && records[1].label == "halo"));
   CHECK(records[0].device == test::device_id(this->first));
-  CHECK((records[0].stream_id != records[1].stream_id) == (KOKKOS_VERSION >= 40000));
+  CHECK((records[0].stream_id != records[1].stream_id) == test::are_distinct(this->first, this->second));
   CHECK(waits[0].never_recorded);
   CHECK(waits[1].event_id == records[0].event_id);
   CHECK(waits[1].stream_id == records[1].stream_id);
@@ -166,6 +146,48 @@ FOR_EACH_SPACE("A graph runs at each submit, and its entries share one id")
   {
     CHECK(nodes.empty());
   }
+}
+
+FOR_EACH_SPACE("A graph may be empty, be made by Kokkos, or be made for a device handle")
+{
+  const events::recorder trace;
+  const two_kernels kernels{this->digits.data()};
+  kokkos::submit(kokkos::create_graph(this->second), this->second);
+#if KOKKOS_VERSION >= 50100
+  const auto where = Kokkos::Experimental::get_device_handle(this->second);
+#else
+  const TestType& where = this->second;
+#endif
+  const kokkos::Graph<TestType> adopted{Kokkos::Experimental::create_graph(where, kernels), "adopted"};
+  const auto graph = kokkos::create_graph(where, kernels);
+  kokkos::submit(adopted, this->second);
+  kokkos::submit(graph, this->second);
+  this->second.fence();
+  CHECK(this->digits() == 1212);
+
+  const auto created = test::entries_of<events::graph_create_entry>(trace);
+  REQUIRE(created.size() == 3);
+  CHECK(created[1].label == "adopted");
+  for (const events::graph_create_entry& entry : created)
+  {
+    CHECK(entry.device == test::device_id(this->second));
+    CHECK((entry.graph != nullptr) == kokkos::has_exec_wait_event_v<TestType>);
+  }
+}
+
+FOR_EACH_SPACE("Several threads may make the first record at once, and none of them fences")
+{
+  const int fences = this->fences;
+  for (int round = 0; round < 20; ++round)
+  {
+    const kokkos::Event<TestType> event;
+    test::on_threads(3, [&](int /*thread*/) {
+      event.record(this->first);
+      event.fence();
+    });
+    REQUIRE(events::sync_for(event, 5s));
+  }
+  CHECK(this->fences == fences);
 }
 
 TEST_CASE_METHOD(test::kokkos_fixture, "A host event may be recorded on one thread while others wait", "[kokkos]")

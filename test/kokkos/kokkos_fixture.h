@@ -9,6 +9,11 @@
 #include <kokkos/instances.h>
 #include <support/library.h>
 
+#include <catch2/catch_template_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
+
+#include <dlfcn.h>
+
 #include <cstdlib>
 
 namespace kokkos = cuda_events::kokkos;
@@ -73,4 +78,55 @@ int device_id(const Exec& exec)
 {
   return static_cast<int>(Kokkos::Tools::Experimental::device_id(exec));
 }
+
+template <class Exec>
+bool are_distinct([[maybe_unused]] const Exec& first, [[maybe_unused]] const Exec& second)
+{
+#if KOKKOS_VERSION >= 40000
+  return first != second;
+#else
+  return false;
+#endif
+}
+
+//! Tells Kokkos's tools of a fence, without one.
+template <class Exec>
+void report_fence(const Exec& exec, const std::string& label)
+{
+  std::uint64_t handle = 0;
+  Kokkos::Tools::beginFence(label, Kokkos::Tools::Experimental::device_id(exec), &handle);
+  Kokkos::Tools::endFence(handle);
+}
+
+//! Kokkos 3.4 has the callbacks for fences, but leaves it to us to call them.
+template <class Exec>
+void fence(const Exec& exec, const std::string& label)
+{
+#if KOKKOS_VERSION >= 30500
+  exec.fence(label);
+#else
+  report_fence(exec, label);
+#endif
+}
 } // namespace test
+
+using Catch::Matchers::ContainsSubstring;
+using host = Kokkos::DefaultHostExecutionSpace;
+
+#ifdef KOKKOS_ENABLE_CUDA
+using spaces = std::tuple<host, Kokkos::Cuda>;
+using number = Kokkos::View<int, Kokkos::CudaHostPinnedSpace>;
+#else
+using spaces = std::tuple<host>;
+using number = Kokkos::View<int, Kokkos::HostSpace>;
+#endif
+
+template <class Exec>
+struct two_instances : test::kokkos_fixture
+{
+  const Exec first  = new_instance<Exec>();
+  const Exec second = new_instance<Exec>();
+  const number digits{"digits"};
+};
+
+#define FOR_EACH_SPACE(name) TEMPLATE_LIST_TEST_CASE_METHOD(two_instances, name, "[kokkos]", spaces)

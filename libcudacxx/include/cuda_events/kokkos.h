@@ -1,10 +1,11 @@
 //! @file
-//! Events for Kokkos execution spaces, and Kokkos graphs in traces. It needs Kokkos 3.4 or later, with or without CUDA,
-//! and the CUDA toolkit's headers either way.
+//! Events for Kokkos execution spaces, and Kokkos graphs and fences in traces. It needs Kokkos 3.4 or later, with or
+//! without CUDA, and the CUDA toolkit's headers either way.
 
 #pragma once
 
 #include <cuda_events/detail/kokkos/cuda_state.h>
+#include <cuda_events/detail/kokkos/fence_hooks.h>
 #include <cuda_events/detail/kokkos/flag_state.h>
 #include <cuda_events/detail/kokkos/graph_state.h>
 
@@ -174,6 +175,58 @@ private:
   std::shared_ptr<detail::kokkos_graph_state> state_;
 };
 
+//! For as long as it lives, each of Kokkos's fences, on any thread, gives a `wait_entry` of the host for which
+//! `is_fence` is true. A Kokkos tool that was loaded before still receives every fence. Scopes may overlap, and each
+//! fence still gives one entry. Kokkos reports no fences before version 3.5.
+//!
+//! Kokkos does not guard its callbacks, so no other thread may be inside Kokkos when the first scope begins or the last
+//! one ends.
+class fence_tracing
+{
+public:
+  //! Begins the scope. It makes no CUDA call, and does nothing where `CUDA_EVENTS_DISABLE_TRACING` is defined.
+  //! @throws cuda::cuda_error if Kokkos is not initialized.
+  CUDA_EVENTS_ABI fence_tracing()
+#ifdef CUDA_EVENTS_DISABLE_TRACING
+      : close_([]() noexcept {})
+#else
+      : close_(detail::fence_hooks::open_scope())
+#endif
+  {}
+
+  //! A scope cannot be copied or moved.
+  fence_tracing(const fence_tracing&) = delete;
+  //! A scope cannot be copied or moved.
+  fence_tracing& operator=(const fence_tracing&) = delete;
+
+  //! Ends the scope. The last one gives Kokkos's fence callbacks back to the tool that had them.
+  ~fence_tracing()
+  {
+    close_();
+  }
+
+private:
+  void (*close_)() noexcept;
+};
+
+//! The entry that `exec.fence(label)` gives under `fence_tracing`, for a test to compare with. Kokkos does not tell the
+//! instances of Serial, OpenMP or Threads apart in fences.
+template <class Exec>
+[[nodiscard]] wait_entry fence_entry(const Exec& exec, std::string_view label) noexcept
+{
+  static_assert(::Kokkos::is_execution_space<Exec>::value, "only an execution space instance can be fenced");
+  return {detail::instance_id{detail::kokkos_device_id(exec)}.as_fenced(), nullptr, 0, detail::fence_id(label)};
+}
+
+//! The entry that `Kokkos::fence(label)` gives for the space `Exec`. It gives one for each space that is enabled.
+template <class Exec = ::Kokkos::DefaultExecutionSpace>
+[[nodiscard]] wait_entry global_fence_entry(std::string_view label)
+{
+  wait_entry entry = kokkos::fence_entry(Exec{}, label);
+  entry.device     = detail::instance_id{entry.device}.all_instances();
+  return entry;
+}
+
 CUDA_EVENTS_BEGIN_FUNCTIONS
 
 //! As `event.record(exec)`.
@@ -226,11 +279,22 @@ void wait([[maybe_unused]] const Exec& exec, const Event<Sources>&... events)
   (kokkos::space_depends_on(exec, events), ...);
 }
 
-//! Calls Kokkos's `create_graph`, which takes a closure after the instance, and traces the graph.
-template <class Exec, class... Arguments>
+//! Calls Kokkos's `create_graph`, which takes a closure after the instance, and traces the graph. A Kokkos that takes a
+//! device handle instead is given the instance's.
+template <class Exec, class... Arguments, std::enable_if_t<::Kokkos::is_execution_space<Exec>::value, int> = 0>
 [[nodiscard]] Graph<Exec> create_graph(const Exec& exec, Arguments&&... arguments)
 {
-  return Graph<Exec>{::Kokkos::Experimental::create_graph(exec, std::forward<Arguments>(arguments)...)};
+  return Graph<Exec>{detail::make_kokkos_graph(exec, std::forward<Arguments>(arguments)...)};
+}
+
+//! The same for a handle from `Kokkos::Experimental::get_device_handle`.
+template <template <class> class Handle,
+          class Exec,
+          class... Arguments,
+          std::enable_if_t<std::is_same_v<Handle<Exec>, detail::use_device_handle<Exec>>, int> = 0>
+[[nodiscard]] Graph<Exec> create_graph(const Handle<Exec>& device, Arguments&&... arguments)
+{
+  return Graph<Exec>{detail::make_kokkos_graph(device, std::forward<Arguments>(arguments)...)};
 }
 
 //! Calls Kokkos's `instantiate`, and gives a `graph_instantiate_entry`. After that, or after a submit, it does nothing.
@@ -261,7 +325,7 @@ void submit(const Graph<Exec>& graph, const Exec& exec)
   {
     exec.fence();
     graph.submit();
-    graph.get_execution_space().fence();
+    detail::instance_of_graph(graph).fence();
   }
   detail::access::state(graph).submitted(exec);
 }

@@ -19,5 +19,6 @@ bool use(const Kokkos::DefaultHostExecutionSpace& exec)
   auto graph = kokkos::create_graph(exec, [](const auto& /*root*/) {});
   kokkos::instantiate(graph);
   kokkos::submit(graph, exec);
-  return event.is_complete();
+  const kokkos::fence_tracing fences;
+  return event.is_complete() && kokkos::fence_entry(exec, "label") != kokkos::global_fence_entry("label");
 }

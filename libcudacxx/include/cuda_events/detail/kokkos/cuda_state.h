@@ -67,15 +67,20 @@ public:
 private:
   using device_event = std::pair<const int, owned_handle>;
 
+  // Creating or destroying an event blocks while any launch queue is full, so neither happens under the lock.
   CUDA_EVENTS_ABI CUDA_EVENTS_COLD const device_event& event_on(int device)
   {
-    const std::lock_guard<std::mutex> guard{lock_};
-    auto found = events_.find(device);
-    if (found == events_.end())
     {
-      found = events_.emplace(device, create_owned(primary_context(device, creating_event), flags::none)).first;
+      const std::lock_guard<std::mutex> guard{lock_};
+      if (const auto found = events_.find(device); found != events_.end())
+      {
+        return *found;
+      }
     }
-    return *found;
+    owned_handle made = create_owned(primary_context(device, creating_event), flags::none);
+    const std::lock_guard<std::mutex> guard{lock_};
+    return *events_.try_emplace(device, std::move(made))
+              .first; // If another thread was quicker, `made` keeps its event.
   }
 
   std::atomic<const device_event*> latest_{nullptr};

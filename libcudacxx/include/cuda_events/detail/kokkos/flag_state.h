@@ -9,10 +9,22 @@
 
 #include <deque>
 
+#include <pthread.h>
+
 CUDA_EVENTS_BEGIN_DETAIL
 
 template <class Exec>
 inline constexpr bool runs_on_host = ::Kokkos::SpaceAccessibility<Exec, ::Kokkos::HostSpace>::accessible;
+
+// Kokkos::Threads finishes each kernel before its launch returns, so a record has nothing to wait for. It must not
+// launch one either: that would fence, and throw on any thread but the one that initialized Kokkos.
+template <class Exec>
+inline constexpr bool needs_no_kernel = false;
+
+#ifdef KOKKOS_ENABLE_THREADS
+template <>
+inline constexpr bool needs_no_kernel<::Kokkos::Threads> = true;
+#endif
 
 // One record: it has finished once the counter has reached the value. Counters only grow and are never freed, so this
 // stays true whoever has the counter later.
@@ -58,12 +70,41 @@ class flag_counters
 public:
   static flag_counters& instance()
   {
-    static auto& only = *new flag_counters;
-    return only;
+    flag_counters* const known = only_.load(std::memory_order_acquire);
+    return known != nullptr ? *known : install();
   }
 
   // The last ticket of a counter that has reached it.
   flag_ticket take()
+  {
+    const flag_ticket reused = take_reached();
+    return reused.counter != nullptr ? reused : take_new();
+  }
+
+  void put_back(flag_ticket latest)
+  {
+    const std::lock_guard<std::mutex> guard{lock_};
+    issued_.push_back(latest);
+  }
+
+private:
+  static constexpr std::size_t block_size = 64;
+
+  CUDA_EVENTS_COLD static flag_counters& install()
+  {
+    keep_loaded_for_kokkos();
+    // A child starts afresh, since a thread that it does not have may hold the lock. Taking the lock before the fork
+    // instead could deadlock with a listener that records.
+    if (!handles_forks_.exchange(true))
+    {
+      ::pthread_atfork(nullptr, nullptr, [] { only_.store(nullptr, std::memory_order_relaxed); });
+    }
+    auto made            = std::make_unique<flag_counters>();
+    flag_counters* known = nullptr;
+    return only_.compare_exchange_strong(known, made.get()) ? *made.release() : *known;
+  }
+
+  flag_ticket take_reached()
   {
     const std::lock_guard<std::mutex> guard{lock_};
     for (std::size_t tries = std::min<std::size_t>(issued_.size(), 2); tries != 0; --tries)
@@ -76,22 +117,20 @@ public:
       }
       issued_.push_back(oldest);
     }
+    return {};
+  }
+
+  // Pinning memory can block, and Kokkos calls its tools when it allocates, so that happens outside the lock.
+  CUDA_EVENTS_COLD flag_ticket take_new()
+  {
     std::uint64_t* const block = allocate_block();
+    const std::lock_guard<std::mutex> guard{lock_};
     for (std::size_t index = 1; index < block_size; ++index)
     {
       issued_.push_front({block + index, 0});
     }
     return {block, 0};
   }
-
-  void put_back(flag_ticket latest)
-  {
-    const std::lock_guard<std::mutex> guard{lock_};
-    issued_.push_back(latest);
-  }
-
-private:
-  static constexpr std::size_t block_size = 64;
 
   static std::uint64_t* allocate_block()
   {
@@ -112,6 +151,9 @@ private:
     }
   }
 
+  static inline std::atomic<flag_counters*> only_{nullptr}; // Never destroyed.
+  static inline std::atomic<bool> handles_forks_{false};
+
   std::mutex lock_;
   std::deque<flag_ticket> issued_;
 };
@@ -120,13 +162,20 @@ template <class Exec>
 class kokkos_flag_state : public own_state
 {
 public:
-  void record_on(const Exec& exec)
+  void record_on([[maybe_unused]] const Exec& exec)
   {
     using set_flag                = std::conditional_t<runs_on_host<Exec>, set_flag_on_host, set_flag_on_device>;
     flag_counters<Exec>& counters = flag_counters<Exec>::instance();
     flag_ticket ticket            = counters.take();
     ++ticket.value;
-    ::Kokkos::parallel_for("cuda_events::kokkos::record", ::Kokkos::RangePolicy<Exec>(exec, 0, 1), set_flag{ticket});
+    if constexpr (needs_no_kernel<Exec>)
+    {
+      set_flag{ticket}(0);
+    }
+    else
+    {
+      ::Kokkos::parallel_for("cuda_events::kokkos::record", ::Kokkos::RangePolicy<Exec>(exec, 0, 1), set_flag{ticket});
+    }
     counters.put_back(ticket);
     const std::lock_guard<std::mutex> guard{lock_};
     latest_ = ticket;

@@ -3,38 +3,20 @@
 #pragma once
 
 #include <cuda_events/detail/graph/traced.h>
-#include <cuda_events/detail/kokkos/instance.h>
-
-#include <Kokkos_Graph.hpp>
+#include <cuda_events/detail/kokkos/graph_api.h>
 
 #include <atomic>
 #include <unordered_set>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
-// Older versions of Kokkos have none of these.
-template <class Graph>
-using use_native_graph =
-  std::enable_if_t<std::is_same_v<bare<decltype(std::declval<Graph&>().native_graph())>, cudaGraph_t>>;
-template <class Graph>
-using use_instantiate = decltype(std::declval<Graph&>().instantiate());
-template <class Graph>
-using use_submit_on = decltype(std::declval<Graph&>().submit(std::declval<typename Graph::execution_space>()));
-
 class kokkos_graph_state
 {
 public:
   template <class Graph>
   CUDA_EVENTS_ABI kokkos_graph_state(Graph& graph, std::string_view label)
-      : traced_{nullptr, kokkos_device_id(graph.get_execution_space()), new_graph_id()}
+      : traced_{cuda_graph_of(graph), kokkos_device_id(instance_of_graph(graph)), new_graph_id()}
   {
-    if constexpr (is_cuda_space<typename Graph::execution_space>)
-    {
-      if constexpr (supports<use_native_graph, Graph>)
-      {
-        traced_.handle = graph.native_graph();
-      }
-    }
     traced_.created(label);
     report_new_nodes();
   }

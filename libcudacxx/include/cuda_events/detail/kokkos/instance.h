@@ -2,12 +2,15 @@
 
 #pragma once
 
+#include <cuda_events/detail/driver/residency.h>
 #include <cuda_events/detail/sync/state.h>
 #include <cuda_events/detail/trace/tracer.h>
 
 #include <Kokkos_Core.hpp>
 
+#include <algorithm>
 #include <list>
+#include <memory>
 #include <mutex>
 
 CUDA_EVENTS_BEGIN_DETAIL
@@ -59,33 +62,85 @@ private:
 template <class Exec>
 using use_equality = decltype(std::declval<const Exec&>() == std::declval<const Exec&>());
 
+// For code that leaves a callback with Kokkos, or memory behind. A listener holds the tracer's lock, and so must not
+// take the loader's.
+CUDA_EVENTS_PER_LIBRARY inline bool keep_loaded_for_kokkos() noexcept
+{
+  tracer* const sink = installed_tracer();
+  const bool allowed = sink == nullptr || sink->reporting_thread() != 0;
+  if (allowed)
+  {
+    keep_loaded();
+  }
+  return allowed;
+}
+
 // An address that stands for the instance in traces. Two instances can share a device id, and only == tells them apart,
 // so a copy of each is kept until Kokkos::finalize. A space without == has only one instance.
+//
+// The tracer's lock guards the copies: with a lock of their own, a listener that records could deadlock. Copying and
+// comparing instances never blocks.
 template <class Exec>
-const void* queue_of(const Exec& exec, tracer& sink)
+class known_instances
 {
-  static auto& seen = *new std::list<Exec>; // Never destroyed: Kokkos may be finalized after the statics.
-  const std::lock_guard<tracer> guard{sink}; // With a lock of its own, a listener that records could deadlock.
-  for (const Exec& each : seen)
+public:
+  // Null for a new instance inside a listener, whose calls are not traced.
+  static const void* queue_of(const Exec& exec, tracer& sink)
   {
-    bool same = true;
+    {
+      const std::lock_guard<tracer> guard{sink};
+      if (const Exec* const known = find(exec))
+      {
+        return known;
+      }
+    }
+    return keep_loaded_for_kokkos() ? add(exec, sink) : nullptr;
+  }
+
+private:
+  static const Exec* find([[maybe_unused]] const Exec& exec)
+  {
+    if (seen_ == nullptr)
+    {
+      return nullptr;
+    }
     if constexpr (supports<use_equality, Exec>)
     {
-      same = each == exec;
+      const auto found = std::find(seen_->begin(), seen_->end(), exec);
+      return found != seen_->end() ? &*found : nullptr;
     }
-    if (same)
+    else
     {
-      return &each;
+      return seen_->empty() ? nullptr : &seen_->front();
     }
   }
-  if (seen.empty())
+
+  CUDA_EVENTS_COLD static const Exec* add(const Exec& exec, tracer& sink)
   {
-    ::Kokkos::push_finalize_hook([] { seen.clear(); });
+    const std::lock_guard<tracer> guard{sink};
+    if (const Exec* const known = find(exec))
+    {
+      return known;
+    }
+    if (seen_ == nullptr)
+    {
+      ::Kokkos::push_finalize_hook(release);
+      seen_ = new std::list<Exec>;
+    }
+    const Exec* const queue = &seen_->emplace_back(exec);
+    sink.created(queue);
+    return queue;
   }
-  const void* const queue = &seen.emplace_back(exec);
-  sink.created(queue);
-  return queue;
-}
+
+  static void release()
+  {
+    std::unique_ptr<std::list<Exec>> last; // An instance fences when it is destroyed, so that comes after the unlock.
+    const std::lock_guard<tracer> guard{*installed_tracer()};
+    last.reset(std::exchange(seen_, nullptr));
+  }
+
+  static inline std::list<Exec>* seen_ = nullptr; // Kokkos may be finalized after the destructors of statics.
+};
 
 CUDA_EVENTS_BEGIN_FUNCTIONS
 
@@ -100,7 +155,7 @@ void at_place_of(const Exec& exec, [[maybe_unused]] tracer& sink, Report report)
   }
   else
   {
-    report(trace_place{nullptr, queue_of(exec, sink), kokkos_device_id(exec)});
+    report(trace_place{nullptr, known_instances<Exec>::queue_of(exec, sink), kokkos_device_id(exec)});
   }
 }
 
