@@ -7,6 +7,7 @@
 #include <cuda_events/polled_event.h>
 #include <cuda_events/pool.h>
 #include <cuda_events/sync.h>
+#include <cuda_events/trace_entry.h>
 
 namespace events = cuda_events;
 using events::flags;

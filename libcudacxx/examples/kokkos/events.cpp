@@ -1,7 +1,9 @@
-// Orders Kokkos instances with an event instead of a fence, and traces a Kokkos graph.
+// Orders Kokkos instances with an event instead of a fence, and traces a Kokkos graph and
+// a fence.
 
 #include <cuda_events/kokkos.h>
 #include <cuda_events/recorder.h>
+#include <cuda_events/trace_print.h>
 
 #include "instances.h"
 
@@ -21,6 +23,35 @@ struct add
     values(index) += amount;
   }
 };
+
+// What a test of a solver might assert.
+bool records_then_fences([[maybe_unused]] const exec_space& compute)
+{
+#if KOKKOS_VERSION >= 30500
+  // [fences]
+  const cuda_events::recorder trace;
+  const kokkos::fence_tracing fences;
+
+  const kokkos::Event solved{"solved", compute};
+  compute.fence("end of step");
+
+  const auto entries = trace.entries();
+  const bool as_expected =
+    entries.size() == 2
+    && std::get<cuda_events::record_entry>(entries[0]).label == "solved"
+    && std::get<cuda_events::wait_entry>(entries[1])
+         == kokkos::fence_entry(compute, "end of step");
+  // [/fences]
+  for (const cuda_events::trace_entry& entry : entries)
+  {
+    std::cout << entry << '\n';
+  }
+  return as_expected;
+#else
+  std::cout << "fences: this Kokkos reports none\n";
+  return true;
+#endif
+}
 
 int main(int argc, char** argv)
 {
@@ -60,5 +91,5 @@ int main(int argc, char** argv)
   std::cout << "graph: " << trace.size() << " trace entries\n";
 
   compute.fence();
-  return sent(0) == 1 && trace.size() >= 3 ? 0 : 1;
+  return sent(0) == 1 && trace.size() >= 3 && records_then_fences(compute) ? 0 : 1;
 }
