@@ -5,6 +5,8 @@
 
 #include "kokkos_fixture.h"
 
+#include <thread>
+
 namespace
 {
 using gpu = Kokkos::Cuda;
@@ -112,6 +114,43 @@ TEST_CASE_METHOD(gpu_instances, "The portable flag follows the latest record, in
   first_gate.open();
   first.fence();
   CHECK(flag.is_done());
+}
+
+TEST_CASE("Flags are allocated outside their lock, so a tool that hears of it may take one", "[kokkos]")
+{
+  test::needs_gpu();
+  if (test::ran_in_child())
+  {
+    return;
+  }
+  [[maybe_unused]] const test::kokkos_fixture running;
+  static events::detail::flag_ticket inner;
+  using counters = events::detail::flag_counters<gpu>;
+  Kokkos::Tools::Experimental::set_allocate_data_callback(
+    [](Kokkos::Tools::SpaceHandle, const char*, const void*, std::uint64_t) {
+      Kokkos::Tools::Experimental::set_allocate_data_callback(nullptr);
+      inner = counters::instance().take();
+    });
+  const events::detail::flag_ticket outer = counters::instance().take();
+  CHECK((inner.counter != nullptr && inner.counter != outer.counter));
+}
+
+TEST_CASE_METHOD(gpu_instances, "A fence's entry lasts until the instance has finished", "[kokkos]")
+{
+  [[maybe_unused]] const kokkos::fence_tracing scope;
+  const events::recorder trace;
+  test::gate gate{first_stream};
+  events::host_time opened;
+  std::thread opener{[&] {
+    std::this_thread::sleep_for(20ms);
+    opened = events::host_time::clock::now();
+    gate.open();
+  }};
+  first.fence("held");
+  opener.join();
+  const auto waits = test::entries_of<events::wait_entry>(trace);
+  REQUIRE(waits == std::vector{kokkos::fence_entry(first, "held")});
+  CHECK(waits[0].end >= opened);
 }
 
 TEST_CASE("A kernel's fault reaches fence and on_done", "[kokkos][no-sanitizer-fault]")

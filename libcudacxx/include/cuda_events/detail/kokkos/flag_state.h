@@ -70,7 +70,7 @@ class flag_counters
 public:
   static flag_counters& instance()
   {
-    flag_counters* const known = only_.load(std::memory_order_acquire);
+    flag_counters* const known = __atomic_load_n(&only_, __ATOMIC_ACQUIRE);
     return known != nullptr ? *known : install();
   }
 
@@ -95,13 +95,15 @@ private:
     keep_loaded_for_kokkos();
     // A child starts afresh, since a thread that it does not have may hold the lock. Taking the lock before the fork
     // instead could deadlock with a listener that records.
-    if (!handles_forks_.exchange(true))
+    if (!__atomic_exchange_n(&handles_forks_, true, __ATOMIC_RELAXED))
     {
-      ::pthread_atfork(nullptr, nullptr, [] { only_.store(nullptr, std::memory_order_relaxed); });
+      ::pthread_atfork(nullptr, nullptr, [] { only_ = nullptr; });
     }
     auto made            = std::make_unique<flag_counters>();
     flag_counters* known = nullptr;
-    return only_.compare_exchange_strong(known, made.get()) ? *made.release() : *known;
+    const bool is_first =
+      __atomic_compare_exchange_n(&only_, &known, made.get(), false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+    return is_first ? *made.release() : *known;
   }
 
   flag_ticket take_reached()
@@ -151,8 +153,8 @@ private:
     }
   }
 
-  static inline std::atomic<flag_counters*> only_{nullptr}; // Never destroyed.
-  static inline std::atomic<bool> handles_forks_{false};
+  static inline flag_counters* only_ = nullptr; // Never destroyed.
+  static inline bool handles_forks_  = false;
 
   std::mutex lock_;
   std::deque<flag_ticket> issued_;
