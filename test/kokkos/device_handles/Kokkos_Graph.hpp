@@ -1,4 +1,4 @@
-// A stand-in for the graphs of Kokkos 5.1 and later, to put in front of an older Kokkos's header. It has the names that
+// A stand-in for the graphs of Kokkos 5.2, to put in front of an older Kokkos's header. It has the names that
 // the adapter uses, and nothing of Kokkos's behaviour: its CUDA graph is whichever the closure hands it.
 #pragma once
 
@@ -8,6 +8,8 @@
 
 #include <memory>
 #include <string>
+
+#define HAS_STAND_IN_GRAPHS
 
 namespace stand_in
 {
@@ -22,15 +24,19 @@ struct contents
   cudaGraph_t native = nullptr;
   std::string calls;
 };
+} // namespace stand_in
 
-//! The members that differ from one version to the next. A test may specialize this for a space.
-template <class Exec>
-struct members
+namespace Kokkos::Experimental
 {
-  handle<Exec> device;
-  std::shared_ptr<contents> shared = std::make_shared<contents>();
+template <class Exec>
+struct Graph
+{
+  using execution_space = Exec;
 
-  const handle<Exec>& get_device_handle() const
+  stand_in::handle<Exec> device;
+  std::shared_ptr<stand_in::contents> shared = std::make_shared<stand_in::contents>();
+
+  const stand_in::handle<Exec>& get_device_handle() const
   {
     return device;
   }
@@ -39,24 +45,15 @@ struct members
   {
     return shared->native;
   }
-};
-} // namespace stand_in
-
-namespace Kokkos::Experimental
-{
-template <class Exec>
-struct Graph : stand_in::members<Exec>
-{
-  using execution_space = Exec;
 
   void instantiate()
   {
-    this->shared->calls += "instantiate ";
+    shared->calls += "instantiate ";
   }
 
   void submit(const Exec& /*exec*/) const
   {
-    this->shared->calls += "submit ";
+    shared->calls += "submit ";
   }
 };
 

@@ -1,5 +1,11 @@
 // Graphs that are made for a device handle, on a stand-in for them.
 
+#include <Kokkos_Graph.hpp>
+
+#ifndef HAS_STAND_IN_GRAPHS
+#  error "this folder must come before Kokkos's on the include path"
+#endif
+
 #include "../kokkos_fixture.h"
 
 #include <cuda_events/graph.h>
