@@ -56,7 +56,7 @@ private:
 
   // How many watches the sweep covers in a round: few while rounds are quick, and more when sleeps or slow callbacks
   // separate them. So the time of a pass depends on the number of watches, and little on what the others do.
-  static std::size_t sweep_length(time_span last_round, bool sleeping) noexcept
+  static std::size_t sweep_length(clock::duration last_round, bool sleeping) noexcept
   {
     const auto earned = static_cast<std::size_t>(last_round / std::chrono::microseconds{4});
     return std::clamp<std::size_t>(earned, sleeping ? 256 : 8, 1024);
