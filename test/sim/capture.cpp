@@ -164,7 +164,7 @@ void submit(stream& s, CUgraphNodeType type, std::function<void(stream&)> launch
   }
   else
   {
-    take_place(s, launch);
+    take_place(s, type, launch);
   }
 }
 

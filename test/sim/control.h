@@ -57,8 +57,8 @@ inline constexpr std::int64_t kernel_ns = 600;
 inline constexpr std::int64_t launch_ns = 1000;
 
 //! How many kernels, copies, memsets, value writes and waits, timed records and graph launches a stream holds. The next
-//! one blocks the host, and meanwhile so does any thread that creates, records or destroys an event or registers
-//! memory.
+//! one blocks the host. Unless that is a value write or wait, so does any thread that meanwhile creates or destroys an
+//! event or registers memory.
 inline constexpr std::size_t queue_depth = 1020;
 
 class control

@@ -102,7 +102,6 @@ std::shared_ptr<event> find_to_change(CUevent handle)
 
 void record(CUevent handle, CUstream on, unsigned flags)
 {
-  await_blocked_launches();
   const auto e = find_to_change(handle);
   const auto s = stream_for_work(on);
   require(e->owner == root_of(s->owner), CUDA_ERROR_INVALID_HANDLE);
@@ -123,7 +122,7 @@ void record(CUevent handle, CUstream on, unsigned flags)
   }
   else
   {
-    take_place(*s, [&](stream& target) { record_now(target, *e); });
+    take_place(*s, CU_GRAPH_NODE_TYPE_EVENT_RECORD, [&](stream& target) { record_now(target, *e); });
   }
 }
 

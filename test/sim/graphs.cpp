@@ -193,7 +193,7 @@ void serve_graphs()
     const auto exec = find<graph_exec>(handle, CUDA_ERROR_INVALID_VALUE);
     const auto s    = stream_for_work(on);
     forbid_in_capture(*s);
-    take_place(*s, [&](stream& target) {
+    take_place(*s, CU_GRAPH_NODE_TYPE_GRAPH, [&](stream& target) {
       task after_previous_launch;
       after_previous_launch.after       = {exec->last};
       after_previous_launch.duration_ns = launch_ns;

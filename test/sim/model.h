@@ -169,7 +169,7 @@ struct machine
   std::mutex lock;
   std::condition_variable progress;
   bool initialised     = false;
-  int blocked_launches = 0; //!< On all streams.
+  int blocked_launches = 0; //!< On all streams, without value writes and waits.
   std::vector<std::shared_ptr<context>> primaries;
   std::map<const void*, std::shared_ptr<object>> objects;
   std::vector<void*> free_handles;
@@ -264,8 +264,8 @@ std::shared_ptr<Resource> make_in_current_context()
 std::int64_t now_ns();
 std::shared_ptr<task> enqueue(stream& s, task work = {});
 //! Waits for room in the launch queue, and gives one place to all that `launch` queues.
-void take_place(stream& s, const std::function<void(stream&)>& launch);
-//! Blocks while any thread waits for room.
+void take_place(stream& s, CUgraphNodeType type, const std::function<void(stream&)>& launch);
+//! Blocks while any thread waits for room, except for a value write or wait.
 void await_blocked_launches();
 //! Blocks, and lets other threads into the driver meanwhile.
 void block_until(const std::function<bool()>& condition);

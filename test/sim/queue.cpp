@@ -139,13 +139,14 @@ std::shared_ptr<task> enqueue(stream& s, task work)
   return s.last;
 }
 
-void take_place(stream& s, const std::function<void(stream&)>& launch)
+void take_place(stream& s, CUgraphNodeType type, const std::function<void(stream&)>& launch)
 {
+  const int holds_up_others = type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP ? 0 : 1;
   ++s.blocked_launches;
-  ++state().blocked_launches;
+  state().blocked_launches += holds_up_others;
   block_until([&] { return s.places_taken < queue_depth; });
   --s.blocked_launches;
-  --state().blocked_launches;
+  state().blocked_launches -= holds_up_others;
   launch(s);
   s.last->takes_place = true;
   ++s.places_taken;

@@ -53,7 +53,8 @@ std::shared_ptr<stream> find_stream(CUstream handle)
     return find<stream>(handle);
   }
   const auto c = current_context();
-  auto& s      = handle == CU_STREAM_PER_THREAD ? c->per_thread[this_thread().id] : c->legacy;
+  require(handle != CU_STREAM_PER_THREAD || !c->parent, CUDA_ERROR_INVALID_HANDLE); // A green context has none.
+  auto& s = handle == CU_STREAM_PER_THREAD ? c->per_thread[this_thread().id] : c->legacy;
   if (!s)
   {
     s = std::make_shared<stream>();

@@ -137,17 +137,29 @@ TEST_CASE_METHOD(test::context_fixture, "A launch queue is about 1,020 deep", "[
 }
 
 TEST_CASE_METHOD(test::context_fixture,
-                 "While a thread waits for room in a queue, another can query an event but not make one",
+                 "While a thread waits for room in a queue, another can use an event but not make one",
                  "[driver][no-sanitizer-pace]")
 {
   const auto stream = test::make_stream();
+  const auto other  = test::make_stream();
   const auto timed  = test::make_event();
   const auto idle   = test::make_event();
   std::future<test::raw_event> made;
   test::full_queue full{stream.get(), [&] { CU_CALL(cuEventRecord, timed.get(), stream.get()); }};
   CHECK(CU_TRY(cuEventQuery, idle.get()) == CUDA_SUCCESS);
+  CHECK(CU_TRY(cuEventRecord, idle.get(), other.get()) == CUDA_SUCCESS);
   made = std::async(std::launch::async, [] { return test::make_event(); });
   CHECK(made.wait_for(50ms) == std::future_status::timeout);
   full.release();
   CHECK(made.get() != nullptr);
+}
+
+TEST_CASE_METHOD(test::context_fixture,
+                 "A value write that waits for room holds up no other thread",
+                 "[driver][no-sanitizer-pace]")
+{
+  const auto stream = test::make_stream();
+  const test::pinned_words word;
+  const test::full_queue full{stream.get(), [&] { word.write(stream.get(), 0, 1); }};
+  CHECK(test::make_event() != nullptr); // If it blocks, the gate opens by itself, which fails the test.
 }

@@ -12,13 +12,13 @@ namespace
 struct queue_fixture : test::streams_fixture
 {
   events::event_pool pool;
-  const test::pinned_words word;
+  const cuda::timed_event filler{test::device};
 
   //! Has `blocked` wait on a thread of its own behind a full queue, and checks that `free` does not.
   void check_not_held_up(const std::function<void()>& blocked, const std::function<void()>& free) const
   {
     std::future<void> behind;
-    test::full_queue full{producer.get(), [this] { word.write(producer.get(), 0, 1); }};
+    test::full_queue full{producer.get(), [this] { filler.record(producer); }};
     behind = std::async(std::launch::async, blocked);
     CHECK(behind.wait_for(50ms) == std::future_status::timeout);
     free(); // If it blocks, the gate opens by itself, which fails the test.

@@ -91,9 +91,9 @@ TEST_CASE_METHOD(green_fixture, "What was made on a green stream outlives its co
   CHECK_FAILS(graph.submit(ordinary), cudaErrorContextIsDestroyed, "its context destroyed");
 }
 
-TEST_CASE_METHOD(green_fixture, "The default streams of a current green context are its own", "[green]")
+TEST_CASE_METHOD(green_fixture, "The legacy stream of a current green context is its own", "[green]")
 {
-  const cuda::stream_ref implicit{GENERATE(cudaStreamLegacy, cudaStreamPerThread)};
+  const cuda::stream_ref implicit{cudaStreamLegacy};
   events::event_pool pool;
   events::stopwatch watch;
   const test::context_scope scope{green->context()};
@@ -107,6 +107,13 @@ TEST_CASE_METHOD(green_fixture, "The default streams of a current green context 
   CHECK(test::waits_for(gate, ordinary));
   watch.sync();
   CHECK((polled.is_done() && watch.report().regions.size() == 1));
+}
+
+TEST_CASE_METHOD(green_fixture, "A green context has no per-thread stream, and the error says so", "[green]")
+{
+  events::event_pool pool;
+  const test::context_scope scope{green->context()};
+  CHECK_FAILS(pool.record(cudaStreamPerThread), cudaErrorInvalidResourceHandle, "a green context does not have");
 }
 
 TEST_CASE_METHOD(green_fixture, "A pool forks from a green stream in a capture", "[green]")

@@ -9,7 +9,7 @@
 namespace test
 {
 //! Holds a stream, and calls `launch` on a thread of its own until one call blocks. Until `release()`, no thread can
-//! then create, record or destroy an event.
+//! then create or destroy an event, unless that call is a value write or wait.
 class full_queue
 {
 public:

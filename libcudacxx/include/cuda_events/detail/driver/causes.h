@@ -31,8 +31,7 @@ inline constexpr known_error known_errors[] = {
   {900,
    "CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED",
    "a stream capture, perhaps on another thread, does not allow this; the calls of <cuda_events/sync.h> are safe "
-   "beside "
-   "one"},
+   "beside one"},
   {901, "CUDA_ERROR_STREAM_CAPTURE_INVALIDATED", "an earlier error has invalidated the stream's capture"},
   {905,
    "CUDA_ERROR_STREAM_CAPTURE_ISOLATION",
@@ -49,6 +48,10 @@ inline constexpr known_error errors_by_call[] = {
   {400,
    "cuEventRecordWithFlags",
    "the event and the stream belong to different devices or contexts, or one was destroyed"},
+  {400,
+   "cuStreamGetCtx",
+   "the stream was destroyed, or its device was reset, or it is the per-thread default stream, which a green context "
+   "does not have"},
   {1, "cuEventQuery", "the event was last recorded in a stream capture; record it with cuda_events::external"},
   {1, "cuEventSynchronize", "the event was last recorded in a stream capture; record it with cuda_events::external"},
   {1, "cuEventElapsedTime", "an event was recorded plainly in a stream capture; record it with cuda_events::external"},
