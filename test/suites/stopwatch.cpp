@@ -389,12 +389,12 @@ TEST_CASE_METHOD(test::simulated_fixture,
                  "Stuck streams that fill max_pending leave a free one its places, at a fixed cost",
                  "[stopwatch]")
 {
-  constexpr int stuck_count = 64;
+  constexpr std::size_t stuck_count = 64;
   events::stopwatch watch{{2, 4 * stuck_count}};
   events::host_event go;
   const cuda::stream free{test::device};
   std::vector<cuda::stream> stuck;
-  for (int each = 0; each < stuck_count; ++each)
+  for (std::size_t each = 0; each < stuck_count; ++each)
   {
     events::wait(stuck.emplace_back(test::device), go);
     time_empty(watch, "stuck", stuck.back(), 4);
@@ -405,7 +405,7 @@ TEST_CASE_METHOD(test::simulated_fixture,
   {
     time_empty(watch, "free", free, 3);
     free.sync();
-    time_empty(watch, "stuck", stuck[round], 3); // These take back whatever is free.
+    time_empty(watch, "stuck", stuck[round], 3); // These try to take back whatever is free.
   }
   CHECK(log.count("cuEventElapsedTime") < 6 * rounds * 12);
   go.signal();

@@ -53,7 +53,8 @@ struct pending_region
   context_identity ctx;
   lease_state start;
   lease_state end;
-  std::uint64_t number = 0; // In the order of ending.
+  std::uint64_t number  = 0; // In the order of ending.
+  std::size_t displaced = 0; // Regions just before it that have given up their places. Their records remain queued.
   std::unique_ptr<region_entry> entry; // If somebody listened when it began.
 
   // The stream must be asked now: it may be gone by the time of the entry.

@@ -18,12 +18,14 @@ using region_list = std::list<pending_region>;
 struct stream_queue
 {
   region_list ended;
-  std::size_t open  = 0;
-  bool is_displaced = false; // It has given up a place, and finished no region since.
+  std::size_t open      = 0;
+  std::size_t displaced = 0; // The sum over `ended`.
+  bool is_displaced     = false; // It has given up a place, and finished no region since.
 
+  // How many regions have records in the stream's launch queue.
   [[nodiscard]] std::size_t size() const noexcept
   {
-    return open + ended.size();
+    return open + ended.size() + displaced;
   }
 
   // The lower, the further behind it is.
@@ -55,11 +57,13 @@ public:
     stream_queue& queue = queues_[region.stream];
     ++queue.open; // Now, so that nothing erases the queue.
     admission place{*this, region.stream, &queue};
-    if (CUDA_EVENTS_UNLIKELY(queue.size() > max_per_stream_ || totals_.is_full()) && !make_room(queue, retired))
+    if (CUDA_EVENTS_UNLIKELY(is_over_limit(queue) || totals_.is_full()) && !make_room(queue, retired))
     {
-      totals_.count_over_stream_limit();
+      queue.size() > max_per_stream_ ? totals_.count_over_stream_limit() : totals_.count_over_max_pending();
+      return;
     }
-    else if ((region.totals = totals_.count_begun(label)) != nullptr)
+    region.totals = totals_.count_begun(label);
+    if (region.totals != nullptr)
     {
       region.queue = std::exchange(place.queue, nullptr);
     }
@@ -133,24 +137,40 @@ private:
   static constexpr scan full_scan{~std::size_t{0}, true};
   static constexpr std::size_t most_visits = 8;
 
+  // A stream that has given up a place gets none until it advances. So stuck streams neither trade places among
+  // themselves, nor fill their launch queues with the records of displaced regions.
+  [[nodiscard]] bool is_over_limit(const stream_queue& queue) const noexcept
+  {
+    return queue.is_displaced || queue.size() > std::min(max_per_stream_, totals_.max_pending());
+  }
+
   // False if the region's own stream has too many. The stopwatch as a whole may still be full.
   CUDA_EVENTS_COLD bool make_room(stream_queue& own, retired_regions& retired) noexcept
   {
     const relaxed_capture_scope relaxed{std::nothrow};
     aggregate_queue(own, bounded_scan, retired);
-    if (own.size() > max_per_stream_)
+    if (is_over_limit(own))
     {
       return false;
     }
     stream_queue* const behind = visit_others(own, retired);
-    // Streams that are stuck must not keep every place from one that runs, nor trade places among themselves forever.
-    if (totals_.is_full() && behind != nullptr && !own.is_displaced && own.size() <= 1 + (totals_.max_pending() / 4))
+    // Streams that are stuck must not keep every place from one that runs.
+    if (totals_.is_full() && behind != nullptr && own.size() <= 1 + (totals_.max_pending() / 4))
     {
-      behind->is_displaced = true;
-      totals_.count_displaced(*behind->ended.back().totals);
-      retired.others.splice(retired.others.end(), behind->ended, std::prev(behind->ended.end()));
+      displace(*behind, retired);
     }
     return true;
+  }
+
+  // The last region stays, to show when the stream has passed those that gave way.
+  void displace(stream_queue& queue, retired_regions& retired) noexcept
+  {
+    const auto leaving = std::prev(queue.ended.end(), 2);
+    queue.ended.back().displaced += 1 + leaving->displaced;
+    ++queue.displaced;
+    queue.is_displaced = true;
+    totals_.count_displaced(*leaving->totals);
+    retired.others.splice(retired.others.end(), queue.ended, leaving);
   }
 
   // Aggregates the next few queues in turn until there is room, so that the cost does not grow with their number. Gives
@@ -222,6 +242,7 @@ private:
         }
       }
       to->splice(to->end(), queue.ended, queue.ended.begin());
+      queue.displaced -= oldest.displaced;
       queue.is_displaced = false;
     }
   }

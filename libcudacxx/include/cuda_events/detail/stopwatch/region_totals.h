@@ -63,7 +63,7 @@ public:
   {
     if (CUDA_EVENTS_UNLIKELY(is_full()))
     {
-      ++counts_.over_max_pending;
+      count_over_max_pending();
       return nullptr;
     }
     const auto found    = labels_.find(label);
@@ -99,6 +99,11 @@ public:
   void count_displaced(label_totals& entry) noexcept
   {
     drop_pending(entry);
+    count_over_max_pending();
+  }
+
+  void count_over_max_pending() noexcept
+  {
     ++counts_.over_max_pending;
   }
 
