@@ -24,6 +24,9 @@ int shadows(int device)
 #  include <cuda_events/stopwatch.h>
 #  include <cuda_events/trace.h>
 
+// <elf.h> has macros of these names.
+extern int EV_NONE, PT_LOAD, AT_RANDOM; // NOLINT(readability-identifier-naming)
+
 void use(cuda_events::event_pool& pool)
 {
   const cuda_events::scoped_listener listener{[](const cuda_events::trace_entry& /*entry*/) {}};

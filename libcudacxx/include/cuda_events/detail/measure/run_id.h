@@ -5,26 +5,27 @@
 #include <cuda_events/detail/driver/config.h>
 
 #include <cstdio>
-#include <cstring>
 #include <string>
+#include <string_view>
 
-#include <sys/auxv.h>
 #include <unistd.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
-// Sixteen hexadecimal digits. The random part is the one that the kernel gives each program, so every copy of the
-// library agrees on it. A forked child inherits that, and differs by its process id.
+// Its header would give the user's code the thousands of macros of <elf.h>.
+__attribute__((visibility("default"))) unsigned long auxiliary_value(unsigned long type) noexcept __asm__("getauxval");
+
+// Sixteen hexadecimal digits. The first half comes from the random bytes that the kernel gives each program, so every
+// copy of the library agrees on it. The C library uses those as secrets, hence only a short hash. A forked child
+// inherits them, and differs by its process id.
 inline std::string current_run_id()
 {
-  unsigned long long halves[2] = {};
+  constexpr unsigned long at_random = 25;
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  std::memcpy(halves, reinterpret_cast<const void*>(::getauxval(AT_RANDOM)), sizeof halves);
-  const unsigned long long drawn              = halves[0] ^ halves[1]; // The C library uses each half as a secret.
-  constexpr unsigned long long odd_multiplier = 0x9E3779B97F4A7C15ULL;
+  const std::string_view bytes{reinterpret_cast<const char*>(auxiliary_value(at_random)), 16};
+  const auto drawn = static_cast<unsigned>(std::hash<std::string_view>{}(bytes));
   char text[17];
-  static_cast<void>(
-    std::snprintf(text, sizeof text, "%016llx", drawn + (odd_multiplier * static_cast<unsigned>(::getpid()))));
+  static_cast<void>(std::snprintf(text, sizeof text, "%08x%08x", drawn, static_cast<unsigned>(::getpid())));
   return text;
 }
 
