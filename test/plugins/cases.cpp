@@ -39,6 +39,11 @@ TEST_CASE("A plugin may cancel a callback and be unloaded at once", "[plugins][o
   check_script("load A load B call A arm call B arm_and_cancel unload B call A fire");
 }
 
+TEST_CASE("A plugin's first on_done takes the loader's lock only outside a listener", "[plugins][on_done]")
+{
+  check_script("load A load B call A make_the_tracer call B arm_in_a_listener unload B call B fire");
+}
+
 TEST_CASE("A child can use callbacks after the plugin that first did is unloaded", "[plugins][on_done]")
 {
   check_script("load A load B call B arm call B fire call A arm call A fire unload B fork call A arm call A fire");

@@ -5,6 +5,7 @@
 #include <cuda_events/host_event.h>
 #include <cuda_events/on_done.h>
 #include <cuda_events/pool.h>
+#include <cuda_events/scoped_listener.h>
 #include <cuda_events/stopwatch.h>
 #include <cuda_events/sync.h>
 
@@ -43,6 +44,30 @@ PLUGIN_FUNCTION arm_and_cancel(void** /*slot*/)
   const events::pending_callback pending = events::on_done(trigger, [](const std::exception_ptr& /*error*/) {});
   std::this_thread::sleep_for(20ms); // The polling thread then sleeps too, and wakes only after a dlclose.
   return pending.cancel() ? 0 : 1;
+}
+
+PLUGIN_FUNCTION make_the_tracer(void** /*slot*/)
+{
+  const events::scoped_listener listener{[](const events::trace_entry& /*entry*/) {}};
+  return 0;
+}
+
+//! The plugin must be marked to stay loaded only once the listener has returned, since that takes the loader's lock.
+PLUGIN_FUNCTION arm_in_a_listener(void** slot)
+{
+  bool deferred = false;
+  const events::scoped_listener listener{[&, first = true](const events::trace_entry& /*entry*/) mutable {
+    if (std::exchange(first, false))
+    {
+      const bool before = events::detail::kept_loaded;
+      arm(slot);
+      deferred = events::detail::kept_loaded == before;
+    }
+  }};
+  events::host_event traced;
+  traced.signal();
+  traced.sync();
+  return deferred && events::detail::kept_loaded ? 0 : 1;
 }
 
 PLUGIN_FUNCTION lend_event(void** slot)

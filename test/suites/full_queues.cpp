@@ -58,6 +58,27 @@ TEST_CASE_METHOD(queue_fixture,
 }
 
 TEST_CASE_METHOD(queue_fixture,
+                 "A recorder times a record on a free stream while another waits for room",
+                 "[trace][no-sanitizer-pace]")
+{
+  events::recorder trace{{100'000, true}};
+  const cuda::event marker{test::device};
+  {
+    const test::full_queue full{producer.get(), [&] { static_cast<void>(pool.record(producer)); }};
+    for (int each = 0; each < 8; ++each)
+    {
+      events::record(consumer, marker);
+    }
+  }
+  trace.sync();
+  const auto records = test::entries_of<events::record_entry>(trace);
+  CHECK(std::count_if(records.begin(),
+                      records.end(),
+                      [&](const auto& each) { return each.stream == consumer.get() && each.reached.base != 0; })
+        == 8);
+}
+
+TEST_CASE_METHOD(queue_fixture,
                  "A recorder may end while a thread waits in its timed record",
                  "[trace][no-sanitizer-pace]")
 {
@@ -127,4 +148,38 @@ TEST_CASE_METHOD(queue_fixture,
   CHECK_THAT(out.str(), Catch::Matchers::EndsWith("\n744 not timed, over max_pending_per_stream\n"));
   options.max_pending_per_stream = 0;
   CHECK_FAILS(events::stopwatch{options}, cudaErrorInvalidValue, "max_pending_per_stream");
+}
+
+TEST_CASE_METHOD(queue_fixture,
+                 "Regions that gave up their places still count against their stream's limits",
+                 "[stopwatch][no-sanitizer-pace]")
+{
+  events::stopwatch_options options;
+  options.max_pending = 256;
+  if (GENERATE(false, true))
+  {
+    options.max_pending_per_stream = 256;
+  }
+  events::stopwatch watch{options};
+  constexpr std::size_t rounds = 1000;
+  {
+    const test::gate gate{producer.get()};
+    for (std::size_t each = 0; each < options.max_pending; ++each)
+    {
+      const auto region = watch.time("held", producer);
+    }
+    for (std::size_t round = 0; round < rounds; ++round)
+    {
+      watch.time("free", consumer).stop();
+      consumer.sync();
+      watch.time("held", producer).stop();
+    }
+  }
+  watch.sync();
+  CHECK(producer.is_done());
+  CHECK(watch.time("held", producer));
+  watch.sync();
+  const events::stopwatch_report report = watch.report();
+  CHECK((report.find("free")->count() == rounds && report.find("held")->count() == 256));
+  CHECK(report.over_max_pending + report.over_max_pending_per_stream == rounds + 1);
 }

@@ -37,8 +37,9 @@ private:
 //! How a `graph` is instantiated.
 struct graph_options
 {
-  //! Whether each kernel keeps the priority of the stream that it was launched on inside `graph::add`. Otherwise all
-  //! have the priority of the stream that the graph is submitted to.
+  //! Whether each kernel keeps the priority of the stream that it was launched on inside `graph::add`. The stream that
+  //! the callable receives has the default priority. Otherwise all have that of the stream that the graph is submitted
+  //! to.
   bool keep_priorities = false;
 };
 

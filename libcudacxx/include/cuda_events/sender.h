@@ -21,7 +21,7 @@ CUDA_EVENTS_BEGIN_SENDERS
 template <class Event>
 [[nodiscard]] CUDA_EVENTS_PER_LIBRARY auto when_done(Event&& event)
 {
-  detail::keep_loaded();
+  detail::keep_loaded_after_unlock();
   return detail::sender_of(detail::hold(std::forward<Event>(event)));
 }
 

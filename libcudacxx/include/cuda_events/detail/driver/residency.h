@@ -11,19 +11,20 @@
 
 CUDA_EVENTS_BEGIN_DETAIL
 
+CUDA_EVENTS_PER_LIBRARY inline bool kept_loaded = false;
+
 // Makes dlclose leave the calling code's library in place. The first call takes the dynamic loader's lock, under which
 // the constructors of statics run, so the caller must hold no lock of ours.
 CUDA_EVENTS_PER_LIBRARY inline void keep_loaded() noexcept
 {
-  static bool kept = false;
-  if (CUDA_EVENTS_UNLIKELY(!__atomic_load_n(&kept, __ATOMIC_ACQUIRE)))
+  if (CUDA_EVENTS_UNLIKELY(!__atomic_load_n(&kept_loaded, __ATOMIC_ACQUIRE)))
   {
-    if (::Dl_info library{}; ::dladdr(&kept, &library) != 0)
+    if (::Dl_info library{}; ::dladdr(&kept_loaded, &library) != 0)
     {
       ::dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
       ::dlerror(); // It fails for the main program, which needs no such help.
     }
-    __atomic_store_n(&kept, true, __ATOMIC_RELEASE);
+    __atomic_store_n(&kept_loaded, true, __ATOMIC_RELEASE);
   }
 }
 

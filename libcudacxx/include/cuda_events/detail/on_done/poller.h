@@ -2,10 +2,9 @@
 
 #pragma once
 
-#include <cuda_events/detail/driver/residency.h>
 #include <cuda_events/detail/on_done/watch_list.h>
 #include <cuda_events/detail/sync/deadline.h>
-#include <cuda_events/detail/trace/tracer.h>
+#include <cuda_events/detail/trace/after_unlock.h>
 
 #include <atomic>
 #include <condition_variable>
@@ -24,7 +23,7 @@ public:
   // Hands the watch over. False if the thread cannot be started.
   [[nodiscard]] static bool submit(watch& arrival) noexcept
   {
-    keep_loaded(); // Other libraries may share the thread, and the fork and exit handlers, that this code starts.
+    keep_loaded_after_unlock(); // Other libraries may share the thread and the handlers that this code starts.
     // Not a static's initialiser, whose guard a child could inherit locked.
     ::pthread_once(&shared().fork_handlers,
                    [] { shared().handles_forks = ::pthread_atfork(before_fork, after_fork, in_child) == 0; });
@@ -229,7 +228,7 @@ CUDA_EVENTS_BEGIN_FUNCTIONS
 // its owner has been told of the end, or has cancelled it, so there is no safe time to unload that code.
 CUDA_EVENTS_PER_LIBRARY inline void start_polling(watch& arrival)
 {
-  keep_loaded();
+  keep_loaded_after_unlock();
   if (!poller::submit(arrival))
   {
     refuse(cudaErrorOperatingSystem, "watch an event", "the system would not start the polling thread");

@@ -79,4 +79,18 @@ void destroy_after_unlock(tracer& owner, Value value) noexcept
   after_unlock(owner, [kept = std::move(value)] { static_cast<void>(kept); });
 }
 
+// For code that a listener may call. The constructor of a plugin's static takes the tracer's lock under the loader's.
+CUDA_EVENTS_PER_LIBRARY inline void keep_loaded_after_unlock() noexcept
+{
+  if (CUDA_EVENTS_UNLIKELY(!__atomic_load_n(&kept_loaded, __ATOMIC_ACQUIRE)))
+  {
+    if (tracer* const owner = installed_tracer(); owner != nullptr && owner->reporting_thread() == 0)
+    {
+      after_unlock(*owner, [] { keep_loaded(); });
+      return;
+    }
+    keep_loaded();
+  }
+}
+
 CUDA_EVENTS_END_DETAIL

@@ -9,6 +9,7 @@
 #include <cuda_events/detail/trace/event_locator.h>
 
 #include <algorithm>
+#include <array>
 #include <list>
 
 CUDA_EVENTS_BEGIN_DETAIL
@@ -21,7 +22,7 @@ public:
   explicit record_timer(tracer& owner) noexcept
       : owner_(owner)
   {
-    keep_loaded(); // For the same reason.
+    keep_loaded_after_unlock(); // For the same reason.
   }
 
   // `entry` must stay where it is until its time has been collected, or clear().
@@ -32,6 +33,7 @@ public:
       timed_record& added = pending_.emplace_back();
       added.entry         = &entry;
       added.number        = ++issued_;
+      ++recording_;
       after_unlock(owner_, [self = shared_from_this(), &added, stream = entry.stream] { self->record(added, stream); });
     }
   }
@@ -71,7 +73,8 @@ public:
   }
 
 private:
-  static constexpr std::size_t batch = 64;
+  static constexpr std::size_t batch        = 64;
+  static constexpr std::size_t least_spares = 16;
 
   struct timed_record
   {
@@ -90,11 +93,34 @@ private:
       record_event(event.get(), stream);
       added.event = std::move(event);
     });
+    const context_identity ctx = added.ctx;
+    const bool recorded        = added.event.get() != nullptr;
+    if (finish_record(added) && recorded && events_.idle() < least_spares)
+    {
+      succeeds([&] { add_spares(ctx); });
+    }
+  }
+
+  // Returns whether no other thread is in record().
+  bool finish_record(timed_record& added) noexcept
+  {
     const std::lock_guard<tracer> held{owner_};
     added.attempted = true;
     if (pending_.size() >= collect_at_)
     {
       collect();
+    }
+    return --recording_ == 0;
+  }
+
+  // While one thread's record waits for room, the driver lets no other create an event. With spares, the thread that is
+  // to release that stream can still have its own records timed.
+  CUDA_EVENTS_ABI CUDA_EVENTS_COLD void add_spares(context_identity ctx)
+  {
+    std::array<lease_state, 3 * least_spares> spares;
+    for (lease_state& each : spares)
+    {
+      each = events_.lease(ctx, cudaEventDefault);
     }
   }
 
@@ -131,10 +157,11 @@ private:
   }
 
   tracer& owner_;
-  pool_state events_{1024};
+  pool_state events_{2048}; // Takes back a full launch queue of events, beside the spares, without destroying any.
   event_locator locator_;
   std::list<timed_record> pending_;
   std::size_t collect_at_ = batch;
+  std::size_t recording_  = 0; // How many are not yet attempted.
   std::uint64_t issued_   = 0;
 };
 
