@@ -215,7 +215,7 @@ std::shared_ptr<context> current_context()
   return current;
 }
 
-const std::shared_ptr<context>& root_of(const std::shared_ptr<context>& c)
+std::shared_ptr<context> root_of(const std::shared_ptr<context>& c)
 {
   return c->parent ? c->parent : c;
 }

@@ -247,7 +247,7 @@ void give(Handle* out, const object& made)
 std::shared_ptr<context> current_context();
 void require_healthy(const context& c);
 //! The context itself, or the parent of a green one.
-const std::shared_ptr<context>& root_of(const std::shared_ptr<context>& c);
+std::shared_ptr<context> root_of(const std::shared_ptr<context>& c);
 
 template <class Resource>
 std::shared_ptr<Resource> make_in_current_context()

@@ -129,6 +129,7 @@ TEST_CASE("Regions that overlap get a track of their own, unless it is only by r
 TEST_CASE("Staggered regions take as many tracks as overlap at once", "[trace]")
 {
   std::vector<events::trace_entry> entries;
+  entries.reserve(200);
   for (std::int64_t each = 0; each < 200; ++each)
   {
     entries.emplace_back(region("staggered", 1000 * each, 4500));
