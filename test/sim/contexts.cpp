@@ -182,14 +182,15 @@ void serve_devices()
   });
 }
 
-//! A green context has all of the double's one SM, and its two handles are the same. cuda.h names its types only from
-//! CUDA 12.4 on.
+//! A green context has all of the double's one SM, and its two handles are the same.
 void serve_green_contexts()
 {
-  serve("cuDeviceGetDevResource", [](CUdevice device, void*, int) { primary_of(device); });
-  serve("cuDevSmResourceSplitByCount", [](void*, unsigned*, const void*, void*, unsigned, unsigned) {});
-  serve("cuDevResourceGenerateDesc", [](void**, void*, unsigned) {});
-  serve("cuGreenCtxCreate", [](void** out, void*, CUdevice device, unsigned) {
+#if CUDA_VERSION >= 12050
+  serve("cuDeviceGetDevResource", [](CUdevice device, CUdevResource*, CUdevResourceType) { primary_of(device); });
+  serve("cuDevSmResourceSplitByCount",
+        [](CUdevResource*, unsigned*, const CUdevResource*, CUdevResource*, unsigned, unsigned) {});
+  serve("cuDevResourceGenerateDesc", [](CUdevResourceDesc*, CUdevResource*, unsigned) {});
+  serve("cuGreenCtxCreate", [](CUgreenCtx* out, CUdevResourceDesc, CUdevice device, unsigned) {
     const auto c = make<context>();
     c->device    = primary_of(device).device;
     c->parent    = state().primaries[device];
@@ -197,14 +198,15 @@ void serve_green_contexts()
     start(*c);
     give(out, *c);
   });
-  serve("cuCtxFromGreenCtx", [](CUcontext* out, void* green) { give(out, *find<context>(green)); });
-  serve("cuGreenCtxStreamCreate", [](CUstream* out, void* green, unsigned flags, int priority) {
+  serve("cuCtxFromGreenCtx", [](CUcontext* out, CUgreenCtx green) { give(out, *find<context>(green)); });
+  serve("cuGreenCtxStreamCreate", [](CUstream* out, CUgreenCtx green, unsigned flags, int priority) {
     create_stream(out, find<context>(green), flags, priority);
   });
-  serve("cuGreenCtxDestroy", [](void* green) {
+  serve("cuGreenCtxDestroy", [](CUgreenCtx green) {
     drain(*find<context>(green));
     stop(*find<context>(green));
   });
+#endif
 }
 } // namespace
 

@@ -154,6 +154,14 @@ TEST_CASE_METHOD(test::fixture, "Many threads mix every feature beside a capture
   soak::watchdog watchdog{main_thread + 1};
   watchdog.note(main_thread, "the preparation");
   prepare();
+  // TSan sees neither the loader's lock nor its mappings, so it would report races with whatever had a plugin's address
+  // before. Under it the plugins stay loaded.
+  std::vector<soak::plugin> kept;
+  if (dlsym(RTLD_DEFAULT, "__tsan_init") != nullptr)
+  {
+    kept.emplace_back("plugin_hidden_a.so");
+    kept.emplace_back("plugin_hidden_b.so");
+  }
 
   const soak::census census;
   {

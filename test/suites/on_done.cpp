@@ -82,6 +82,7 @@ struct counted_event
 };
 
 // The queries that it takes to finish the events in that order, each only once the one before has been noticed.
+// The sweep may add one for every 4 us that pass. Those are left out, so that a slow machine gives the same answer.
 long queries_to_finish(const std::vector<std::size_t>& order)
 {
   std::atomic<long> queries{0};
@@ -100,6 +101,7 @@ long queries_to_finish(const std::vector<std::size_t>& order)
     });
   }
   // Counted from the polling thread, so that the figure does not depend on how the threads are scheduled.
+  const auto start = std::chrono::steady_clock::now();
   events::host_event go;
   go.signal();
   events::on_done(go, [&](const std::exception_ptr& /*error*/) {
@@ -110,7 +112,7 @@ long queries_to_finish(const std::vector<std::size_t>& order)
   {
     std::this_thread::yield();
   }
-  return queries;
+  return queries - (std::chrono::steady_clock::now() - start) / std::chrono::microseconds{4};
 }
 
 // The folders in /proc of the library's threads.
