@@ -161,6 +161,7 @@ TEST_CASE("A kernel's fault reaches fence and on_done", "[kokkos][no-sanitizer-f
     return;
   }
   Kokkos::initialize(); // Never finalized: after the fault, Kokkos would abort.
+  static_cast<void>(new gpu); // Newer Kokkos would otherwise free its default instance at exit, and abort there.
   const gpu& exec = *new gpu{new_instance<gpu>()};
   test::load_kernels(exec.cuda_stream());
   test::gate gate{exec.cuda_stream()};
