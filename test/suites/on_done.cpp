@@ -81,9 +81,14 @@ struct counted_event
   }
 };
 
+struct query_count
+{
+  long all;
+  long sweep_allowance; // The sweep may add one for every 4 us that pass, so a slow machine makes more.
+};
+
 // The queries that it takes to finish the events in that order, each only once the one before has been noticed.
-// The sweep may add one for every 4 us that pass. Those are left out, so that a slow machine gives the same answer.
-long queries_to_finish(const std::vector<std::size_t>& order)
+query_count queries_to_finish(const std::vector<std::size_t>& order)
 {
   std::atomic<long> queries{0};
   std::atomic<std::size_t> finished{0};
@@ -112,7 +117,7 @@ long queries_to_finish(const std::vector<std::size_t>& order)
   {
     std::this_thread::yield();
   }
-  return queries - (std::chrono::steady_clock::now() - start) / std::chrono::microseconds{4};
+  return {queries, (std::chrono::steady_clock::now() - start) / std::chrono::microseconds{4}};
 }
 
 // The folders in /proc of the library's threads.
@@ -351,7 +356,8 @@ TEST_CASE("Events that finish one by one cost a fixed number of queries each", "
     std::stable_sort(
       order.begin(), order.end(), [](std::size_t left, std::size_t right) { return left % 4 < right % 4; });
   }
-  CHECK(queries_to_finish(order) < static_cast<long>(40 * count)); // Full scans would take thousands for each.
+  const query_count made = queries_to_finish(order);
+  CHECK(made.all - made.sweep_allowance < static_cast<long>(40 * count)); // Full scans would take thousands for each.
 }
 
 TEST_CASE("Every event is noticed, in whatever order they finish", "[on_done]")
@@ -359,7 +365,7 @@ TEST_CASE("Every event is noticed, in whatever order they finish", "[on_done]")
   std::vector<std::size_t> order(400);
   std::iota(order.begin(), order.end(), 0);
   std::shuffle(order.begin(), order.end(), std::mt19937{1});
-  CHECK(queries_to_finish(order) >= static_cast<long>(order.size()));
+  CHECK(queries_to_finish(order).all >= static_cast<long>(order.size()));
 }
 
 TEST_CASE("Callbacks that start new ones keep no finished event waiting", "[on_done]")
