@@ -91,7 +91,8 @@ class Report:
         if message.startswith("Test not selected"):  # lit lists what its filter left out.
             return
         # CTest also calls a test skipped when its program is missing, and gives only its own criterion as the reason.
-        if case.find("failure") is not None or (case.get("status") == "notrun" and not message.startswith("SKIP_")):
+        missing = case.get("status") == "notrun" and not message.startswith("SKIP_")
+        if missing or case.find("failure") is not None or case.find("error") is not None:
             self.fail(name, output or message)
         elif skipped is not None:
             self.skip(name, _reason(output) or message)
