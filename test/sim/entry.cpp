@@ -153,6 +153,7 @@ bool is_added_later(std::string_view name)
   const std::array starts{"cuStreamGetDevice",
                           "cuStreamGetCtx_v2",
                           "cuCtxRecordEvent",
+                          "cuCtxWaitEvent",
                           "cuLogs",
                           "cuDeviceGetDevResource",
                           "cuDevSm",

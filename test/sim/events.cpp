@@ -246,6 +246,14 @@ void serve_events()
   serve("cuEventRecord", [](CUevent handle, CUstream on) { record(handle, on, 0); });
   serve("cuEventRecordWithFlags", [](CUevent handle, CUstream on, unsigned flags) { record(handle, on, flags); });
   serve("cuCtxRecordEvent", [](CUcontext in, CUevent handle) { record_context(in, handle); });
+  serve("cuCtxWaitEvent", [](CUcontext in, CUevent handle) {
+    const auto owner = find<context>(in);
+    for (const auto& s : streams_of(*owner))
+    {
+      forbid_in_capture(*s);
+    }
+    owner->barrier = find<event>(handle)->latest;
+  });
   serve("cuEventQuery", [](CUevent handle) { return host_condition(handle)() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY; });
   serve("cuEventSynchronize", [](CUevent handle) { block_until(host_condition(handle)); });
   serve("cuEventElapsedTime",

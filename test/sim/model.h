@@ -38,6 +38,8 @@ struct object
   void* handle      = nullptr;
 };
 
+struct task;
+
 struct context : object
 {
   int device   = 0;
@@ -47,6 +49,7 @@ struct context : object
   int retains           = 0;
   unsigned long long id = 0;
   CUresult fault        = CUDA_SUCCESS; //!< Sticky, until a reset.
+  std::shared_ptr<task> barrier; //!< What all later work waits for, after cuCtxWaitEvent.
   std::shared_ptr<stream> legacy;
   std::map<std::uint64_t, std::shared_ptr<stream>> per_thread;
   std::vector<std::weak_ptr<stream>> streams; //!< Also the default ones, and destroyed ones that still have work.

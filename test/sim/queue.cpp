@@ -122,6 +122,7 @@ std::shared_ptr<task> enqueue(stream& s, task work)
   const auto implicit = implicit_predecessors(s);
   work.after.insert(work.after.end(), implicit.begin(), implicit.end());
   work.after.push_back(s.last); // The stream may have had another thread then.
+  work.after.push_back(s.owner->barrier);
   work.queued_at = now_ns();
   s.last         = std::make_shared<task>(std::move(work));
   happens_before(s.last.get());

@@ -113,6 +113,29 @@ TEST_CASE_METHOD(clock_fixture, "A boost clock that cannot be had is throttled",
   CHECK_THAT(test::printed(result), ContainsSubstring("clock_state::sustained"));
 }
 
+TEST_CASE_METHOD(clock_fixture, "The current clock is taken as it is, with no wait and no warning", "[measure]")
+{
+  static_cast<void>(measure_light());
+  options.clocks = clock_state::current;
+  options.setup  = [calls = 0](cudaStream_t) mutable {
+    if (++calls == 1)
+    {
+      throttle(1600, 1h);
+    }
+  };
+  const events::measurement result = measure_light();
+  throttle(boost_mhz, 0s);
+  CHECK(result.sm_clock_mhz() == 1600);
+  CHECK(result.warnings().empty());
+  CHECK_THAT(test::printed(result), ContainsSubstring("current clocks"));
+
+  // A run that had waited would have learnt the low clock as the rested one, and would not wait for this one.
+  options.clocks = clock_state::boost;
+  options.setup  = nullptr;
+  throttle(1600, 200ms);
+  CHECK(measure_light().sm_clock_mhz() == boost_mhz);
+}
+
 TEST_CASE_METHOD(clock_fixture, "A locked clock is learnt once, and draws no warning", "[measure]")
 {
   const bool locked_later = GENERATE(false, true);

@@ -164,7 +164,7 @@ TEST_CASE_METHOD(faults, "measure and rank survive a failure of any driver call"
     CHECK_FALSE(result.has(events::measure_warning::no_gate));
   };
   // It goes on without the error log, a pool or the check for unjoined work, and destructors cannot throw.
-  test::fault_plan plan{{"cuLogsRegisterCallback", "cuMemAllocAsync", "cuCtxRecordEvent"}, 6};
+  test::fault_plan plan{{"cuLogsRegisterCallback", "cuMemAllocAsync", "cuCtxRecordEvent", "cuCtxWaitEvent"}, 6};
   if (how != "plain")
   {
     plan.absorbed.insert({"cuCtxPushCurrent", exchanges_mode, "cuStreamSynchronize", "cuEventSynchronize"});

@@ -170,6 +170,7 @@ TEST_CASE_METHOD(missing_work,
   options.check_unjoined          = true;
   options.cold_cache              = GENERATE(false, true);
   const events::comparison result = events::compare(stream, forking(true), forking(false), options);
+  INFO(test::printed(result));
   CHECK_FALSE(result.baseline().disqualified());
   CHECK_FALSE(result.baseline().unjoined_check_skipped());
   CHECK(result.candidate().has(measure_warning::unjoined_work));
@@ -200,6 +201,30 @@ TEST_CASE_METHOD(missing_work,
   CHECK(events::measure(stream, body, options).has(measure_warning::unjoined_work));
 }
 
+TEST_CASE_METHOD(missing_work,
+                 "Work on a stream that was not forked disqualifies, even if it ends in time",
+                 "[measure][no-sanitizer-pace]")
+{
+  needs_driver_version(12050);
+  options.check_unjoined = true;
+  options.gate_timeout   = 500ms;
+  const std::string end  = GENERATE("left alone", "joined", "awaited by the host");
+  const auto body        = [&](cuda::stream_ref on) {
+    test::spin(side.get(), 40us);
+    if (end == "joined")
+    {
+      on.wait(side);
+    }
+    if (end == "awaited by the host")
+    {
+      side.sync();
+    }
+    std::this_thread::sleep_for(1ms);
+    test::spin(on.get(), 5us);
+  };
+  CHECK(events::measure(stream, body, options).has(measure_warning::unjoined_work));
+}
+
 TEST_CASE_METHOD(missing_work, "Another thread's work is not taken for the body's", "[measure][no-sanitizer-pace]")
 {
   options.check_unjoined = true;
@@ -226,6 +251,21 @@ TEST_CASE_METHOD(missing_work, "The check never waits past max_time", "[measure]
   };
   CHECK(events::measure(stream, body, options).has(measure_warning::unjoined_work));
   CHECK((held && !held->is_open()));
+}
+
+TEST_CASE_METHOD(test::simulated_fixture, "A check that cannot hold the context says that it was skipped", "[measure]")
+{
+  if (test::ran_in_child({"SIMULATED_DRIVER_LACKS=cuCtxWaitEvent"}))
+  {
+    return;
+  }
+  const cuda::stream stream{test::device};
+  const auto slow_to_launch = [](cudaStream_t on) {
+    std::this_thread::sleep_for(1ms);
+    test::spin(on, 5us);
+  };
+  const auto best = events::rank(stream, {{"only", slow_to_launch}}).best();
+  CHECK((best && best->result.unjoined_check_skipped()));
 }
 
 TEST_CASE_METHOD(test::simulated_fixture, "On an older driver the result says that the check was skipped", "[measure]")

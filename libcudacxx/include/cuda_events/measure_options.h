@@ -20,6 +20,7 @@ enum class clock_state
 {
   boost, //!< The clock of a rested GPU. The run waits for it, and rests between samples if it must.
   sustained, //!< The clock at which the GPU settles when the body runs without a pause. It takes seconds.
+  current, //!< Whatever the clock is. The run never waits or rests for it, and never warns of it.
 };
 
 //! The options of `measure`, `compare` and `rank`. Set the fields by name: later releases may add more.

@@ -27,7 +27,7 @@ enum class measure_warning
   uncalibrated, //!< Other work was running on the GPU, or the calibration failed, so times are raw.
   throttled, //!< The SM clock was not in the state that `measure_options::clocks` asks for.
   failed_launch, //!< CUDA rejected some of the work. `measurement::launch_error` gives the error.
-  unjoined_work, //!< Some of the work ran on another stream, which the measured stream did not wait for.
+  unjoined_work, //!< Some of the work ran on another stream, that was not forked from the measured one and joined.
   host_bound, //!< The body overflowed the launch queue, which cost it the gate. Set `measure_options::graph_runs`.
 };
 

@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <cuda_events/detail/driver/access.h>
 #include <cuda_events/detail/stopwatch/stopwatch_state.h>
 #include <cuda_events/detail/sync/deadline.h>
 #include <cuda_events/stopwatch_report.h>
@@ -139,16 +140,24 @@ public:
   //! @throws cuda::cuda_error if a region has failed since the last `sync`.
   CUDA_EVENTS_ABI void sync()
   {
+    sync_polling([] {});
+  }
+
+private:
+  friend struct detail::access;
+
+  template <class Poll>
+  CUDA_EVENTS_ABI void sync_polling(Poll poll)
+  {
     const std::uint64_t ended = state_->ended();
     const auto done           = [&] {
       const bool aggregated = state_->has_aggregated(ended); // First, so that a failure among them is not missed.
       detail::check_regions(state_->aggregate_then(std::mem_fn(&detail::region_totals::take_failure)));
       return aggregated;
     };
-    detail::poll_within(detail::limit_for(detail::no_timeout), done, [] {});
+    detail::poll_within(detail::limit_for(detail::no_timeout), done, poll);
   }
 
-private:
   CUDA_EVENTS_ABI static void refuse_zero(std::size_t limit, const char* cause)
   {
     if (limit == 0)

@@ -23,6 +23,13 @@ struct access
     return lease.lease_;
   }
 
+  // For a language binding, whose `poll` may throw to end a long wait.
+  template <class Stopwatch, class Poll>
+  CUDA_EVENTS_ABI static void sync_polling(Stopwatch& watch, Poll poll)
+  {
+    watch.sync_polling(poll);
+  }
+
   template <class Made, class... Args>
   static Made make(Args&&... args)
   {

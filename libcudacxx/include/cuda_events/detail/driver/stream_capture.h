@@ -46,6 +46,11 @@ public:
     check_status(driver::capture_begin(stream, cudaStreamCaptureModeThreadLocal), operation);
   }
 
+  // Takes over a capture that this thread has begun.
+  explicit stream_capture(cudaStream_t capturing) noexcept
+      : stream_(capturing)
+  {}
+
   stream_capture(const stream_capture&)            = delete;
   stream_capture& operator=(const stream_capture&) = delete;
 

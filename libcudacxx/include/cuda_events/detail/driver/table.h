@@ -57,6 +57,7 @@ inline driver_call<context*>                                context_pop{"cuCtxPo
 inline driver_call<context, unique_id*>                     context_id{"cuCtxGetId"};
 inline driver_call<int*>                                    context_device{"cuCtxGetDevice"};
 inline driver_call<context, cudaEvent_t>                    context_record_event{"cuCtxRecordEvent", 12050};
+inline driver_call<context, cudaEvent_t>                    context_wait_event{"cuCtxWaitEvent", 12050};
 
 inline driver_call<cudaEvent_t*, unsigned>                  event_create{"cuEventCreate"};
 inline driver_call<cudaEvent_t>                             event_destroy{"cuEventDestroy"};

@@ -147,7 +147,7 @@ public:
       several_ = false;
       set_up(*failed);
       call(*failed, target_.stream);
-      synchronize(target_.stream);
+      synchronize(target_.stream, target_.hooks);
     }
   }
 

@@ -56,7 +56,7 @@ public:
   // It waits for the measured stream before, and for itself after.
   CUDA_EVENTS_ABI void flush()
   {
-    synchronize(target_.stream);
+    synchronize(target_.stream, target_.hooks);
     const context_scope scope{target_.ctx.handle, operation};
     const relaxed_capture_scope relaxed{operation};
     if (!zeroed_ || !target_.kernels)

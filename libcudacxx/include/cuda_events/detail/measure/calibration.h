@@ -167,7 +167,7 @@ private:
     {
       target_.kernels.launch_empty(first);
       launch_graph(batch, first);
-      synchronize(first);
+      synchronize(first, target_.hooks);
     }
     series idles;
     series singles;

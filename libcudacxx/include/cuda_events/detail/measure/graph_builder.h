@@ -34,7 +34,7 @@ public:
     {
       body.host_time = runner_.call(body, stream());
       body.record.host_times.push_back(static_cast<double>(body.host_time.count()));
-      synchronize(stream());
+      synchronize(stream(), target_.hooks);
     }
   }
 
@@ -119,8 +119,8 @@ private:
   // Null if a launch fails.
   CUDA_EVENTS_ABI owned_graph capture(timed_body& body, std::size_t runs)
   {
-    const launch_failure before = body.record.failure;
-    stream_capture running{stream(), operation};
+    const launch_failure before     = body.record.failure;
+    stream_capture running          = begin_capture();
     const std::exception_ptr thrown = error_of([&] {
       for (std::size_t run = 0; run < runs && is_valid(); ++run)
       {
@@ -129,6 +129,7 @@ private:
     });
     owned_graph graph;
     const result outcome = running.end(graph);
+    end_framework_capture();
     // What a capture forbids is no failed launch, and the body may have thrown because of it.
     const cudaError_t left   = body.record.failure.status;
     const bool launch_failed = left != before.status && (left < cudaErrorStreamCaptureUnsupported);
@@ -147,6 +148,30 @@ private:
       fail(outcome, operation, cause.c_str());
     }
     return launch_failed ? nullptr : std::move(graph);
+  }
+
+  [[nodiscard]] CUDA_EVENTS_ABI stream_capture begin_capture() const
+  {
+    if (!target_.hooks.begin_capture)
+    {
+      return stream_capture{stream(), operation};
+    }
+    target_.hooks.begin_capture(stream());
+    return stream_capture{stream()};
+  }
+
+  // The framework never sees a failed capture, from which PyTorch's allocator and generators do not recover.
+  CUDA_EVENTS_ABI void end_framework_capture() const
+  {
+    if (target_.hooks.end_capture)
+    {
+      check_status(driver::capture_begin(stream(), cudaStreamCaptureModeThreadLocal), operation);
+      if (target_.kernels)
+      {
+        target_.kernels.launch_empty(stream()); // PyTorch warns of an empty graph.
+      }
+      target_.hooks.end_capture();
+    }
   }
 
   [[nodiscard]] CUDA_EVENTS_ABI bool is_valid() const

@@ -28,7 +28,8 @@ inline const char* name_of(measure_warning warning) noexcept
 
 inline const char* name_of(clock_state clocks) noexcept
 {
-  return clocks == clock_state::sustained ? "sustained" : "boost";
+  constexpr const char* names[] = {"boost", "sustained", "current"};
+  return names[static_cast<int>(clocks)];
 }
 
 inline const char* name_of(verdict said) noexcept

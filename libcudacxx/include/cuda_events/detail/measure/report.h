@@ -25,7 +25,7 @@ inline std::string conditions_text(const measurement& result)
   {
     text += ", " + counted(result.graph_runs(), "run") + " in a graph";
   }
-  return text + (result.clocks() == clock_state::sustained ? ", sustained clocks" : "");
+  return text + (result.clocks() != clock_state::boost ? ", " + std::string{name_of(result.clocks())} + " clocks" : "");
 }
 
 inline std::string sampling_text(const measurement& result, const char* unit)
@@ -130,7 +130,7 @@ inline std::string histogram(const std::vector<nanoseconds>& samples, nanosecond
 
 CUDA_EVENTS_BEGIN_FUNCTIONS
 
-inline std::string report(const measurement& result)
+inline std::string report(const measurement& result, const wording& words = {})
 {
   const interval<nanoseconds> known = result.median_interval();
   std::string text = heading(result) + duration_text(result.median()) + " (median; "
@@ -151,14 +151,15 @@ inline std::string report(const measurement& result)
   const nanoseconds fence = 3 * (result.quantile(0.75) - result.quantile(0.25));
   const nanoseconds low   = std::max(result.min(), result.quantile(0.25) - fence);
   const nanoseconds high  = std::min(result.max(), result.quantile(0.75) + fence);
-  return text + histogram(result.samples(), low, high) + launch_bound_line(result, "") + warning_lines({{"", &result}});
+  return text + histogram(result.samples(), low, high) + launch_bound_line(result, "")
+       + warning_lines(labelled(result), words);
 }
 
-inline std::string report(const comparison& result)
+inline std::string report(const comparison& result, const wording& words = {})
 {
   const measurement& baseline  = result.baseline();
   const measurement& candidate = result.candidate();
-  const std::string warnings   = warning_lines({{"baseline: ", &baseline}, {"candidate: ", &candidate}});
+  const std::string warnings   = warning_lines(labelled(result), words);
   if (const std::string reason = no_verdict_text(result); !reason.empty())
   {
     return heading(baseline) + "no verdict: " + reason + '\n' + warnings;
@@ -175,16 +176,15 @@ inline std::string report(const comparison& result)
        + (known.confidence < speedup_confidence ? "  warning: a verdict needs at least eight pairs\n" : "");
 }
 
-inline std::string report(const ranking& result)
+inline std::string report(const ranking& result, const wording& words = {})
 {
   const std::vector<ranking_entry>& entries = result.entries();
   const measurement& first                  = entries.front().result;
   std::size_t width                         = 7;
-  std::vector<labelled_result> labelled;
+  const std::vector<labelled_result> sides  = labelled(result);
   for (const ranking_entry& entry : entries)
   {
     width = std::max(width, printable(shortened(entry.name)).size());
-    labelled.emplace_back(printable(entry.name) + ": ", &entry.result);
   }
   std::string text = heading(first);
   text += first.disqualified() ? "every variant is disqualified\n"
@@ -195,7 +195,7 @@ inline std::string report(const ranking& result)
   {
     text += ranking_row(entries[place - 1], place, width);
   }
-  return text + launch_bound_line(first, labelled.front().first) + warning_lines(labelled);
+  return text + launch_bound_line(first, sides.front().first) + warning_lines(sides, words);
 }
 
 CUDA_EVENTS_END_FUNCTIONS

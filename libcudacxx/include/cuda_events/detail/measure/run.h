@@ -16,11 +16,12 @@ public:
   CUDA_EVENTS_ABI measuring_run(run_kind kind,
                                 cudaStream_t stream,
                                 const std::vector<named_body>& bodies,
-                                const measure_options& options)
+                                const measure_options& options,
+                                const run_hooks& hooks)
       : kind_(kind)
       , options_(options)
-      , target_(stream)
-      , samples_(target_.ctx.handle)
+      , target_(stream, hooks)
+      , samples_(target_)
       , records_(bodies.size())
       , runner_(target_, samples_, options, bodies.size() > 1)
       // NOLINTBEGIN(modernize-make-unique): std:: templates carry no flavour.
@@ -127,7 +128,7 @@ private:
   CUDA_EVENTS_ABI void calibrate(double mhz)
   {
     const calibration found =
-      calibrator_.before_sampling(std::max<time_span>(span_of(options_.max_time), std::chrono::milliseconds{100}), mhz);
+      calibrator_.before_sampling(std::max(span_of(options_.max_time), target_.hooks.calibration_time), mhz);
     for (timed_body& body : bodies_)
     {
       body.record.gpu = body.in_graph() ? found.per_run(options_.graph_runs) : found;
@@ -187,10 +188,11 @@ CUDA_EVENTS_BEGIN_FUNCTIONS
 inline std::vector<run_record> run_bodies(run_kind kind,
                                           ::cuda::stream_ref stream,
                                           const std::vector<named_body>& bodies,
-                                          const measure_options& options)
+                                          const measure_options& options,
+                                          const run_hooks& hooks = {})
 {
   validate(options);
-  return measuring_run{kind, stream.get(), bodies, options}.run();
+  return measuring_run{kind, stream.get(), bodies, options, hooks}.run();
 }
 
 CUDA_EVENTS_END_FUNCTIONS

@@ -15,9 +15,10 @@ inline constexpr time_span own_gate_timeout = std::chrono::milliseconds{200};
 class sampler
 {
 public:
-  CUDA_EVENTS_ABI explicit sampler(context owner)
-      : start_(create_event(owner, cudaEventDefault), false)
-      , end_(create_event(owner, cudaEventDefault), false)
+  CUDA_EVENTS_ABI explicit sampler(const measure_target& target)
+      : hooks_(target.hooks)
+      , start_(create_event(target.ctx.handle, cudaEventDefault), false)
+      , end_(create_event(target.ctx.handle, cudaEventDefault), false)
   {}
 
   // Calls `queue`, behind the gate if there is a timeout. False if the watchdog had to open the gate.
@@ -51,11 +52,16 @@ public:
       refuse_capture(stream, measuring); // The body began one and left it open.
       record_event(end_.expose(), stream);
     });
+    hooks_.poll_until([this] {
+      const relaxed_capture_scope relaxed{measuring};
+      return query_event(end_.expose());
+    });
     const auto time = static_cast<double>(wait_elapsed(start_.expose(), end_.expose()).count());
     return held ? std::optional<double>{time} : std::nullopt;
   }
 
 private:
+  const run_hooks& hooks_;
   owned_handle start_;
   owned_handle end_;
   gate gate_;

@@ -46,7 +46,7 @@ public:
   // Before the calibration, which must not see the clock that earlier work has left.
   CUDA_EVENTS_ABI void wait_for_rested_clock()
   {
-    if (!sustained() || !clock_.knows_rested_clock())
+    if (boost() || (sustained() && !clock_.knows_rested_clock()))
     {
       pacer_.start();
     }
@@ -111,6 +111,11 @@ public:
   }
 
 private:
+  [[nodiscard]] bool boost() const noexcept
+  {
+    return options_.clocks == clock_state::boost;
+  }
+
   [[nodiscard]] bool sustained() const noexcept
   {
     return options_.clocks == clock_state::sustained;
@@ -129,7 +134,7 @@ private:
 
   CUDA_EVENTS_ABI void wait_for(const timed_body& body)
   {
-    synchronize(target_.stream);
+    synchronize(target_.stream, target_.hooks);
     if (check_ != nullptr && body.record.unjoined)
     {
       check_->wait_for_context();
@@ -230,7 +235,7 @@ private:
     run_record& record = body.record;
     for (const bool gated = record.gated; record.gated == gated;)
     {
-      const bool began_low = !sustained() && clock_.is_low(clock_.now());
+      const bool began_low = boost() && clock_.is_low(clock_.now());
       const host_timer busy;
       const std::size_t untimed = untimed_runs(body);
       queue_untimed(body, untimed);
@@ -248,8 +253,8 @@ private:
         continue;
       }
       const double mhz = clock_.now();
-      const bool slow  = !record.in_blocks && (began_low || clock_.is_low(mhz));
-      if (slow && !sustained() && rule_.elapsed() < span_of(options_.max_time) && pacer_.back_off())
+      const bool slow  = (boost() || (sustained() && !record.in_blocks)) && (began_low || clock_.is_low(mhz));
+      if (slow && boost() && rule_.elapsed() < span_of(options_.max_time) && pacer_.back_off())
       {
         continue;
       }

@@ -92,7 +92,7 @@ private:
     {
       target_.kernels.read_clock(
         target_.side.get(), mailbox_.payload_address(), static_cast<std::uint64_t>(window.count()));
-      synchronize(target_.side.get());
+      synchronize(target_.side.get(), target_.hooks);
       latest_mhz_    = mailbox_.payload() / 1e3;
       since_reading_ = {};
     }

@@ -3,21 +3,23 @@
 #pragma once
 
 #include <cuda_events/detail/measure/context_cache.h>
+#include <cuda_events/detail/measure/run_hooks.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
 CUDA_EVENTS_BEGIN_FUNCTIONS
 
-inline void synchronize(cudaStream_t stream)
+inline void synchronize(cudaStream_t stream, const run_hooks& hooks)
 {
   const relaxed_capture_scope relaxed{measuring};
+  hooks.poll_until([stream] { return is_idle(stream); });
   sync_stream(stream);
 }
 
 // Earlier work on the stream would disturb the run, so this waits for it.
-inline context_identity idle_context_of(cudaStream_t stream)
+inline context_identity idle_context_of(cudaStream_t stream, const run_hooks& hooks)
 {
   refuse_capture(stream, measuring);
-  synchronize(stream);
+  synchronize(stream, hooks);
   return identify_context(context_of(stream, measuring), measuring);
 }
 
@@ -26,6 +28,7 @@ CUDA_EVENTS_END_FUNCTIONS
 struct measure_target
 {
   cudaStream_t stream;
+  const run_hooks& hooks;
   context_identity ctx;
   int device;
   context_cache& cache;
@@ -33,9 +36,10 @@ struct measure_target
   // For our own kernels. On the measured stream they would make a copy that follows pay for a change of engine.
   owned_stream side;
 
-  CUDA_EVENTS_ABI explicit measure_target(cudaStream_t measured)
+  CUDA_EVENTS_ABI measure_target(cudaStream_t measured, const run_hooks& added)
       : stream(measured)
-      , ctx(idle_context_of(measured))
+      , hooks(added)
+      , ctx(idle_context_of(measured, added))
       , device(device_of(ctx.handle, measuring))
       , cache(context_cache::of(ctx.id))
       , kernels(cache.get(&context_cache::contents::kernels))

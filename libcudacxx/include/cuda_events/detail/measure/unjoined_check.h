@@ -1,4 +1,4 @@
-// Finds work that is still running on other streams when a body's stream has finished.
+// Finds work on other streams that a body's time would miss: it ends after the body's stream, or starts before it.
 
 #pragma once
 
@@ -27,6 +27,7 @@ public:
       : target_(target)
       , samples_(samples)
       , limit_(limit)
+      , gate_open_(create_event(target.ctx.handle, cudaEventDefault), false)
       , work_end_(create_event(target.ctx.handle, cudaEventDefault), false)
       , stream_end_(create_event(target.ctx.handle, cudaEventDefault), false)
       , context_end_(create_event(target.ctx.handle, cudaEventDefault), false)
@@ -41,9 +42,11 @@ public:
   template <class Prepare, class Launch>
   CUDA_EVENTS_ABI finding examine(cudaStream_t stream, std::optional<time_span> timeout, Prepare prepare, Launch launch)
   {
-    int late   = 0;
-    int timely = 0;
-    int busy   = 0;
+    bool gated                   = timeout.has_value();
+    const time_span gate_timeout = timeout.value_or(own_gate_timeout);
+    int late                     = 0;
+    int timely                   = 0;
+    int busy                     = 0;
     const host_timer timer;
     wait_for_context();
     while (usable_ && busy < 3)
@@ -56,16 +59,21 @@ public:
         continue;
       }
       const host_timer trial_timer;
-      if (!timeout)
+      if (!gated)
       {
         launch();
       }
+      time_span host_time{};
       const std::optional<double> trial =
-        lag(stream, timeout.value_or(own_gate_timeout), limit_ - timer.elapsed(), [&] { timeout ? launch() : void(); });
+        lag(stream, gated ? gate_timeout : own_gate_timeout, limit_ - timer.elapsed(), [&] {
+          gated ? launch() : void();
+          host_time = trial_timer.elapsed();
+        });
+      const time_span trial_time = trial_timer.elapsed();
       if (!trial)
       {
-        usable_ = usable_ && timeout.has_value();
-        timeout.reset();
+        usable_ = usable_ && gated;
+        gated   = false;
       }
       else if (std::isinf(*trial))
       {
@@ -77,12 +85,18 @@ public:
       }
       else
       {
-        ++(stays_idle(stream, trial_timer.elapsed()) ? late : busy);
+        ++(stays_idle(stream, trial_time) ? late : busy);
+      }
+      if (late == 3)
+      {
+        return finding::unjoined;
       }
       // Two in a row, so that a body with two phases shows both.
-      if (timely >= (late + busy == 0 ? 2 : 4) || late == 3)
+      if (timely >= (late + busy == 0 ? 2 : 4))
       {
-        return late == 3 ? finding::unjoined : finding::joined;
+        // A head start is no longer than the host time, which may be negligible.
+        const bool matters = gated && 200 * host_time > trial_time;
+        return matters ? look_for_head_start(stream, gate_timeout, trial_time, prepare, launch) : finding::joined;
       }
     }
     return finding::unknown;
@@ -137,7 +151,8 @@ private:
     const relaxed_capture_scope relaxed{measuring};
     // However short the limit, the event itself needs a moment.
     const time_span longest = std::max<time_span>(limit, std::chrono::milliseconds{20});
-    return poll_within(limit_for(longest), [this] { return query_event(context_end_.expose()); }, [] {});
+    const auto poll         = [this] { target_.hooks.poll ? target_.hooks.poll() : void(); };
+    return poll_within(limit_for(longest), [this] { return query_event(context_end_.expose()); }, poll);
   }
 
   // How much later than the stream the context finishes: infinite if not within `limit`, and nothing if it cannot be
@@ -154,7 +169,7 @@ private:
       record_event(stream_end_.expose(), stream);
       record_context();
     });
-    synchronize(stream);
+    synchronize(stream, target_.hooks);
     if (!held || !usable_)
     {
       wait_for_context();
@@ -164,16 +179,82 @@ private:
     {
       return HUGE_VAL;
     }
-    const auto between = [](const owned_handle& first, const owned_handle& second) {
-      return static_cast<double>(wait_elapsed(first.expose(), second.expose()).count());
-    };
     constexpr double longest_engine_change = 20e3; // It takes about 10 us.
     return between(stream_end_, context_end_) + std::max(between(work_end_, stream_end_) - longest_engine_change, 0.0);
+  }
+
+  // Work on a stream that was not forked from the body's is not behind the gate, and runs during the body's host time.
+  // So the context stays busy for longer after the gate opens if the gate holds all its streams. By chance, every such
+  // trial is slower than every plain one in at most one of 12,870 checks.
+  template <class Prepare, class Launch>
+  CUDA_EVENTS_ABI finding
+  look_for_head_start(cudaStream_t stream, time_span timeout, time_span run_time, Prepare prepare, Launch launch)
+  {
+    const time_span pause =
+      std::clamp<time_span>(run_time / 4, std::chrono::microseconds{100}, std::chrono::milliseconds{5});
+    bool can_tell = true;
+    // Each has a control of its own, so that other work in one control cannot bias them all.
+    const auto trial = [&](bool hold_context) {
+      prepare();
+      const std::optional<double> idle = busy_time(stream, own_gate_timeout, hold_context, [] {});
+      const auto work                  = [&] {
+        launch();
+        std::this_thread::sleep_for(std::chrono::duration_cast<std::chrono::nanoseconds>(pause));
+      };
+      const std::optional<double> busy = idle ? busy_time(stream, timeout + pause, hold_context, work) : std::nullopt;
+      can_tell                         = can_tell && idle && usable_ && (busy || hold_context);
+      return idle && busy ? *busy - *idle : HUGE_VAL;
+    };
+    double least_held = HUGE_VAL;
+    double most_free  = 0;
+    // A body that blocks only while the context is held waits on the host for another stream's work.
+    for (int pair = 0, blocked = 0; pair < 8 && blocked < 3; ++pair)
+    {
+      const bool held_first = random_() % 2 == 0; // A body may have phases.
+      const double first    = trial(held_first);
+      const double second   = trial(!held_first);
+      const double held     = held_first ? first : second;
+      blocked += std::isinf(held) ? 1 : 0;
+      least_held = std::min(least_held, held);
+      most_free  = std::max(most_free, held_first ? second : first);
+      if (!can_tell || least_held <= (1.03 * most_free) + 4000)
+      {
+        return can_tell ? finding::joined : finding::unknown;
+      }
+    }
+    return stays_idle(stream, run_time) ? finding::unjoined : finding::unknown;
+  }
+
+  // From the opening of the gate until the context is idle; nothing if the work blocked, or the driver cannot tell.
+  template <class Work>
+  CUDA_EVENTS_ABI std::optional<double> busy_time(cudaStream_t stream, time_span timeout, bool hold_context, Work work)
+  {
+    bool as_asked   = true;
+    const bool held = samples_.hold(stream, timeout, [&] {
+      record_event(gate_open_.expose(), stream);
+      if (hold_context)
+      {
+        const relaxed_capture_scope relaxed{measuring};
+        as_asked = driver::context_wait_event(target_.ctx.handle, gate_open_.expose()).status == cudaSuccess;
+      }
+      work();
+      refuse_capture(stream, measuring);
+      record_context();
+    });
+    synchronize(stream, target_.hooks);
+    usable_ = usable_ && finishes_within(limit_);
+    return held && as_asked && usable_ ? std::optional{between(gate_open_, context_end_)} : std::nullopt;
+  }
+
+  CUDA_EVENTS_ABI static double between(const owned_handle& first, const owned_handle& second)
+  {
+    return static_cast<double>(wait_elapsed(first.expose(), second.expose()).count());
   }
 
   const measure_target& target_;
   sampler& samples_;
   const time_span limit_;
+  owned_handle gate_open_;
   owned_handle work_end_;
   owned_handle stream_end_;
   owned_handle context_end_;

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cuda_events/detail/measure/names.h>
+#include <cuda_events/detail/text/json.h>
+#include <cuda_events/ranking.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
@@ -29,8 +31,8 @@ inline std::string meaning_of(measure_warning warning, const measurement& result
     case measure_warning::failed_launch:
       return "a launch or another CUDA call failed with " + result.launch_error_name() + ", so work is missing";
     case measure_warning::unjoined_work:
-      return "work was left on another stream; launch on the stream that the body or setup is given, or join back into "
-             "it";
+      return "work was left on another stream; launch on the stream that the body or setup is given, or fork from it "
+             "and join back into it";
     case measure_warning::host_bound:
       return "the launches overflow the stream's queue, so times include host time; set graph_runs for the GPU's time";
   }
@@ -50,17 +52,42 @@ inline std::string disqualification(const measurement& result)
 
 using labelled_result = std::pair<std::string, const measurement*>;
 
+inline std::vector<labelled_result> labelled(const measurement& result)
+{
+  return {{"", &result}};
+}
+
+inline std::vector<labelled_result> labelled(const comparison& result)
+{
+  return {{"baseline: ", &result.baseline()}, {"candidate: ", &result.candidate()}};
+}
+
+inline std::vector<labelled_result> labelled(const ranking& result)
+{
+  std::vector<labelled_result> results;
+  results.reserve(result.entries().size());
+  for (const ranking_entry& entry : result.entries())
+  {
+    results.emplace_back(printable(entry.name) + ": ", &entry.result);
+  }
+  return results;
+}
+
+// Another language's texts for some warnings, by name, in place of those of meaning_of.
+using wording = std::map<std::string, std::string>;
+
+using told_warning = std::pair<measure_warning, std::string>;
+
 // For the results of one call. What all of them share for one reason is told once, and a symptom is left out where its
 // cause is told.
-inline std::string warning_lines(const std::vector<labelled_result>& results)
+inline std::vector<told_warning> warnings_to_tell(const std::vector<labelled_result>& results, const wording& words)
 {
   const auto count_of = [&](measure_warning warning) {
     const auto has_it = [&](const labelled_result& each) { return each.second->has(warning); };
     return static_cast<std::size_t>(std::count_if(results.begin(), results.end(), has_it));
   };
   const bool overflowed = count_of(measure_warning::host_bound) != 0;
-  std::string text;
-  bool check_skipped = false;
+  std::vector<told_warning> told;
   for (const auto& [whose, result] : results)
   {
     for (const measure_warning warning : result->warnings())
@@ -72,11 +99,24 @@ inline std::string warning_lines(const std::vector<labelled_result>& results)
                         || (warning == measure_warning::no_work && result->has(measure_warning::failed_launch));
       if (!symptom && (!shared || result == results.front().second))
       {
-        text += "  warning: " + (shared ? "" : whose) + meaning_of(warning, *result) + '\n';
+        const auto own = words.find(name_of(warning));
+        told.emplace_back(warning,
+                          (shared ? "" : whose) + (own != words.end() ? own->second : meaning_of(warning, *result)));
       }
     }
-    check_skipped = check_skipped || result->unjoined_check_skipped();
   }
+  return told;
+}
+
+inline std::string warning_lines(const std::vector<labelled_result>& results, const wording& words)
+{
+  std::string text;
+  for (const told_warning& each : warnings_to_tell(results, words))
+  {
+    text += "  warning: " + each.second + '\n';
+  }
+  const bool check_skipped = std::any_of(
+    results.begin(), results.end(), [](const labelled_result& each) { return each.second->unjoined_check_skipped(); });
   return text
        + (check_skipped ? "  note: unjoined work was not checked for; that needs an idle GPU and a CUDA 12.5 driver\n"
                         : "");
