@@ -1,0 +1,7 @@
+"""``python -m cuda_events`` is the ``cuda-events`` command."""
+
+import sys
+
+from ._cli import main
+
+sys.exit(main())

@@ -1,0 +1,50 @@
+"""The compiled module. Every function that can wait releases the GIL, and lets signal handlers run."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal, TypeAlias
+
+# A handle, and the device whose default stream it means, if that is known.
+_Stream: TypeAlias = tuple[int, int | None]
+
+version: tuple[int, int, int]
+
+def validate(options: dict[str, object], /) -> None:
+    """Raises ValueError for options whose values make no sense, without calling the driver."""
+
+def run(
+    kind: Literal["measure", "compare", "rank"],
+    stream: _Stream,
+    bodies: Sequence[tuple[str, Callable[[int], bool]]],
+    options: dict[str, object],
+    wording: dict[str, str],
+    /,
+) -> tuple[str, str, list[tuple[str, str]], list[tuple[int, bool, str]]]:
+    """Gives the JSON, the text, the warnings to tell, and each measurement's launch error, disqualification and text.
+
+    A body takes a stream's handle, and returns whether it knows that its work went elsewhere. The options may also
+    hold `begin_capture` and `end_capture`, as in detail/measure/run_hooks.h.
+    """
+
+def quantile(samples_ns: Sequence[float], fraction: float, /) -> int: ...
+def duration_text(nanoseconds: int, /) -> str: ...
+def sync_for(event: int, seconds: float, /) -> bool: ...
+def sync_stream(stream: _Stream, /) -> None: ...
+def device_of(stream: _Stream, /) -> int: ...
+
+class Region:
+    """The part of a stream from `Stopwatch.time` until the ``with`` block ends. It is true while it is being timed."""
+
+    def stop(self) -> None:
+        """Ends the region, unless it has ended. A failure shows in the report, and in `Stopwatch.sync`."""
+
+    def __bool__(self) -> bool: ...
+    def __enter__(self) -> Region: ...
+    def __exit__(self, kind: object, error: object, traceback: object, /) -> None: ...
+
+class Stopwatch:
+    def __init__(self, limits: dict[str, int], /) -> None: ...
+    def begin(self, label: str, stream: _Stream, owner: object, /) -> Region: ...
+    def report(self, reset: bool, /) -> tuple[str, str, list[list[tuple[float, int]]]]:
+        """Gives the JSON, the table, and for each label the greatest share at which each time is the quantile."""
+
+    def sync(self) -> None: ...
