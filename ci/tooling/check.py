@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import linters
 import lit_runs
+import python_package
 import releases
 import suites
 import tidy
@@ -30,6 +31,7 @@ STAGES: dict[str, Callable[[Report], None]] = {
     "releases": releases.everything,
     "abi": lit_runs.abi,
     "packaging": lit_runs.packaging,
+    "python": python_package.everything,
     "tidy": tidy.everything,
     "docs": linters.docs,
 }

@@ -2,8 +2,10 @@
 
 import itertools
 import re
+import sysconfig
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 import compile_commands
@@ -107,6 +109,12 @@ def _concatenate(files: list[Path], unit: Path) -> Path:
     return unit
 
 
+@cache
+def _python_flags() -> Flags:
+    nanobind = run(deps.python_tools("package") / "python", "-m", "nanobind", "--include_dir").strip()
+    return (f"-isystem{nanobind}", f"-isystem{sysconfig.get_path('include')}")
+
+
 def _batches(report: Report) -> list[tuple[Flags, list[Path]]]:
     """The files that can be checked together, the most first."""
     known = _cmake_flags(suites.configure_own_toolkit(report))
@@ -121,7 +129,8 @@ def _batches(report: Report) -> list[tuple[Flags, list[Path]]]:
         if reason := _obstacle(file, file in known):
             report.skip(f"clang-tidy {file.relative_to(ROOT)}", reason)
             continue
-        own = (*known.get(file, plain), *common, *(cuda if file.suffix in (".cu", ".cuh") else ("-xc++",)))
+        unknown = (*PLAIN, *_python_flags()) if file.is_relative_to(ROOT / "python/bindings") else plain
+        own = (*known.get(file, unknown), *common, *(cuda if file.suffix in (".cu", ".cuh") else ("-xc++",)))
         # More include folders do no harm, unless one holds another CCCL.
         settings = frozenset(flag for flag in own if not flag.startswith(("-I", "-isystem")) or "cccl" in flag)
         key = settings if _can_share_a_unit(file) else file

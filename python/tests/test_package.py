@@ -1,0 +1,49 @@
+import importlib.metadata
+import inspect
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import driver
+import pytest
+
+import cuda_events
+
+
+def command(*arguments):
+    program = [sys.executable, "-m", "cuda_events", *arguments]
+    return subprocess.run(program, capture_output=True, text=True, check=False)
+
+
+def test_the_command_gives_its_version_and_help():
+    (script,) = importlib.metadata.entry_points(group="console_scripts", name="cuda-events")
+    assert script.load()([]) == 2
+    assert command("--version").stdout == f"cuda-events {importlib.metadata.version('cuda-events')}\n"
+    assert command("--help").returncode == 0 and "usage: cuda-events" in command("--help").stdout
+    assert command("--nonsense").returncode == 2 and "--nonsense" in command("--nonsense").stderr
+
+
+def test_it_ships_every_header_and_its_types():
+    def files(folder):
+        return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+    assert files(Path(cuda_events.get_include())) == files(driver.ROOT / "libcudacxx/include")
+    assert Path(cuda_events.__file__).with_name("py.typed").exists()
+
+
+def test_the_module_links_nothing_of_cuda():
+    if not shutil.which("readelf"):
+        pytest.skip("it needs readelf")
+    listing = subprocess.check_output(["readelf", "-dW", "--dyn-syms", cuda_events._native.__file__], text=True)
+    assert "(NEEDED)" in listing
+    assert not re.search(r"NEEDED.*libcu|(?m: cu(da)?[A-Z]\w+$)", listing)
+
+
+def test_every_public_function_class_and_method_has_a_docstring():
+    public = [getattr(cuda_events, name) for name in cuda_events.__all__]
+    classes = [each for each in public if inspect.isclass(each)]
+    members = [member for each in classes for name, member in vars(each).items() if not name.startswith("_")]
+    functions = [each for each in public + members if inspect.isfunction(each) or isinstance(each, property)]
+    assert [each for each in classes + functions if not each.__doc__] == []
