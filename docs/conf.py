@@ -6,12 +6,13 @@ from pathlib import Path
 
 DOCS = Path(__file__).resolve().parent
 sys.path.insert(0, str(DOCS / "_extensions"))
+sys.path.insert(0, str(DOCS.parent / "python"))
 
 project = "cuda-events"
 version_header = (DOCS.parent / "libcudacxx/include/cuda_events/version.h").read_text()
 release = ".".join(re.findall(r"#define CUDA_EVENTS_VERSION_\w+ +(\d+)", version_header))
 
-extensions = ["breathe", "sphinx_copybutton", "api_pages"]
+extensions = ["breathe", "sphinx_copybutton", "sphinx.ext.autodoc", "api_pages"]
 primary_domain = "cpp"
 highlight_language = "cpp"
 
@@ -24,7 +25,15 @@ nitpick_ignore_regex = [
     # Sphinx looks into no base class, and takes `flags::none` for a part of the member function flags().
     ("cpp:identifier", r"value_type|flags::\w+"),
     ("cpp:identifier", r".*>::(value|type)"),  # The result of a trait, which its base class holds.
+    ("py:.*", r"(collections\.abc|datetime|typing)\..*|.*\b_[A-Za-z].*"),
 ]
+
+default_role = "py:obj"
+autodoc_mock_imports = ["cuda_events._native"]  # So that the manual needs no build of the package.
+autodoc_default_options = {"members": True}
+autodoc_member_order = "bysource"
+autodoc_preserve_defaults = True
+python_maximum_signature_line_length = 100
 
 breathe_default_project = project
 breathe_default_members = ("members",)
