@@ -10,7 +10,7 @@ from pathlib import Path
 import deps
 import toolkits
 from report import Report
-from system import BUILD, JOBS, ROOT, CommandError, exclusively, run
+from system import BUILD, JOBS, ROOT, CommandError, exclusively, has_gpu, run
 from toolkits import Toolkit
 
 
@@ -36,6 +36,15 @@ def build(folder: Path, *targets: str) -> None:
             run(*command, "--", *keep_going)
     except CommandError as error:
         raise CommandError(re.sub(r"(?m)^\[[\d/% ]+\] .*\n", "", str(error))) from None  # Less the progress lines.
+
+
+def simulated_driver() -> Path | None:
+    """The folder of the simulated driver, or None where there is a GPU."""
+    if has_gpu():
+        return None
+    folder = configure("ci-driver", toolkits.own())
+    build(folder, "simulated_driver")
+    return folder / "sim"
 
 
 def libraries(report: Report, *, for_examples: bool) -> list[str]:

@@ -7,7 +7,7 @@ import builds
 import deps
 import toolkits
 from report import Report
-from system import BUILD, CXX, JOBS, ROOT, has_gpu
+from system import BUILD, CXX, JOBS, ROOT
 from toolkits import Toolkit
 
 LIBRARY_TESTS = ROOT / "libcudacxx" / "test"
@@ -26,15 +26,6 @@ def _includes(toolkit: Toolkit) -> str:
     return os.pathsep.join(map(str, toolkit.include_path))
 
 
-def _driver() -> Path | None:
-    """The folder of the simulated driver, or None where there is a GPU."""
-    if has_gpu():
-        return None
-    folder = builds.configure("ci-driver", toolkits.own())
-    builds.build(folder, "simulated_driver")
-    return folder / "sim"
-
-
 def _kokkos(report: Report) -> Path | None:
     return report.optional("the Kokkos headers", deps.kokkos_include)
 
@@ -49,7 +40,7 @@ def own_toolkit(report: Report) -> None:
         "lit",
         toolkits.own(),
         LIBRARY_TESTS,
-        driver=_driver(),
+        driver=builds.simulated_driver(),
         clang=clang,
         precompile="cuda/stream,cuda/std/chrono",
         kokkos=kokkos,
@@ -102,4 +93,4 @@ def abi(report: Report) -> None:
 
 def packaging(report: Report) -> None:
     """A project outside the checkout builds and runs, by each way of getting the library."""
-    _run(report, "packaging", toolkits.own(), ROOT / "test" / "packaging", driver=_driver())
+    _run(report, "packaging", toolkits.own(), ROOT / "test" / "packaging", driver=builds.simulated_driver())

@@ -6,18 +6,10 @@ from pathlib import Path
 
 import builds
 import deps
-import toolkits
 from report import Report
-from system import BUILD, JOBS, ROOT, has_gpu, run
+from system import BUILD, JOBS, ROOT, run
 
 FOLDER = BUILD / "python"
-
-
-def _simulated_driver() -> Path:
-    folder = FOLDER / "driver"
-    run("cmake", "-S", ROOT / "test/sim", "-B", folder, f"-DCUDAToolkit_ROOT={toolkits.own().root}")
-    builds.build(folder)
-    return folder / "sim"
 
 
 def everything(report: Report) -> None:
@@ -32,8 +24,8 @@ def everything(report: Report) -> None:
     report.check("the cuda-events command", "env", f"PYTHONPATH={site}", site / "bin/cuda-events", "--version")
 
     variables = [f"PYTHONPATH={site}"]
-    if not has_gpu():
-        folders = filter(None, [str(_simulated_driver()), os.getenv("LD_LIBRARY_PATH")])
+    if driver := builds.simulated_driver():
+        folders = filter(None, [str(driver), os.getenv("LD_LIBRARY_PATH")])
         variables.append(f"LD_LIBRARY_PATH={os.pathsep.join(folders)}")
     junit = FOLDER / "results.xml"
     pytest: list[str | Path] = [tools / "pytest", "-p", "no:cacheprovider", f"--junitxml={junit}"]
