@@ -142,10 +142,12 @@ struct python_hooks
   }
 };
 
-std::vector<detail::run_record>
-run_bodies(detail::run_kind kind, const python_stream& stream, const python_bodies& bodies, const nb::dict& given)
+std::vector<detail::run_record> run_bodies(detail::run_kind kind,
+                                           const python_stream& stream,
+                                           const python_bodies& bodies,
+                                           events::measure_options options,
+                                           const nb::dict& given)
 {
-  events::measure_options options = options_from(given);
   const python_hooks python{given};
   const released_gil gil;
 
@@ -206,17 +208,17 @@ outcome run(std::string_view kind,
   const events::measure_options options = options_from(given);
   if (kind == "measure")
   {
-    const auto runs = run_bodies(detail::run_kind::measure, stream, bodies, given);
+    const auto runs = run_bodies(detail::run_kind::measure, stream, bodies, options, given);
     return outcome_of(access::make<events::measurement>(runs.front(), options), words);
   }
   if (kind == "compare")
   {
-    const auto runs = run_bodies(detail::run_kind::compare, stream, bodies, given);
+    const auto runs = run_bodies(detail::run_kind::compare, stream, bodies, options, given);
     return outcome_of(access::make<events::comparison>(runs.front(), runs.back(), options), words);
   }
   std::vector<std::string> names(bodies.size());
   std::transform(bodies.begin(), bodies.end(), names.begin(), [](const auto& body) { return body.first; });
-  const auto runs = run_bodies(detail::run_kind::rank, stream, bodies, given);
+  const auto runs = run_bodies(detail::run_kind::rank, stream, bodies, options, given);
   return outcome_of(access::make<events::ranking>(names, runs, options), words);
 }
 } // namespace
