@@ -142,8 +142,11 @@ void record_context(CUcontext in, CUevent handle)
   own->owner     = owner;
   own->flags     = CU_STREAM_NON_BLOCKING;
   owner->streams.push_back(own);
+  // With many streams in use, an H100 completes the event at the right time, but often stamps it long before.
+  const bool many_streams = everything.after.size() > 32;
   enqueue(*own, std::move(everything));
   record_now(*own, *e);
+  e->latest->stamped_early = many_streams;
 }
 
 //! What a host query or wait of the event is about.
@@ -182,7 +185,8 @@ CUresult elapsed(float* milliseconds, CUevent from, CUevent to)
   {
     return CUDA_ERROR_NOT_READY;
   }
-  *milliseconds = static_cast<float>(static_cast<double>(end->latest->done_at - start->latest->done_at) / 1e6);
+  const auto stamp = [](const task& mark) { return mark.stamped_early ? mark.queued_at : mark.done_at; };
+  *milliseconds    = static_cast<float>(static_cast<double>(stamp(*end->latest) - stamp(*start->latest)) / 1e6);
   return CUDA_SUCCESS;
 }
 

@@ -73,6 +73,7 @@ struct task
   bool takes_place         = false; //!< In the launch queue.
   bool done                = false;
   std::int64_t done_at     = 0;
+  bool stamped_early       = false; //!< An event of it reads the time at which it was queued.
 };
 
 struct node : object

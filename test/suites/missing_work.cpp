@@ -177,6 +177,23 @@ TEST_CASE_METHOD(missing_work,
   CHECK(result.verdict() == events::verdict::indistinguishable);
 }
 
+TEST_CASE_METHOD(missing_work, "Unjoined work is found beside many other streams", "[measure][no-sanitizer-pace]")
+{
+  needs_driver_version(12050);
+  std::vector<cuda::stream> others;
+  while (others.size() < 40)
+  {
+    test::spin(others.emplace_back(test::device).get(), 1us);
+    others.back().sync();
+  }
+  options.check_unjoined          = true;
+  const events::comparison result = events::compare(stream, forking(true), forking(false), options);
+  INFO(test::printed(result));
+  CHECK_FALSE(result.baseline().disqualified());
+  CHECK_FALSE(result.baseline().unjoined_check_skipped());
+  CHECK(result.candidate().has(measure_warning::unjoined_work));
+}
+
 TEST_CASE_METHOD(missing_work,
                  "Unjoined work is found in a body that blocks, or leaves it every other time",
                  "[measure][no-sanitizer-pace]")

@@ -30,7 +30,9 @@ public:
       , gate_open_(create_event(target.ctx.handle, cudaEventDefault), false)
       , work_end_(create_event(target.ctx.handle, cudaEventDefault), false)
       , stream_end_(create_event(target.ctx.handle, cudaEventDefault), false)
+      , context_done_(create_event(target.ctx.handle, cudaEventDisableTiming), false)
       , context_end_(create_event(target.ctx.handle, cudaEventDefault), false)
+      , follower_(create_stream(target.ctx.handle, 0))
       , usable_(static_cast<bool>(target.kernels))
   {
     // No body has run yet, so this work is someone else's, and not worth a long wait.
@@ -142,7 +144,13 @@ private:
   CUDA_EVENTS_ABI bool record_context()
   {
     const relaxed_capture_scope relaxed{measuring};
-    usable_ = usable_ && driver::context_record_event(target_.ctx.handle, context_end_.expose()).status == cudaSuccess;
+    usable_ = usable_ && driver::context_record_event(target_.ctx.handle, context_done_.expose()).status == cudaSuccess;
+    // With dozens of streams in use, that event completes at the right time but may be stamped long before.
+    if (usable_)
+    {
+      wait_event(follower_.get(), context_done_.expose());
+      record_event(context_end_.expose(), follower_.get());
+    }
     return usable_;
   }
 
@@ -257,7 +265,9 @@ private:
   owned_handle gate_open_;
   owned_handle work_end_;
   owned_handle stream_end_;
+  owned_handle context_done_;
   owned_handle context_end_;
+  owned_stream follower_;
   bool usable_;
   std::minstd_rand random_{random_seed()};
 };
