@@ -81,10 +81,7 @@ public:
   //! Whether all work queued so far has finished. On a capturing stream it throws, and the capture stays valid.
   [[nodiscard]] CUDA_EVENTS_ABI bool is_done() const
   {
-    constexpr const char* operation = "query a stream";
-    ::cuda_events::detail::refuse_capture(handle_, operation);
-    return ::cuda_events::detail::on_stream(
-      handle_, operation, [](value_type handle) { return ::cuda_events::detail::driver::stream_query(handle); });
+    return ::cuda_events::detail::is_idle(handle_, "query a stream");
   }
 
   //! The older name of `sync()`.

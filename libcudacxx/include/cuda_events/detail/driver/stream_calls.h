@@ -111,9 +111,8 @@ inline cudaStream_t create_stream(context owner, int priority)
   return stream;
 }
 
-inline bool is_idle(cudaStream_t stream)
+inline bool is_idle(cudaStream_t stream, const char* operation = "wait for a stream")
 {
-  constexpr const char* operation = "wait for a stream";
   refuse_capture(stream, operation);
   return on_stream(stream, operation, [](cudaStream_t handle) { return driver::stream_query(handle); });
 }
