@@ -100,3 +100,4 @@ endif()
 
 include(${PROJECT_SOURCE_DIR}/cmake/releases.cmake)
 cuda_events_add_topics(sim)
+add_subdirectory(../races/test races)

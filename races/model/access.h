@@ -1,0 +1,94 @@
+// The bytes that an operation reads and writes.
+
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+namespace races
+{
+
+enum class access_kind
+{
+  read,
+  write,
+  atomic_read, // Volatile accesses count as atomic.
+  atomic_write,
+  inferred_write,
+  count
+};
+
+constexpr bool writes(access_kind kind)
+{
+  return kind != access_kind::read && kind != access_kind::atomic_read;
+}
+
+constexpr bool is_atomic(access_kind kind)
+{
+  return kind == access_kind::atomic_read || kind == access_kind::atomic_write;
+}
+
+struct byte_range
+{
+  std::uint64_t begin = 0;
+  std::uint64_t end   = 0;
+
+  [[nodiscard]] bool empty() const
+  {
+    return begin >= end;
+  }
+
+  [[nodiscard]] std::uint64_t size() const
+  {
+    return empty() ? 0 : end - begin;
+  }
+
+  [[nodiscard]] byte_range within(byte_range other) const
+  {
+    return {begin > other.begin ? begin : other.begin, end < other.end ? end : other.end};
+  }
+
+  [[nodiscard]] bool overlaps(byte_range other) const
+  {
+    return !within(other).empty();
+  }
+};
+
+// Scattered bytes are kept as a bit for each byte of an aligned block.
+constexpr std::uint64_t block_size = 4096;
+using block_mask                   = std::array<std::uint64_t, block_size / 64>;
+
+constexpr std::uint64_t block_of(std::uint64_t address)
+{
+  return address & ~(block_size - 1);
+}
+
+// The part of `range` that lies in the block that begins at `block`.
+block_mask mask_of(byte_range range, std::uint64_t block);
+
+struct access
+{
+  access_kind kind = access_kind::read;
+  byte_range range;
+  std::shared_ptr<block_mask> mask; // If there is one, the range is one block, and only these bytes are touched.
+};
+
+struct common_bytes
+{
+  std::uint64_t first = 0;
+  std::uint64_t count = 0;
+};
+
+common_bytes common_to(const block_mask& left, const block_mask& right, std::uint64_t block);
+
+// `part` lies within the access's range.
+common_bytes common_to(const access& touched, byte_range part);
+
+using footprint = std::vector<access>;
+
+// Appends a range. Ranges that come in ascending order are merged, into masks where a block has many.
+void add_range(footprint& accesses, access_kind kind, byte_range range);
+
+} // namespace races

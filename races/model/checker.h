@@ -1,0 +1,104 @@
+// The model: it takes a program's operations in the order of issue, and finds the races between them.
+
+#pragma once
+
+#include "detector.h"
+#include "gates.h"
+#include "streams.h"
+
+namespace races
+{
+
+// At a cap, the checker takes all work so far as complete, and counts that among what was not checked.
+struct memory_caps
+{
+  std::size_t shadow_bytes          = std::size_t{1} << 30U;
+  std::size_t unfinished_operations = std::size_t{1} << 21U;
+  std::size_t concurrent_chains     = 1024;
+};
+
+class checker
+{
+public:
+  explicit checker(memory_caps caps = {});
+  checker(const checker&)            = delete;
+  checker& operator=(const checker&) = delete;
+
+  // Throws std::invalid_argument if the operation makes no sense after those before it.
+  void apply(operation op);
+
+  // Nothing more will be issued, so this opens the gates that are left, and checks what waits only for them.
+  void finish()
+  {
+    gates_.open_before(*graph_.join_all());
+  }
+
+  // In the order in which they were found.
+  [[nodiscard]] const std::vector<finding>& findings() const
+  {
+    return findings_;
+  }
+
+  [[nodiscard]] const totals& counts() const
+  {
+    return counts_;
+  }
+
+  // How many operations are not checked yet.
+  [[nodiscard]] std::uint64_t in_flight() const
+  {
+    return in_flight_;
+  }
+
+  // Empty for an unknown name.
+  [[nodiscard]] const std::string& text_of(id name) const;
+
+  // The place of the latest work or gate.
+  [[nodiscard]] position latest() const
+  {
+    return latest_;
+  }
+
+  // Whether the work at `place` has completed when the event has.
+  [[nodiscard]] bool completes(id event, position place) const;
+
+  // Whether the host knows that the event has completed. It must follow work or a write of a value directly.
+  [[nodiscard]] bool host_knows(id event) const;
+
+  [[nodiscard]] bool is_closed(id gate) const
+  {
+    return gates_.is_closed(gate);
+  }
+
+  // Whether the stream's latest work waits for a gate that has not been opened.
+  [[nodiscard]] bool is_gated(id stream);
+
+private:
+  node_ptr append(id stream);
+  node_ptr add_work(const operation& op, work_kind kind);
+  void issue_work(operation& op);
+  void take_footprint(operation& op);
+  void allocate(const operation& op);
+  void free(const operation& op);
+  void host_wait(const node_ptr& completed);
+  void check(node& ready);
+  void dispatch(operation& op);
+  void forget_history();
+
+  memory_caps caps_;
+  totals counts_;
+  dependency_graph graph_;
+  streams streams_{graph_};
+  gates gates_{graph_, counts_};
+  allocations memory_;
+  detector detector_{memory_, counts_};
+  std::unordered_map<id, node_ptr> awaited_footprints_;
+  std::unordered_map<id, std::string> names_;
+  std::vector<finding> findings_;
+  std::map<std::array<id, 5>, std::size_t> finding_by_sites_;
+  position latest_;
+  std::uint64_t in_flight_           = 0;
+  std::size_t accesses_since_upkeep_ = 0;
+};
+
+} // namespace races

@@ -1,0 +1,149 @@
+#include "dependency_graph.h"
+
+namespace races
+{
+namespace
+{
+
+void link(node& from, node& to)
+{
+  if (from.missing != 0)
+  {
+    from.successors.push_back(&to);
+    ++to.missing;
+  }
+}
+
+// Whatever follows a held node is unfinished too, so the successors reach all of it.
+void spread(const vector_clock& earlier, node& held)
+{
+  for (std::vector<node*> todo{&held}; !todo.empty();)
+  {
+    node* const next = todo.back();
+    todo.pop_back();
+    if (next->clock.join(earlier))
+    {
+      todo.insert(todo.end(), next->successors.begin(), next->successors.end());
+    }
+  }
+}
+
+} // namespace
+
+dependency_graph::dependency_graph(std::function<void(node&)> on_ready)
+    : on_ready_(std::move(on_ready))
+    , host_(std::make_shared<node>())
+{
+  host_->missing = 0;
+}
+
+node_ptr dependency_graph::make_node(const node_ptr& left, const node_ptr& right)
+{
+  auto made         = std::make_shared<node>();
+  made->serial      = next_tick();
+  made->clock       = left->clock;
+  made->place.chain = left->place.chain;
+  link(*left, *made);
+  if (right != left)
+  {
+    made->clock.join(right->clock);
+    link(*right, *made);
+  }
+  made->host = host_;
+  unfinished_.emplace_hint(unfinished_.end(), made->serial, made);
+  return made;
+}
+
+node_ptr dependency_graph::join(const node_ptr& left, const node_ptr& right)
+{
+  if (!left || !right || left == right)
+  {
+    return left ? left : right;
+  }
+  if (right->place.tick != 0 && left->clock.covers(right->place))
+  {
+    return left;
+  }
+  node_ptr both = make_node(left, right);
+  release(*both);
+  return both;
+}
+
+std::size_t dependency_graph::chain_for(const node& fresh, std::size_t preferred) const
+{
+  const auto can_extend = [&](const node_ptr& end) { return fresh.clock.covers(end->place); };
+  if (preferred < chain_ends_.size() && can_extend(chain_ends_[preferred]))
+  {
+    return preferred;
+  }
+  return std::find_if(chain_ends_.begin(), chain_ends_.end(), can_extend) - chain_ends_.begin();
+}
+
+node_ptr dependency_graph::append(const node_ptr& previous)
+{
+  node_ptr fresh = make_node(previous ? previous : host_, host_);
+  fresh->place   = {chain_for(*fresh, fresh->place.chain), fresh->serial};
+  fresh->clock.advance(fresh->place);
+  chain_ends_.resize(std::max(chain_ends_.size(), fresh->place.chain + 1));
+  chain_ends_[fresh->place.chain] = fresh;
+  return fresh;
+}
+
+void dependency_graph::release(node& held)
+{
+  if (--held.missing == 0)
+  {
+    ready_.push_back(&held);
+  }
+  while (!ready_.empty())
+  {
+    node& next = *ready_.back();
+    ready_.pop_back();
+    if (next.task)
+    {
+      on_ready_(next);
+    }
+    for (node* const successor : next.successors)
+    {
+      if (--successor->missing == 0)
+      {
+        ready_.push_back(successor);
+      }
+    }
+    next.successors = std::vector<node*>{};
+    next.accesses   = footprint{};
+    next.task.reset();
+    next.host.reset();
+    unfinished_.erase(std::uint64_t{next.serial});
+  }
+}
+
+bool dependency_graph::add_edge(node& from, node& held)
+{
+  if (from.clock.covers(held.place))
+  {
+    return false;
+  }
+  link(from, held);
+  spread(from.clock, held);
+  return true;
+}
+
+void dependency_graph::add_unseen_edges(node& held)
+{
+  vector_clock anything;
+  anything.unseen_before = next_tick();
+  spread(anything, held);
+}
+
+node_ptr dependency_graph::join_all()
+{
+  node_ptr all = host_;
+  for (const node_ptr& end : chain_ends_)
+  {
+    all = join(all, end);
+  }
+  return all;
+}
+
+} // namespace races

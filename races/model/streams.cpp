@@ -1,0 +1,207 @@
+#include "streams.h"
+
+#include <stdexcept>
+#include <utility>
+
+namespace races
+{
+
+void streams::create(const operation& op)
+{
+  const auto [at, is_new] = streams_.try_emplace(op.stream);
+  if (!is_new || op.stream == host_stream)
+  {
+    throw std::invalid_argument{"stream " + std::to_string(op.stream) + " exists already"};
+  }
+  context_state& context = contexts_[op.context];
+  at->second.context     = op.context;
+  at->second.type        = op.stream_type;
+  at->second.name        = op.name;
+  at->second.last        = context.start;
+  if (op.stream_type == stream_kind::legacy)
+  {
+    context.legacy = op.stream;
+  }
+}
+
+void streams::destroy(id stream)
+{
+  const stream_state& state = at(stream);
+  context_state& context    = contexts_[state.context];
+  context.destroyed         = graph_.join(context.destroyed, state.last);
+  if (context.ahead_of_legacy.erase(stream) != 0)
+  {
+    context.destroyed_blocking = graph_.join(context.destroyed_blocking, state.last);
+  }
+  if (context.legacy == stream)
+  {
+    context.legacy = 0;
+  }
+  streams_.erase(stream);
+}
+
+stream_state& streams::at(id stream)
+{
+  const auto found = streams_.find(stream);
+  if (found == streams_.end())
+  {
+    throw std::invalid_argument{"there is no stream " + std::to_string(stream)};
+  }
+  return found->second;
+}
+
+stream_state& streams::issue_to(id stream)
+{
+  stream_state& state = at(stream);
+  if (state.type == stream_kind::non_blocking || state.graph_launch != 0)
+  {
+    return state;
+  }
+  context_state& context = contexts_[state.context];
+  if (state.type == stream_kind::blocking)
+  {
+    state.last = graph_.join(state.last, context.legacy != 0 ? at(context.legacy).last : nullptr);
+    context.ahead_of_legacy.insert(stream);
+    return state;
+  }
+  state.last = graph_.join(state.last, std::exchange(context.destroyed_blocking, nullptr));
+  for (const id blocking : std::exchange(context.ahead_of_legacy, {}))
+  {
+    state.last = graph_.join(state.last, at(blocking).last);
+  }
+  return state;
+}
+
+void streams::record(const operation& op)
+{
+  events_[op.object] = {issue_to(op.stream).last, op.stream, op.site};
+}
+
+void streams::record_context(const operation& op)
+{
+  node_ptr all;
+  for (const auto& [number, context] : contexts_)
+  {
+    if (op.context == 0 || op.context == number)
+    {
+      all = graph_.join(graph_.join(all, context.start), context.destroyed);
+    }
+  }
+  for (const auto& [number, state] : streams_)
+  {
+    if (op.context == 0 || op.context == state.context)
+    {
+      all = graph_.join(all, state.last);
+    }
+  }
+  events_[op.object] = {all, 0, op.site};
+}
+
+void streams::copy_event(id to, id from)
+{
+  const auto found        = events_.find(from);
+  const event_state state = found != events_.end() ? found->second : event_state{};
+  events_[to]             = state;
+}
+
+void streams::destroy_event(id event)
+{
+  events_.erase(event);
+}
+
+node_ptr streams::recorded(id event) const
+{
+  const auto found = events_.find(event);
+  return found != events_.end() ? found->second.after : nullptr;
+}
+
+void streams::wait(const operation& op)
+{
+  stream_state& state = issue_to(op.stream);
+  const auto found    = events_.find(op.object);
+  wait_note note{0, op.site, 0};
+  if (found != events_.end())
+  {
+    state.last = graph_.join(state.last, found->second.after);
+    note       = {found->second.stream, op.site, found->second.site};
+  }
+  // A wait without a site is the driver's own, and a context's event belongs to no stream.
+  if (op.site == 0 || (found != events_.end() && note.stream == 0))
+  {
+    return;
+  }
+  constexpr std::size_t most_notes = 8;
+  std::vector<wait_note> notes{note};
+  for (std::size_t index = 0; state.waits && index < state.waits->size() && notes.size() < most_notes; ++index)
+  {
+    if ((*state.waits)[index].stream != note.stream)
+    {
+      notes.push_back((*state.waits)[index]);
+    }
+  }
+  state.waits = std::make_shared<const std::vector<wait_note>>(std::move(notes));
+}
+
+void streams::context_wait(const operation& op)
+{
+  const node_ptr event        = recorded(op.object);
+  contexts_[op.context].start = graph_.join(contexts_[op.context].start, event);
+  for (auto& [number, state] : streams_)
+  {
+    if (state.context == op.context)
+    {
+      state.last = graph_.join(state.last, event);
+    }
+  }
+}
+
+void streams::begin_graph(const operation& op, id launch)
+{
+  stream_state& state = issue_to(op.stream);
+  state.launch_site   = op.site;
+  state.graph_launch  = launch;
+  state.graph_ends    = {state.last};
+  state.in_graph_node = false;
+}
+
+stream_state& streams::end_graph_node(id stream)
+{
+  stream_state& state = at(stream);
+  if (state.graph_launch == 0)
+  {
+    throw std::invalid_argument{"no graph is being launched on stream " + std::to_string(stream)};
+  }
+  if (std::exchange(state.in_graph_node, false))
+  {
+    state.graph_ends.push_back(state.last);
+  }
+  return state;
+}
+
+void streams::begin_graph_node(const operation& op)
+{
+  stream_state& state = end_graph_node(op.stream);
+  state.in_graph_node = true;
+  state.last          = op.after.empty() ? state.graph_ends.front() : nullptr;
+  for (const std::uint64_t earlier : op.after)
+  {
+    if (earlier >= state.graph_ends.size() - 1)
+    {
+      throw std::invalid_argument{"a graph node follows one that has not been launched"};
+    }
+    state.last = graph_.join(state.last, state.graph_ends[earlier + 1]);
+  }
+}
+
+void streams::end_graph(id stream)
+{
+  stream_state& state = end_graph_node(stream);
+  for (const node_ptr& end : std::exchange(state.graph_ends, {}))
+  {
+    state.last = graph_.join(state.last, end);
+  }
+  state.graph_launch = 0;
+  state.launch_site  = 0;
+}
+
+} // namespace races

@@ -1,0 +1,81 @@
+// How streams, events, contexts and graph launches order the operations that are issued to them.
+
+#pragma once
+
+#include "dependency_graph.h"
+
+#include <set>
+#include <unordered_map>
+
+namespace races
+{
+
+struct stream_state
+{
+  id context = 0;
+  stream_kind type{};
+  id name = 0;
+  node_ptr last; // What its next operation follows.
+  std::shared_ptr<const std::vector<wait_note>> waits;
+
+  id graph_launch = 0;
+  id launch_site  = 0;
+  std::vector<node_ptr> graph_ends; // During a launch: what came before it, then the end of each finished node.
+  bool in_graph_node = false;
+};
+
+// Its functions throw std::invalid_argument for a stream or a graph node that does not exist.
+class streams
+{
+public:
+  explicit streams(dependency_graph& graph)
+      : graph_(graph)
+  {}
+
+  void create(const operation& op);
+  void destroy(id stream);
+  stream_state& at(id stream);
+
+  // The stream, ordered with the legacy stream as for a new operation.
+  stream_state& issue_to(id stream);
+
+  void record(const operation& op);
+  void record_context(const operation& op);
+  void copy_event(id to, id from);
+  void destroy_event(id event);
+  void wait(const operation& op);
+  void context_wait(const operation& op);
+
+  // Null if the event has no record.
+  [[nodiscard]] node_ptr recorded(id event) const;
+
+  void begin_graph(const operation& op, id launch);
+  void begin_graph_node(const operation& op);
+  void end_graph(id stream);
+
+private:
+  struct context_state
+  {
+    id legacy = 0;
+    node_ptr start; // For streams that are yet to be created.
+    node_ptr destroyed; // The work of streams that are gone.
+    node_ptr destroyed_blocking;
+    std::set<id> ahead_of_legacy; // Blocking streams with work that the legacy stream does not follow yet.
+  };
+
+  struct event_state
+  {
+    node_ptr after;
+    id stream = 0;
+    id site   = 0;
+  };
+
+  stream_state& end_graph_node(id stream);
+
+  dependency_graph& graph_;
+  std::unordered_map<id, stream_state> streams_;
+  std::unordered_map<id, context_state> contexts_;
+  std::unordered_map<id, event_state> events_;
+};
+
+} // namespace races

@@ -1,0 +1,200 @@
+#include "records.h"
+
+#include <cuda_events/detail/text/json.h>
+
+namespace races
+{
+namespace
+{
+
+template <class Number>
+std::string number(Number value)
+{
+  return std::to_string(static_cast<std::uint64_t>(value));
+}
+
+template <class Enum>
+std::string word_for(Enum value, std::initializer_list<const char*> words)
+{
+  return json_text(words.begin()[static_cast<std::size_t>(value)]);
+}
+
+std::string side(const checker& model, const work& task, access_kind kind)
+{
+  return json_object({
+    {"access", word_for(kind, {"read", "write", "atomic_read", "atomic_write", "inferred_write"})},
+    {"kind", word_for(task.kind, {"kernel", "copy", "memset", "allocation", "free", "host", "host_change"})},
+    {"name", json_text(model.text_of(task.name))},
+    {"stream", number(task.stream)},
+    {"stream_name", json_text(model.text_of(task.stream_name))},
+    {"range", json_text(model.text_of(task.range))},
+    {"graph_launch", number(task.graph_launch)},
+    {"launch_site", number(task.launch_site)},
+    {"site", number(task.site)},
+  });
+}
+
+std::string describe(const allocation& memory)
+{
+  return json_object({
+    {"address", number(memory.range.begin)},
+    {"size", number(memory.range.size())},
+    {"site", number(memory.site)},
+    {"memory", word_for(memory.memory, {"device", "pinned", "managed", "stream_ordered"})},
+  });
+}
+
+std::string last_wait(const conflict& pair)
+{
+  if (pair.second->waits && pair.first->stream != host_stream)
+  {
+    for (const wait_note& note : *pair.second->waits)
+    {
+      if (note.stream == pair.first->stream || note.stream == 0)
+      {
+        return json_object({{"site", number(note.site)}, {"record_site", number(note.record_site)}});
+      }
+    }
+  }
+  return "null";
+}
+
+std::string finding_line(const checker& model, std::size_t index)
+{
+  const conflict& pair = model.findings()[index].example;
+  return record_line(
+    "finding",
+    {
+      {"id", number(index + 1)},
+      {"hazard",
+       word_for(
+         pair.type,
+         {"use after free", "use before allocation", "read after write", "write after write", "write after read"})},
+      {"doubt", word_for(pair.reservation, {"", "inferred_store", "kernel_flags", "unseen_order"})},
+      {"first", side(model, *pair.first, pair.first_access)},
+      {"second", side(model, *pair.second, pair.second_access)},
+      {"address", number(pair.address)},
+      {"bytes", number(pair.bytes)},
+      {"allocation", pair.memory ? describe(*pair.memory) : "null"},
+      {"last_wait", last_wait(pair)},
+    });
+}
+
+std::string totals_line(const checker& model)
+{
+  const totals& counts      = model.counts();
+  const std::string checked = json_object({
+    {"kernels", number(counts.kernels)},
+    {"copies", number(counts.copies)},
+    {"memsets", number(counts.memsets)},
+    {"graph_launches", number(counts.graph_launches)},
+    {"host_transfers", number(counts.host_transfers)},
+    {"streams", number(counts.streams)},
+  });
+  record_fields unchecked;
+  for (const auto& [reason, count] : counts.unchecked)
+  {
+    unchecked.emplace_back(reason, number(count));
+  }
+  return record_line(
+    "totals", {{"checked", checked}, {"unchecked", json_object(unchecked)}, {"in_flight", number(model.in_flight())}});
+}
+
+template <class Numbers>
+std::vector<std::string> numbers(const Numbers& values)
+{
+  std::vector<std::string> texts(values.size());
+  std::transform(values.begin(), values.end(), texts.begin(), number<std::uint64_t>);
+  return texts;
+}
+
+} // namespace
+
+std::string json_text(std::string_view text)
+{
+  return cuda_events::detail::json_string(text);
+}
+
+std::string json_object(const record_fields& fields)
+{
+  return cuda_events::detail::json_object(fields);
+}
+
+std::string json_array(const std::vector<std::string>& values)
+{
+  std::string text;
+  for (const std::string& value : values)
+  {
+    text += (text.empty() ? "" : ",") + value;
+  }
+  return '[' + text + ']';
+}
+
+std::string record_line(std::string_view type, record_fields fields)
+{
+  fields.emplace(fields.begin(), "type", json_text(type));
+  return json_object(fields) + '\n';
+}
+
+std::string record_line(const operation& op)
+{
+  record_fields fields{{"op", json_text(operation_names.at(static_cast<std::size_t>(op.kind)))}};
+  for_each_number(op, [&](const char* key, auto value) {
+    if (value != decltype(value){})
+    {
+      fields.emplace_back(key, number(value));
+    }
+  });
+  if (!op.text.empty())
+  {
+    fields.emplace_back("text", json_text(op.text));
+  }
+  if (!op.after.empty())
+  {
+    fields.emplace_back("after", json_array(numbers(op.after)));
+  }
+  std::vector<std::string> accesses;
+  for (const access& each : op.accesses)
+  {
+    std::vector<std::string> parts = each.mask ? numbers(*each.mask) : std::vector<std::string>{};
+    parts.insert(parts.begin(), {number(each.kind), number(each.range.begin), number(each.range.size())});
+    accesses.push_back(json_array(parts));
+  }
+  if (!accesses.empty())
+  {
+    fields.emplace_back("accesses", json_array(accesses));
+  }
+  return record_line("op", std::move(fields));
+}
+
+std::string result_records::new_findings(const checker& model)
+{
+  std::string lines;
+  while (reported_counts_.size() < model.findings().size())
+  {
+    lines += finding_line(model, reported_counts_.size());
+    reported_counts_.push_back(1);
+  }
+  return lines;
+}
+
+std::string result_records::updates(const checker& model)
+{
+  std::string lines = new_findings(model);
+  for (std::size_t index = 0; index < reported_counts_.size(); ++index)
+  {
+    if (const std::uint64_t count = model.findings()[index].count; count != reported_counts_[index])
+    {
+      reported_counts_[index] = count;
+      lines += record_line("count", {{"finding", number(index + 1)}, {"count", number(count)}});
+    }
+  }
+  if (std::string line = totals_line(model); line != reported_totals_)
+  {
+    lines += line;
+    reported_totals_ = std::move(line);
+  }
+  return lines;
+}
+
+} // namespace races

@@ -1,0 +1,282 @@
+// What the property test leaves out: allocations, doubts, counters and the caps.
+
+#include "../../model/checker.h"
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+
+#include <stdexcept>
+
+namespace races::test
+{
+namespace
+{
+
+constexpr byte_range buffer{0x10000, 0x10100};
+constexpr byte_range other_buffer{0x20000, 0x20100};
+
+struct two_streams
+{
+  checker model;
+  id site = 0;
+
+  explicit two_streams(memory_caps caps = {})
+      : model(caps)
+  {
+    model.apply({operation_kind::create_stream, 1});
+    model.apply({operation_kind::create_stream, 2});
+  }
+
+  id launch(id stream)
+  {
+    ++site;
+    model.apply({operation_kind::work, stream, site, site});
+    return site;
+  }
+
+  void finish(id kernel, footprint accesses, store_inference inference = {})
+  {
+    operation op{operation_kind::footprint, 0, kernel};
+    op.accesses  = std::move(accesses);
+    op.inference = inference;
+    model.apply(op);
+  }
+
+  void touch(id stream, access_kind kind, byte_range range = buffer, store_inference inference = {})
+  {
+    finish(launch(stream), {{kind, range, nullptr}}, inference);
+  }
+
+  void on_memory(operation_kind kind, id stream, memory_kind memory = memory_kind::stream_ordered)
+  {
+    operation op{kind, stream, 0, ++site};
+    op.address = buffer.begin;
+    op.value   = buffer.size();
+    op.memory  = memory;
+    model.apply(op);
+  }
+
+  void on_word(operation_kind kind, id stream, std::uint64_t value)
+  {
+    operation op{kind, stream, ++site};
+    op.address   = 8;
+    op.value     = value;
+    op.condition = gate_condition::at_least_32;
+    model.apply(op);
+  }
+
+  void synchronize(id stream)
+  {
+    model.apply({operation_kind::record, stream, 1});
+    model.apply({operation_kind::host_wait, 0, 1});
+  }
+
+  [[nodiscard]] const conflict& only_finding() const
+  {
+    REQUIRE(model.findings().size() == 1);
+    return model.findings().front().example;
+  }
+};
+
+TEST_CASE_METHOD(two_streams, "A finding gives the common bytes, and is counted for each pair of sites")
+{
+  for (int repeat = 0; repeat < 3; ++repeat)
+  {
+    site = 0;
+    touch(1, access_kind::write);
+    touch(2, access_kind::read, {buffer.end - 3, buffer.end + 9});
+    synchronize(1);
+    synchronize(2);
+  }
+  CHECK(only_finding().type == hazard::read_after_write);
+  CHECK(only_finding().address == buffer.end - 3);
+  CHECK(only_finding().bytes == 3);
+  CHECK(model.findings().front().count == 3);
+}
+
+TEST_CASE_METHOD(two_streams, "Stream-ordered memory is used before its allocation")
+{
+  on_memory(operation_kind::allocate, 1);
+  touch(2, access_kind::read);
+  CHECK(only_finding().type == hazard::use_before_allocation);
+}
+
+TEST_CASE_METHOD(two_streams, "Use after a free is a finding even in the stream of the free")
+{
+  on_memory(operation_kind::allocate, 1);
+  on_memory(operation_kind::free, 1);
+  touch(1, access_kind::read);
+  CHECK(only_finding().type == hazard::use_after_free);
+}
+
+TEST_CASE_METHOD(two_streams, "A use that races with a free is found although the memory has been reused by then")
+{
+  on_memory(operation_kind::allocate, 1);
+  synchronize(1);
+  const id reader = launch(2);
+  on_memory(operation_kind::free, 1);
+  on_memory(operation_kind::allocate, 1);
+  touch(1, access_kind::write);
+  finish(reader, {{access_kind::read, buffer, nullptr}});
+  CHECK(only_finding().type == hazard::use_after_free);
+  CHECK(only_finding().bytes == buffer.size());
+}
+
+TEST_CASE_METHOD(two_streams, "Memory that is allocated again starts afresh, however late the footprints come")
+{
+  std::vector<id> kernels;
+  for (const id stream : {1, 2, 1})
+  {
+    on_memory(operation_kind::allocate, stream);
+    kernels.push_back(launch(stream));
+    on_memory(operation_kind::free, stream);
+  }
+  for (const id kernel : kernels)
+  {
+    finish(kernel, {{access_kind::write, buffer, nullptr}});
+  }
+  CHECK(model.in_flight() == 0);
+  CHECK(model.findings().empty());
+}
+
+TEST_CASE_METHOD(two_streams, "A race is found in memory that has been allocated again since, or counted if too often")
+{
+  on_memory(operation_kind::allocate, host_stream, memory_kind::device);
+  const id allocation_site = site;
+  const id kernels[]       = {launch(1), launch(2)};
+  const int allocations    = GENERATE(10, 5000);
+  for (int repeat = 0; repeat < allocations; ++repeat)
+  {
+    on_memory(operation_kind::allocate, host_stream, memory_kind::device);
+  }
+  for (const id kernel : kernels)
+  {
+    finish(kernel, {{access_kind::write, buffer, nullptr}});
+  }
+  CHECK((allocations == 10 ? only_finding().memory->site == allocation_site
+                           : model.counts().unchecked.at("allocation_history") == 1));
+}
+
+TEST_CASE_METHOD(two_streams, "A store to some part of a tensor is certain only against an access to all of it")
+{
+  touch(1, access_kind::inferred_write, buffer, store_inference::some_part);
+  SECTION("all")
+  {
+    touch(2, access_kind::read);
+    CHECK(only_finding().reservation == doubt::none);
+  }
+  SECTION("a part")
+  {
+    touch(2, access_kind::read, {buffer.begin, buffer.end - 1});
+    CHECK(only_finding().reservation == doubt::inferred_store);
+  }
+  SECTION("another such store")
+  {
+    touch(2, access_kind::inferred_write, buffer, store_inference::some_part);
+    CHECK(only_finding().reservation == doubt::inferred_store);
+  }
+}
+
+TEST_CASE_METHOD(two_streams, "Kernels that share a flag give only a possible race")
+{
+  finish(launch(1), {{access_kind::write, buffer, nullptr}, {access_kind::atomic_write, other_buffer, nullptr}});
+  touch(1, access_kind::atomic_write, other_buffer);
+  finish(launch(2), {{access_kind::read, buffer, nullptr}, {access_kind::atomic_read, other_buffer, nullptr}});
+  CHECK(only_finding().reservation == doubt::kernel_flags);
+}
+
+TEST_CASE_METHOD(two_streams, "A gate that opens for no reason that we saw casts doubt only on earlier work")
+{
+  touch(1, access_kind::write);
+  on_word(operation_kind::gate, 2, 1);
+  touch(2, access_kind::read);
+  synchronize(2);
+  CHECK(only_finding().reservation == doubt::unseen_order);
+  CHECK(model.counts().unchecked.at("unseen_order") == 1);
+
+  touch(1, access_kind::write, other_buffer);
+  touch(2, access_kind::read, other_buffer);
+  CHECK(model.findings().at(1).example.reservation == doubt::none);
+}
+
+TEST_CASE_METHOD(two_streams, "A wait for a counter follows the first write that reaches it")
+{
+  touch(1, access_kind::write);
+  on_word(operation_kind::write_value, 1, 1);
+  touch(1, access_kind::write, other_buffer);
+  on_word(operation_kind::write_value, 1, 2);
+  on_word(operation_kind::gate, 2, 1);
+  touch(2, access_kind::read);
+  touch(2, access_kind::read, other_buffer);
+  CHECK(only_finding().address == other_buffer.begin);
+}
+
+TEST_CASE_METHOD(two_streams, "A flag that is used again is not opened by its old write")
+{
+  for (int repeat = 0; repeat < 3; ++repeat)
+  {
+    on_word(operation_kind::gate, 2, 1);
+    touch(2, access_kind::read);
+    touch(1, access_kind::write);
+    on_word(operation_kind::write_value, 1, 1);
+    synchronize(2);
+  }
+  CHECK(model.in_flight() == 0);
+  CHECK(model.findings().empty());
+}
+
+TEST_CASE("Work that the host has waited for counts against no cap")
+{
+  two_streams program{{1U << 20U, 64, 4}};
+  for (std::uint64_t step = 0; step < 20'000; ++step)
+  {
+    program.touch(1 + (step % 2), access_kind::write, {step * 8, (step * 8) + 4});
+    step % 7 == 0 ? program.synchronize(1 + (step % 2)) : void();
+  }
+  CHECK(program.model.counts().unchecked.empty());
+}
+
+TEST_CASE("At a cap, the checker says that it forgot, and goes on")
+{
+  two_streams program{{1U << 16U, 64, 4}};
+  SECTION("shadow memory")
+  {
+    for (std::uint64_t step = 0; step < 2000; ++step)
+    {
+      program.touch(1, access_kind::write, {step * 8, (step * 8) + 4});
+    }
+  }
+  SECTION("footprints that never come")
+  {
+    for (int step = 0; step < 65; ++step)
+    {
+      program.launch(1);
+    }
+  }
+  SECTION("streams")
+  {
+    for (id stream = 3; stream < 8; ++stream)
+    {
+      program.model.apply({operation_kind::create_stream, stream});
+      program.touch(stream, access_kind::read, other_buffer);
+    }
+  }
+  CHECK(program.model.counts().unchecked.at("history") >= 1);
+  program.touch(1, access_kind::write);
+  program.touch(2, access_kind::write);
+  CHECK(program.only_finding().type == hazard::write_after_write);
+}
+
+TEST_CASE_METHOD(two_streams, "Operations that make no sense are refused")
+{
+  CHECK_THROWS_AS(launch(9), std::invalid_argument);
+  CHECK_THROWS_AS(model.apply({operation_kind::create_stream, 1}), std::invalid_argument);
+  CHECK_THROWS_AS(model.apply({operation_kind::end_graph, 1}), std::invalid_argument);
+  model.apply({operation_kind::begin_graph, 1});
+  operation node{operation_kind::graph_node, 1};
+  node.after = {0};
+  CHECK_THROWS_AS(model.apply(node), std::invalid_argument);
+}
+
+} // namespace
+} // namespace races::test
