@@ -101,7 +101,7 @@ def _concatenate(files: list[Path], unit: Path) -> Path:
         # A file that adds to a namespace of its headers must stay outside any other.
         bodies.append(
             body
-            if re.search(r"(?m)^(namespace \w+|CUDA_EVENTS_BEGIN_\w+)$", body)
+            if re.search(r"(?m)^(namespace [\w:]+|CUDA_EVENTS_BEGIN_\w+)$", body)
             else f"namespace file_{number}\n{{\n{body}}}\n"
         )
     unit.parent.mkdir(parents=True, exist_ok=True)
@@ -113,6 +113,12 @@ def _concatenate(files: list[Path], unit: Path) -> Path:
 def _python_flags() -> Flags:
     nanobind = run(deps.python_tools("package") / "python", "-m", "nanobind", "--include_dir").strip()
     return (f"-isystem{nanobind}", f"-isystem{sysconfig.get_path('include')}")
+
+
+@cache
+def _sanitizer_flags() -> Flags:
+    headers = deps.python_tools("package").parent.glob("lib/*/site-packages/nvidia/*/compute-sanitizer/include")
+    return tuple(f"-I{folder}" for folder in headers)  # Ahead of the toolkit's headers of the same names.
 
 
 def _batches(report: Report) -> list[tuple[Flags, list[Path]]]:
@@ -130,6 +136,7 @@ def _batches(report: Report) -> list[tuple[Flags, list[Path]]]:
             report.skip(f"clang-tidy {file.relative_to(ROOT)}", reason)
             continue
         unknown = (*PLAIN, *_python_flags()) if file.is_relative_to(ROOT / "python/bindings") else plain
+        unknown += _sanitizer_flags() if file.is_relative_to(ROOT / "races/collect") else ()
         own = (*known.get(file, unknown), *common, *(cuda if file.suffix in (".cu", ".cuh") else ("-xc++",)))
         # More include folders do no harm, unless one holds another CCCL.
         settings = frozenset(flag for flag in own if not flag.startswith(("-I", "-isystem")) or "cccl" in flag)

@@ -1,0 +1,214 @@
+// The functions that the Compute Sanitizer API calls from the program's kernels at each access to global memory.
+
+#include "marker.cuh"
+#include "tensor_map.h"
+
+#include <sanitizer_patching.h>
+
+namespace
+{
+
+using namespace races::device;
+
+// `bytes` has a bit for each byte that counts.
+__device__ __noinline__ void
+mark_some_bytes(marker launch, std::uint64_t address, std::uint32_t kind, std::uint32_t bytes)
+{
+#pragma unroll 1
+  while (bytes != 0)
+  {
+    const std::uint32_t first = __ffs(static_cast<int>(bytes)) - 1;
+    const std::uint32_t rest  = bytes & (bytes + (1U << first));
+    mark(launch, kind, address + first, __popc(bytes ^ rest));
+    bytes = rest;
+  }
+}
+
+// Bulk and tensor copies belong to a whole warp, whose active lanes all report the same.
+__device__ __forceinline__ unsigned rank_in_warp(unsigned lanes)
+{
+  return __popc(lanes & ((1U << own_lane()) - 1));
+}
+
+__device__ __forceinline__ void mark_bulk(void* data, std::uint32_t kind, std::uint64_t address, std::uint32_t blocks)
+{
+  constexpr std::uint32_t block_bytes = 16;
+  const marker launch{data};
+  if (launch.slot() != 0 && blocks != 0 && rank_in_warp(__activemask()) == 0)
+  {
+    mark(launch, kind, address, blocks * block_bytes);
+  }
+}
+
+// Many blocks load the same box. One that is forgotten is only marked again.
+__device__ __forceinline__ bool is_new_box(marker launch, std::uint64_t hash)
+{
+  constexpr std::uint32_t leaves = 16;
+  auto* const known = reinterpret_cast<unsigned long long*>(words_of(launch, known_boxes, (hash >> 40U) % leaves));
+  return known != nullptr && atomicExch(known + (hash % (leaf_words / 2)), hash) != hash;
+}
+
+// The lanes share the box's rows.
+__device__ __noinline__ void mark_box(marker launch, const tensor_map& map, const int* corner, unsigned lanes)
+{
+  const std::int64_t begin = max(corner[0], 0);
+  const std::int64_t end   = min(static_cast<long long>(corner[0]) + map.box(0), static_cast<long long>(map.extent(0)));
+  const auto rows_in       = [&](unsigned dimension) {
+    return (map.box(dimension) + map.step(dimension) - 1) / map.step(dimension);
+  };
+  unsigned rows = begin < end ? 1 : 0;
+#pragma unroll 1
+  for (unsigned dimension = 1; dimension < map.rank(); ++dimension)
+  {
+    rows *= rows_in(dimension);
+  }
+#pragma unroll 1
+  for (unsigned row = rank_in_warp(lanes); row < rows; row += __popc(lanes))
+  {
+    std::uint64_t address = map.base() + (begin * map.element_size());
+    bool inside           = true;
+#pragma unroll 1
+    for (unsigned dimension = 1, rest = row; dimension < map.rank(); ++dimension)
+    {
+      const unsigned count = rows_in(dimension);
+      // A negative index wraps beyond the extent.
+      const std::uint64_t index = corner[dimension] + (std::int64_t{rest % count} * map.step(dimension));
+      inside                    = inside && index < map.extent(dimension);
+      address += index * map.stride(dimension);
+      rest /= count;
+    }
+    if (inside)
+    {
+      mark(launch, read_layer, address, (end - begin) * map.element_size());
+    }
+  }
+}
+
+} // namespace
+
+#define RACES_PATCH extern "C" __device__ __noinline__ SanitizerPatchResult
+
+RACES_PATCH
+races_access(void* data, std::uint64_t, void* pointer, std::uint32_t size, std::uint32_t flags, const void* used)
+{
+  constexpr std::uint32_t strong = SANITIZER_MEMORY_DEVICE_FLAG_SCOPE_GPU | SANITIZER_MEMORY_DEVICE_FLAG_SCOPE_SYS
+                                 | SANITIZER_MEMORY_DEVICE_FLAG_ATOMSYS;
+  const marker launch{data};
+  if (launch.slot() == 0 || (flags & SANITIZER_MEMORY_DEVICE_FLAG_PREFETCH) != 0)
+  {
+    return SANITIZER_PATCH_SUCCESS;
+  }
+  const bool writes        = (flags & SANITIZER_MEMORY_DEVICE_FLAG_WRITE) != 0;
+  const std::uint32_t kind = (writes ? write_layer : read_layer) + ((flags & strong) != 0 ? atomic : 0);
+  const auto address       = reinterpret_cast<std::uint64_t>(pointer);
+  // The compiler may widen a load over a structure's members that the kernel does not use.
+  const std::uint32_t all   = ~0U >> (32 - size);
+  const std::uint32_t bytes = !writes && used != nullptr ? *static_cast<const std::uint32_t*>(used) & all : all;
+  bytes == all ? mark_in_warp(launch, kind, address, size) : mark_some_bytes(launch, address, kind, bytes);
+  return SANITIZER_PATCH_SUCCESS;
+}
+
+RACES_PATCH
+races_async_copy(void* data, std::uint64_t, void* source, std::uint32_t, std::uint32_t size, std::uint32_t zero_fill)
+{
+  const marker launch{data};
+  if (launch.slot() != 0 && source != nullptr && zero_fill < size)
+  {
+    mark_in_warp(launch, read_layer, reinterpret_cast<std::uint64_t>(source), size - zero_fill);
+  }
+  return SANITIZER_PATCH_SUCCESS;
+}
+
+RACES_PATCH races_bulk_load(void* data,
+                            std::uint64_t,
+                            std::uint64_t source,
+                            std::uint32_t,
+                            std::uint32_t,
+                            std::uint32_t mask_and_size,
+                            std::uint32_t)
+{
+  mark_bulk(data, read_layer, source, mask_and_size & 0xFFFFU);
+  return SANITIZER_PATCH_SUCCESS;
+}
+
+RACES_PATCH races_bulk_store(
+  void* data, std::uint64_t, std::uint64_t target, std::uint32_t, std::uint32_t mask_and_size, std::uint32_t is_masked)
+{
+  const marker launch{data};
+  if (is_masked == 0)
+  {
+    mark_bulk(data, write_layer, target, mask_and_size & 0xFFFFU);
+  }
+  else if (launch.slot() != 0)
+  {
+    launch.marks().status[launch.slot()].unknown_access = true;
+  }
+  return SANITIZER_PATCH_SUCCESS;
+}
+
+RACES_PATCH races_bulk_reduce(void* data, std::uint64_t, std::uint64_t target, std::uint32_t, std::uint32_t blocks)
+{
+  mark_bulk(data, write_layer + atomic, target, blocks);
+  return SANITIZER_PATCH_SUCCESS;
+}
+
+RACES_PATCH races_tensor_load(void* data,
+                              std::uint64_t,
+                              std::uint64_t map_address,
+                              std::uint32_t,
+                              std::uint32_t,
+                              int x,
+                              int y,
+                              int z,
+                              int v,
+                              int w,
+                              std::uint32_t rank,
+                              std::uint32_t,
+                              std::uint32_t,
+                              std::uint32_t mode)
+{
+  const marker launch{data};
+  if (launch.slot() == 0)
+  {
+    return SANITIZER_PATCH_SUCCESS;
+  }
+  const auto pair = [](int low, int high) {
+    return static_cast<std::uint32_t>(low) | (static_cast<std::uint64_t>(high) << 32U);
+  };
+  std::uint64_t hash   = mix(mix(0, map_address), pair(x, rank > 1 ? y : 0));
+  hash                 = mix(mix(hash, pair(rank > 2 ? z : 0, rank > 3 ? v : 0)), rank > 4 ? w : 0);
+  const unsigned lanes = __activemask();
+  if (__any_sync(lanes, rank_in_warp(lanes) == 0 && is_new_box(launch, hash)) == 0)
+  {
+    return SANITIZER_PATCH_SUCCESS;
+  }
+  const auto& map = *reinterpret_cast<const tensor_map*>(map_address);
+  if (rank_in_warp(lanes) == 0)
+  {
+    set_bits(launch, map.bit(), loaded_maps, 1);
+  }
+  const bool is_understood = launch.marks().maps_understood && map.is_plain() && map.rank() == rank;
+  if (is_understood && mode == SANITIZER_LOAD_TILED && !map.is_im2col())
+  {
+    const int corner[tensor_map::most_dimensions] = {x, y, z, v, w};
+    mark_box(launch, map, corner, lanes);
+  }
+  else if (!is_understood || !map.is_im2col()) // The host deals with those.
+
+  {
+    launch.marks().status[launch.slot()].unknown_access = true;
+  }
+  __syncwarp(lanes);
+  return SANITIZER_PATCH_SUCCESS;
+}
+
+// The device heap hands one kernel's memory to another under locks that are not patched. This stands for those locks.
+RACES_PATCH races_use_heap(void* data)
+{
+  constexpr std::uint64_t unused_address = 8;
+  if (const marker launch{data}; launch.slot() != 0)
+  {
+    mark(launch, write_layer + atomic, unused_address, 1);
+  }
+  return SANITIZER_PATCH_SUCCESS;
+}

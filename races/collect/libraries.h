@@ -1,0 +1,70 @@
+// The driver and the Compute Sanitizer API. Neither is linked: the command says where the second is.
+
+#pragma once
+
+#include <sanitizer.h>
+
+#include <stdexcept>
+#include <string>
+
+// clang-format off
+#define RACES_DRIVER_FUNCTIONS(X) \
+  X(cuCtxFromGreenCtx) X(cuCtxGetDevice_v2) X(cuCtxGetStreamPriorityRange) X(cuCtxPopCurrent) X(cuCtxPushCurrent) \
+  X(cuEventCreate) X(cuEventQuery) X(cuEventRecord) X(cuFuncGetParamInfo) X(cuGetErrorName) \
+  X(cuGraphBatchMemOpNodeGetParams) X(cuGraphChildGraphNodeGetGraph) X(cuGraphCreate) X(cuGraphDestroy) \
+  X(cuGraphEventRecordNodeGetEvent) X(cuGraphEventWaitNodeGetEvent) X(cuGraphGetEdges) X(cuGraphGetNodes) \
+  X(cuGraphKernelNodeGetParams) X(cuGraphMemAllocNodeGetParams) X(cuGraphMemFreeNodeGetParams) \
+  X(cuGraphMemcpyNodeGetParams) X(cuGraphNodeGetType) X(cuKernelGetParamInfo) X(cuLaunchKernel) X(cuMemAlloc) \
+  X(cuMemGetInfo) X(cuMemHostAlloc) X(cuMemsetD8Async) X(cuMemsetD32Async) X(cuModuleGetFunction) \
+  X(cuModuleLoadData) X(cuPointerGetAttributes) X(cuStreamCreateWithPriority) X(cuStreamGetCaptureInfo) \
+  X(cuStreamGetCtx) X(cuStreamGetFlags) X(cuStreamIsCapturing) X(cuStreamQuery) X(cuStreamSynchronize) \
+  X(cuTensorMapEncodeTiled) X(cuThreadExchangeStreamCaptureMode)
+
+#define RACES_SANITIZER_FUNCTIONS(X) \
+  X(sanitizerAddPatches) X(sanitizerEnableCallback) X(sanitizerEnableDomain) X(sanitizerGetResultString) \
+  X(sanitizerPatchInstructions) X(sanitizerPatchModule) X(sanitizerSetLaunchCallbackData) X(sanitizerSubscribe)
+// clang-format on
+
+namespace races
+{
+
+// NOLINTBEGIN(bugprone-macro-parentheses): The argument is a name to declare.
+#define RACES_DECLARE(name) decltype(&::name) name = nullptr;
+// NOLINTEND(bugprone-macro-parentheses)
+
+struct driver_functions
+{
+  RACES_DRIVER_FUNCTIONS(RACES_DECLARE)
+};
+
+struct sanitizer_functions
+{
+  RACES_SANITIZER_FUNCTIONS(RACES_DECLARE)
+};
+
+inline driver_functions driver;
+inline sanitizer_functions sanitizer;
+
+// These throw std::runtime_error.
+void load_libraries();
+void must(CUresult result, const char* action);
+void must(SanitizerResult result, const char* action);
+
+// Callbacks that the collector causes itself are ignored.
+inline thread_local bool in_collector = false;
+
+// Makes a context current, in a way that disturbs no stream capture.
+class context_scope
+{
+public:
+  explicit context_scope(CUcontext context);
+  context_scope(const context_scope&)            = delete;
+  context_scope& operator=(const context_scope&) = delete;
+  ~context_scope();
+
+private:
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+  bool pushed_;
+};
+
+} // namespace races
