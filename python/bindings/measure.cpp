@@ -209,17 +209,18 @@ outcome run(std::string_view kind,
   if (kind == "measure")
   {
     const auto runs = run_bodies(detail::run_kind::measure, stream, bodies, options, given);
-    return outcome_of(access::make<events::measurement>(runs.front(), options), words);
+    return outcome_of(detail::collected(access::make<events::measurement>(runs.front(), options), options), words);
   }
   if (kind == "compare")
   {
     const auto runs = run_bodies(detail::run_kind::compare, stream, bodies, options, given);
-    return outcome_of(access::make<events::comparison>(runs.front(), runs.back(), options), words);
+    return outcome_of(detail::collected(access::make<events::comparison>(runs.front(), runs.back(), options), options),
+                      words);
   }
   std::vector<std::string> names(bodies.size());
   std::transform(bodies.begin(), bodies.end(), names.begin(), [](const auto& body) { return body.first; });
   const auto runs = run_bodies(detail::run_kind::rank, stream, bodies, options, given);
-  return outcome_of(access::make<events::ranking>(names, runs, options), words);
+  return outcome_of(detail::collected(access::make<events::ranking>(names, runs, options), options), words);
 }
 } // namespace
 

@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <cuda_events/detail/measure/result_file.h>
 #include <cuda_events/detail/measure/run.h>
 #include <cuda_events/measure_options.h>
 #include <cuda_events/measurement.h>
@@ -16,15 +17,16 @@ CUDA_EVENTS_BEGIN_FUNCTIONS
 //!
 //! `body` takes a `cuda::stream_ref` or a `cudaStream_t`, and is called many times, on this thread. Its host time is
 //! not counted. If it blocks, as a synchronisation does, the result carries `measure_warning::no_gate`. What it throws
-//! passes through. The first call in a context also calibrates.
-//! @throws cuda::cuda_error if an option makes no sense, the stream is capturing, the work faults, or `graph_runs` is
-//! set and the body cannot be captured.
+//! passes through. The first call in a context also calibrates. If the options have a name, the result is appended to
+//! the file that the environment variable `CUDA_EVENTS_RESULTS` names, if any.
+//! @throws cuda::cuda_error if an option makes no sense, the stream is capturing, the work faults, `graph_runs` is set
+//! and the body cannot be captured, or the result file cannot be written.
 template <class Body>
 [[nodiscard]] measurement measure(::cuda::stream_ref stream, Body&& body, const measure_options& options = {})
 {
   const auto runs =
     detail::run_bodies(detail::run_kind::measure, stream, {{"the body", detail::erase_body(body)}}, options);
-  return detail::access::make<measurement>(runs.front(), options);
+  return detail::collected(detail::access::make<measurement>(runs.front(), options), options);
 }
 
 //! Times two bodies as `measure` does, in pairs of random order, so that drift hits both alike. `options.setup` runs
@@ -36,7 +38,7 @@ compare(::cuda::stream_ref stream, Baseline&& baseline, Candidate&& candidate, c
   const std::vector<named_body> bodies{{"the baseline", detail::erase_body(baseline)},
                                        {"the candidate", detail::erase_body(candidate)}};
   const auto runs = detail::run_bodies(detail::run_kind::compare, stream, bodies, options);
-  return detail::access::make<comparison>(runs.front(), runs.back(), options);
+  return detail::collected(detail::access::make<comparison>(runs.front(), runs.back(), options), options);
 }
 
 //! Times any number of variants as `measure` does, in rounds of random order, and stops sampling those that are clearly
@@ -54,7 +56,7 @@ rank(::cuda::stream_ref stream, const std::vector<named_body>& variants, const m
     bodies.push_back({"the variant " + detail::json_string(each.name), std::cref(each.body)});
   }
   const auto runs = detail::run_bodies(detail::run_kind::rank, stream, bodies, options);
-  return detail::access::make<ranking>(names, runs, options);
+  return detail::collected(detail::access::make<ranking>(names, runs, options), options);
 }
 
 //! The same for any range of names and bodies, such as a `std::map` or a vector of pairs.

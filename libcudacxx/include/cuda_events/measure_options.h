@@ -26,7 +26,7 @@ enum class clock_state
 //! The options of `measure`, `compare` and `rank`. Set the fields by name: later releases may add more.
 struct measure_options
 {
-  //! The name of the result, when it is printed and in JSON.
+  //! The name of the result, when it is printed and in JSON. Only named results go to `CUDA_EVENTS_RESULTS`.
   std::string name;
 
   //! Empties the L2 cache of the body's data before each sample, outside the timed interval.

@@ -25,6 +25,7 @@ inline constexpr known_error known_errors[] = {
   {100, "CUDA_ERROR_NO_DEVICE", "there is no CUDA device, or CUDA_VISIBLE_DEVICES hides them all"},
   {101, "CUDA_ERROR_INVALID_DEVICE", "there is no such device"},
   {201, "CUDA_ERROR_INVALID_CONTEXT", "the context is invalid or was destroyed"},
+  {304, "CUDA_ERROR_OPERATING_SYSTEM", "a call to the operating system failed"},
   {400, "CUDA_ERROR_INVALID_HANDLE", "the event or stream was destroyed, or its device was reset"},
   {401, "CUDA_ERROR_ILLEGAL_STATE", "the object is in no state for this"},
   {709, "CUDA_ERROR_CONTEXT_IS_DESTROYED", "the context was destroyed, or its device was reset"},
