@@ -1,4 +1,4 @@
-# The extension module of the Python package. pip runs this through the pyproject.toml at the root.
+# The compiled parts of the Python package. pip runs this through the pyproject.toml at the root.
 cmake_minimum_required(VERSION 3.25)
 project(cuda_events_python LANGUAGES CXX)
 
@@ -20,15 +20,24 @@ if(NOT cuda_include)
 endif()
 
 set(headers "${CMAKE_CURRENT_SOURCE_DIR}/../libcudacxx/include")
+add_compile_options(-Wall -Wextra)
+# An extension of the user's may hold another build of the same inline functions.
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+add_library(cuda_events_headers INTERFACE)
+target_compile_features(cuda_events_headers INTERFACE cxx_std_17)
+target_include_directories(cuda_events_headers INTERFACE "${headers}")
+target_include_directories(cuda_events_headers SYSTEM INTERFACE "${cuda_include}/cccl" "${cuda_include}")
+target_link_libraries(cuda_events_headers INTERFACE dl pthread)
+
+add_subdirectory(../races races)
+
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(_native STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN cuda_events ${sources})
-target_compile_features(_native PRIVATE cxx_std_17)
-target_compile_options(_native PRIVATE -Wall -Wextra)
-target_include_directories(_native PRIVATE "${headers}")
-target_include_directories(_native SYSTEM PRIVATE "${cuda_include}/cccl" "${cuda_include}")
-target_link_libraries(_native PRIVATE dl pthread)
-# An extension of the user's may hold another build of the same inline functions.
-set_target_properties(_native PROPERTIES VISIBILITY_INLINES_HIDDEN ON)
+target_link_libraries(_native PRIVATE cuda_events_headers)
 
-install(TARGETS _native LIBRARY DESTINATION cuda_events)
+nanobind_add_module(_race_model STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN cuda_events bindings/races/race_model.cpp)
+target_link_libraries(_race_model PRIVATE races_records)
+
+install(TARGETS _native _race_model LIBRARY DESTINATION cuda_events)
 install(DIRECTORY "${headers}/" DESTINATION cuda_events/include)

@@ -1,0 +1,61 @@
+"""A frame of a call stack."""
+
+import contextlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from .._command.records import Record, field
+from . import names
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What is unknown is empty or zero. A Python frame has no module."""
+
+    function: str = ""
+    file: str = ""
+    line: int = 0
+    module: str = ""
+    offset: int = 0
+
+    @classmethod
+    def from_record(cls, record: object) -> "Frame":
+        return cls(
+            function=field(record, "function", str, ""),
+            file=field(record, "file", str, ""),
+            line=field(record, "line", int, 0),
+            module=field(record, "module", str, ""),
+            offset=field(record, "offset", int, 0),
+        )
+
+    def to_record(self) -> Record:
+        return {key: value for key, value in vars(self).items() if value}
+
+    @property
+    def is_python(self) -> bool:
+        return bool(self.file) and not self.module
+
+    @property
+    def has_line(self) -> bool:
+        return bool(self.file and self.line)
+
+    @property
+    def address(self) -> str:
+        return f"{Path(self.module).name}+{self.offset:#x}"
+
+    @property
+    def place(self) -> str:
+        """Such as ``pipeline.cu:31``, or ``pipeline+0x8f3a`` without debug information."""
+        if not self.file:
+            return self.address
+        path = Path(self.file)
+        with contextlib.suppress(ValueError, OSError):
+            path = path.relative_to(Path.cwd())
+        return f"{path}:{self.line}" if self.line else str(path)
+
+    def __str__(self) -> str:
+        return f"{self.place} in {names.shorten(self.function, parameters=False)}" if self.function else self.place
+
+
+Stack = tuple[Frame, ...]
+"""The innermost frame is the first."""

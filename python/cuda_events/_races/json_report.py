@@ -1,0 +1,75 @@
+"""The document of ``--json``."""
+
+import json
+
+from .._command.records import Record
+from . import advice, suppressions
+from .findings import Finding, Side
+from .frames import Frame
+from .results import Results
+
+FORMAT = "cuda-events races"
+VERSION = 1
+
+
+def encode(results: Results, *, complete: bool, replayed: bool) -> bytes:
+    """`complete` says that the program, or the log, has come to its end."""
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "complete": complete,
+        "replayed": replayed,
+        "findings": [_finding(each) for each in results.findings],
+        "suppressed": [_finding(each) for each in results.suppressed],
+        "checked": results.checked,
+        "unchecked": results.unchecked,
+        "processes": [
+            {"pid": each.pid, "command": each.command, "ended": each.ended, "in_flight": each.in_flight}
+            for each in results.processes
+        ],
+        "errors": results.errors,
+    }
+    return json.dumps(document, indent=2).encode() + b"\n"
+
+
+def _location(frame: Frame | None) -> Record | None:
+    return {"file": None, "line": None, "function": None, **frame.to_record()} if frame else None
+
+
+def _side(side: Side) -> Record:
+    return {
+        "access": side.access,
+        "kind": side.kind,
+        "name": side.name,
+        "mangled_name": side.mangled_name,
+        "stream": side.stream,
+        "stream_name": side.stream_name,
+        "range": side.range,
+        "graph_launch": side.graph_launch,
+        "launch_location": _location(side.launch_location),
+        "location": _location(side.location),
+        "stack": [_location(frame) for frame in side.stack],
+    }
+
+
+def _finding(finding: Finding) -> Record:
+    allocation, wait = finding.allocation, finding.last_wait
+    return {
+        "hazard": finding.hazard,
+        "possible": finding.possible,
+        "doubt": finding.doubt,
+        "count": finding.count,
+        "first": _side(finding.first),
+        "second": _side(finding.second),
+        "address": finding.address,
+        "bytes": finding.bytes,
+        "allocation": allocation and {**vars(allocation), "location": _location(allocation.location)},
+        "last_wait": wait
+        and {
+            "location": _location(wait.location),
+            "recorded": wait.recorded,
+            "record_location": _location(wait.record_location),
+        },
+        "fixes": advice.fixes(finding),
+        "suppression": finding.suppressed_by or str(suppressions.suggest(finding) or "") or None,
+    }

@@ -1,0 +1,98 @@
+"""The format of ``--log``: a header, the records of all processes, and a closing record, as JSON lines."""
+
+import codecs
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from .._command import records
+from .._command.records import Record
+from .._command.status import CommandError
+from .results import Process
+
+FORMAT = "cuda-events races log"
+VERSION = 1
+
+# The others are conclusions, which a replay draws anew.
+LOGGED_TYPES = ("process", "site", "op", "error", "end")
+
+_LONGEST_HEADER = 4096
+
+
+def _encode(record: Record) -> bytes:
+    return json.dumps(record, separators=(",", ":")).encode() + b"\n"
+
+
+HEADER = _encode({"format": FORMAT, "version": VERSION})
+CLOSING = _encode({"type": "close"})
+
+
+def entry(process: Process, record: Record) -> bytes:
+    """The line, if any, for a record that the process has received. Its frames need no binary to be read."""
+    if record["type"] not in LOGGED_TYPES:
+        return b""
+    if record["type"] == "site":
+        record = {**record, "frames": [frame.to_record() for frame in process.stack(record["id"])]}
+    return _encode({"type": record["type"], "process": process.number, **record})
+
+
+class CutOffError(CommandError):
+    """The log is sound as far as it goes, but lacks its end."""
+
+
+def damaged(path: str, line: int, reason: object) -> CommandError:
+    return CommandError(f"{path}:{line}: the log is damaged at this line: {reason}")
+
+
+def read(path: str) -> Iterator[tuple[int, Record]]:
+    """The records between the header and the closing record, each with its line's number."""
+    try:
+        with Path(path).open("rb") as file:
+            number, header = 1, file.readline(_LONGEST_HEADER).removeprefix(codecs.BOM_UTF8)
+            while header.isspace():
+                number, header = number + 1, file.readline(_LONGEST_HEADER)
+            _check_header(f"{path}:{number}", header)
+            yield from _read_body(path, number, file)
+    except OSError as error:
+        raise CommandError(f"cannot read the log {path}: {error.strerror}") from None
+
+
+def _check_header(place: str, line: bytes) -> None:
+    if not line:
+        raise CommandError(f"{place}: the log is empty")
+    if line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise CommandError(f"{place}: the file is UTF-16. Save it as UTF-8")
+    if line.startswith(b"\x1f\x8b"):
+        raise CommandError(f"{place}: the file is compressed. Decompress it with gunzip")
+    try:
+        header = records.parse(line)
+        name, version = records.field(header, "format", str), records.field(header, "version", int)
+    except ValueError:
+        name, version = "", 0
+    if name != FORMAT or version < 1:
+        raise CommandError(f"{place}: this is not a log that cuda-events races --log wrote")
+    if version > VERSION:
+        raise CommandError(
+            f"{place}: the log has version {version}, and this cuda-events reads up to version {VERSION}. Upgrade it"
+        )
+
+
+def _read_body(path: str, number: int, lines: Iterator[bytes]) -> Iterator[tuple[int, Record]]:
+    closed = False
+    for line in lines:
+        number += 1
+        if line.isspace():
+            continue
+        if closed:
+            raise damaged(path, number, "it follows the closing record")
+        try:
+            record = records.parse(line)
+        except ValueError as error:
+            if line.endswith(b"\n"):
+                raise damaged(path, number, error) from None
+            break
+        closed = record.get("type") == "close"
+        if not closed:
+            yield number, record
+    if not closed:
+        raise CutOffError(f"{path}:{number}: the log is cut off here, so the rest of the run was not checked")
