@@ -1,0 +1,1 @@
+"""The subcommands ``bench``, ``report`` and ``compare``."""

@@ -1,0 +1,30 @@
+"""``cuda-events report``: picks the cases, and hands them to a writer."""
+
+import argparse
+
+from .._command.outputs import refuse_overwriting
+from .._command.status import CommandError
+from . import google_benchmark, printing, report_tables, result_file
+from .summaries import summarise
+
+
+def run(options: argparse.Namespace) -> int:
+    refuse_overwriting([("--plot", options.plot)], [("FILE", options.file)], [])
+    results = result_file.load(options.file)
+    summaries = [each for each in summarise(results) if all(text in " ".join(each.words()) for text in options.filter)]
+    if not summaries:
+        raise CommandError(f"no case of {options.file} matches --filter")
+    if options.variant not in (None, "name") and all(
+        options.variant not in dict(each.case.parameters) for each in summaries
+    ):
+        raise CommandError(f"no case has the parameter {options.variant!r} of --variant")
+    if options.plot:
+        from . import plot
+
+        plot.save(summaries, options.plot, options.x, options.y or "time")
+    if options.format == "google-benchmark":
+        printing.write(google_benchmark.text_of(summaries))
+    elif options.format or not options.plot:
+        variant = "variant" if options.variant is None else options.variant
+        printing.show(report_tables.document_of(summaries, variant, results.notes()), options.format)
+    return 0

@@ -1,0 +1,104 @@
+"""Turns one stored result into its measurements. A bad one raises ValueError with the reason."""
+
+import json
+from typing import TypeVar
+
+from .._command.records import field
+from .cases import DISQUALIFYING, Case, Measurement
+
+_T = TypeVar("_T")
+_PREFIX = "cuda_events."
+_NEWEST_VERSIONS = {"measurement": 1, "comparison": 1, "ranking": 1}
+_LARGEST_NUMBER = 1e30
+
+
+def measurements_of(result: object) -> list[Measurement]:
+    source = _source_of(result)
+    if source == "measurement":
+        parts = [("", result)]
+    elif source == "comparison":
+        parts = [(role, _required(result, role, dict)) for role in ("baseline", "candidate")]
+    else:
+        entries = _required(result, "entries", list)
+        parts = [(_required(entry, "name", str), _required(entry, "measurement", dict)) for entry in entries]
+    run = field(result, "run_id", str, "") or object()
+    return [_measurement(part, source, role, run) for role, part in parts]
+
+
+def _source_of(result: object) -> str:
+    name = _required(result, "format", str)
+    source = name.removeprefix(_PREFIX)
+    if not name.startswith(_PREFIX) or source not in _NEWEST_VERSIONS:
+        raise ValueError(f"the format {name[:80]!r} is not that of a measurement, a comparison or a ranking")
+    version, newest = _required(result, "version", int), _NEWEST_VERSIONS[source]
+    if version > newest:
+        raise ValueError(f"this {source} has version {version}, and this release reads up to {newest}: upgrade it")
+    if version < 1:
+        raise ValueError(f"there is no version {version} of a {source}")
+    return source
+
+
+def _measurement(record: object, source: str, role: str, run: object) -> Measurement:
+    if _source_of(record) != "measurement":
+        raise ValueError(f"this {source} holds something other than measurements")
+    assert isinstance(record, dict)
+    case = _case(record, source, role)
+    median, low, high = (_required_number(record, key) for key in ("median_ns", "median_low_ns", "median_high_ns"))
+    warnings = _required(record, "warnings", list)
+    if not all(isinstance(warning, str) for warning in warnings):
+        raise ValueError('"warnings" must be a list of strings')
+    if median < 1 and DISQUALIFYING.isdisjoint(warnings):
+        warnings = [*warnings, "no_work"]  # Nothing is left of it, so it has no logarithm.
+    environment = field(record, "environment", dict, {})
+    return Measurement(
+        case=case,
+        run=run,
+        median=median,
+        reach=max(median - low, high - median, 0),
+        warnings=frozenset(warnings),
+        excess=_number(record, "excess_ns") or 0,
+        samples=len(field(record, "samples_ns", list, [])) or 1,
+        bytes_per_second=_number(record, "bytes_per_second"),
+        items_per_second=_number(record, "items_per_second"),
+        fraction_of_peak=_number(record, "fraction_of_peak_bandwidth"),
+        gpu=field(environment, "gpu", str, ""),
+        driver=field(environment, "driver_version", str, ""),
+        old_flush=case.cold_cache and not environment and "run_id" not in record,
+    )
+
+
+def _case(record: dict[str, object], source: str, role: str) -> Case:
+    parameters = field(record, "parameters", dict, {})
+    if any(isinstance(value, dict | list) for value in parameters.values()):
+        raise ValueError('"parameters" must map names to strings')
+    cold_cache = record.get("cold_cache", False)
+    if not isinstance(cold_cache, bool):
+        raise ValueError('"cold_cache" must be true or false')
+    graph_runs = field(record, "graph_runs", int, 0)
+    if not 0 <= graph_runs < _LARGEST_NUMBER:
+        raise ValueError('"graph_runs" is out of range')
+    texts = ((key, value if isinstance(value, str) else json.dumps(value)) for key, value in parameters.items())
+    name, clocks = _required(record, "name", str), field(record, "clocks", str, "boost")
+    return Case(name, tuple(sorted(texts)), cold_cache, clocks, graph_runs, source, role)
+
+
+def _required(record: object, key: str, kind: type[_T]) -> _T:
+    if isinstance(record, dict) and key not in record:
+        raise ValueError(f'the field "{key}" is missing')
+    return field(record, key, kind)
+
+
+def _required_number(record: dict[str, object], key: str) -> float:
+    number = _number(record, key)
+    if number is None:
+        raise ValueError(f'the field "{key}" is missing')
+    return number
+
+
+def _number(record: dict[str, object], key: str) -> float | None:
+    value = record.get(key)
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < _LARGEST_NUMBER:
+        raise ValueError(f'"{key}" must be a finite number that is not negative')
+    return value
