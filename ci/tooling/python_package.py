@@ -6,14 +6,31 @@ from pathlib import Path
 
 import builds
 import deps
+import toolkits
 from report import Report
-from system import BUILD, JOBS, ROOT, run
+from system import BUILD, JOBS, ROOT, has_gpu, run
 
 FOLDER = BUILD / "python"
 
 
+def _race_corpus(report: Report, python: list[str | Path]) -> None:
+    name, toolkit = "the race corpus", toolkits.own()
+    if not has_gpu() or int(toolkit.release.split(".")[0]) < 13:
+        report.skip(name, "it needs a GPU and CUDA 13")
+        return
+    folder = FOLDER / "corpus"
+    compiler = [
+        f"-DCMAKE_CUDA_COMPILER={toolkit.nvcc}",
+        f"-DCMAKE_CUDA_ARCHITECTURES={os.getenv('CUDAARCHS', 'native')}",
+    ]
+    run("cmake", "-S", ROOT / "races/test/corpus", "-B", folder, *compiler)
+    builds.build(folder)
+    without_frameworks = "--only=^(?!torch_|triton_|cupy_)"
+    report.check(name, *python, ROOT / "races/test/run_corpus.py", "--build", folder, without_frameworks)
+
+
 def everything(report: Report) -> None:
-    """The sdist, a wheel built from it in an isolated environment, and pytest on that wheel."""
+    """The sdist, a wheel built from it in an isolated environment, and pytest and the race corpus on that wheel."""
     tools = deps.python_tools("package")
     dist, site = FOLDER / "dist", FOLDER / "site"
     for folder in (dist, site):
@@ -30,3 +47,4 @@ def everything(report: Report) -> None:
     junit = FOLDER / "results.xml"
     pytest: list[str | Path] = [tools / "pytest", "-p", "no:cacheprovider", f"--junitxml={junit}"]
     report.run_suite("python", junit, "env", *variables, *pytest, urgent=True)
+    _race_corpus(report, ["env", *variables, tools / "python"])

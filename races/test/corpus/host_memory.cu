@@ -1,0 +1,141 @@
+// The host against a copy that has not ended. Its accesses are volatile, so that each stays on its line.
+
+#include <algorithm>
+
+#include <sys/mman.h>
+
+#include "kernels.h"
+#include "pairs.h"
+
+namespace corpus
+{
+namespace
+{
+constexpr auto to_host   = cudaMemcpyDeviceToHost;
+constexpr auto to_device = cudaMemcpyHostToDevice;
+
+//! Pages of the program's own that hold ones, pinned by cudaHostRegister.
+int* registered_ones()
+{
+  void* const pages = mmap(nullptr, large_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  check(pages == MAP_FAILED);
+  std::fill_n(static_cast<int*>(pages), large_count, 1);
+  check(cudaHostRegister(pages, large_bytes, cudaHostRegisterDefault));
+  return static_cast<int*>(pages);
+}
+
+bool download_read_early(bool mended)
+{
+  const auto stream              = new_stream();
+  const int* const data          = device_ints(1, large_count);
+  int* const host                = pinned_ints(0, large_count);
+  const volatile int* const view = host;
+  check(cudaMemcpyAsync(host, data, large_bytes, to_host, stream)); // race: download_read_early
+  if (mended)
+  {
+    check(cudaStreamSynchronize(stream));
+  }
+  const int seen = view[middle]; // race: download_read_early
+  check(cudaDeviceSynchronize());
+  return seen == 1;
+}
+
+bool download_overwritten(bool mended)
+{
+  const auto stream        = new_stream();
+  const auto copied        = new_event();
+  const int* const data    = device_ints(2, large_count);
+  int* const host          = registered_ones();
+  volatile int* const view = host;
+  check(cudaMemcpyAsync(host, data, large_bytes, to_host, stream)); // race: download_overwritten
+  check(cudaEventRecord(copied, stream));
+  if (mended)
+  {
+    check(cudaEventSynchronize(copied));
+  }
+  view[middle] = 3; // race: download_overwritten
+  check(cudaDeviceSynchronize());
+  return view[0] == 2 && view[middle] == 3;
+}
+
+//! The neighbour shares the word's page. Reading it is no race, and must not end the watch.
+bool word_read_early(bool mended)
+{
+  const auto stream              = new_stream();
+  const int* const data          = device_ints(1);
+  int* const host                = pinned_ints(0);
+  const volatile int* const view = host;
+  check(cudaMemcpyAsync(host, data, sizeof(int), to_host, stream)); // race: word_read_early
+  const int neighbour = view[16];
+  if (mended)
+  {
+    check(cudaStreamSynchronize(stream));
+  }
+  const int seen = view[0]; // race: word_read_early
+  check(cudaDeviceSynchronize());
+  return neighbour == 0 && seen == 1;
+}
+
+//! Reading an upload's source is no race.
+bool large_source_changed(bool mended)
+{
+  const auto stream        = new_stream();
+  int* const data          = device_ints(0, large_count);
+  int* const host          = pinned_ints(1, large_count);
+  volatile int* const view = host;
+  check(cudaMemcpyAsync(data, host, large_bytes, to_device, stream)); // race: large_source_changed
+  const int before = view[middle];
+  if (mended)
+  {
+    check(cudaStreamSynchronize(stream));
+  }
+  view[middle] = before + 1; // race: large_source_changed
+  return device_holds(data, 1, large_count);
+}
+
+//! No whole page can be protected, so the checker cannot know the host's line.
+bool small_source_changed(bool mended)
+{
+  const fixture f;
+  constexpr int size       = 16;
+  int* const host          = pinned_ints(1);
+  volatile int* const view = host;
+  check(cudaMemcpyAsync(f.data, host, size * sizeof(int), to_device, f.first)); // race: small_source_changed
+  if (mended)
+  {
+    check(cudaStreamSynchronize(f.first));
+  }
+  view[size / 2] = 2;
+  return device_holds(f.data, 1, size);
+}
+
+//! The racy variant is safe to run because the driver keeps registered pages alive after they are unmapped.
+bool source_unmapped(bool mended)
+{
+  const fixture f;
+  constexpr int size = 16;
+  int* const host    = registered_ones();
+  check(cudaMemcpyAsync(f.data, host, size * sizeof(int), to_device, f.first)); // race: source_unmapped
+  if (mended)
+  {
+    check(cudaStreamSynchronize(f.first));
+    check(cudaHostUnregister(host));
+  }
+  check(munmap(host, large_bytes));
+  check(cudaStreamSynchronize(f.first));
+  return device_holds(f.data, 1, size);
+}
+} // namespace
+
+std::vector<pair> host_memory_pairs()
+{
+  return {
+    {"download_read_early", download_read_early, hazard::read_after_write},
+    {"download_overwritten", download_overwritten, hazard::write_after_write},
+    {"word_read_early", word_read_early, hazard::read_after_write, "--host-reads=all"},
+    {"large_source_changed", large_source_changed, hazard::write_after_read},
+    {"small_source_changed", small_source_changed, hazard::write_after_read},
+    {"source_unmapped", source_unmapped, hazard::write_after_read},
+  };
+}
+} // namespace corpus

@@ -1,0 +1,40 @@
+// A pair is one function: with mended false it has exactly one race, and with mended true it has none.
+// The two lines that the report must name end in a comment with the pair's name, which run_corpus.py looks for.
+
+#pragma once
+
+#include <vector>
+
+namespace corpus
+{
+//! Hazards are named by the order in which the host issued the two operations.
+namespace hazard
+{
+constexpr const char* read_after_write      = "read after write";
+constexpr const char* write_after_read      = "write after read";
+constexpr const char* write_after_write     = "write after write";
+constexpr const char* use_before_allocation = "use before allocation";
+constexpr const char* use_after_free        = "use after free";
+} // namespace hazard
+
+struct pair
+{
+  const char* name;
+  //! Returns whether the results are right, which only the mended twin promises.
+  bool (*run)(bool mended);
+  const char* hazard;
+  //! The options that the checker needs to find the race.
+  const char* flags = "";
+};
+
+std::vector<pair> access_pairs();
+std::vector<pair> allocator_pairs();
+std::vector<pair> blocking_call_pairs();
+std::vector<pair> bulk_copy_pairs();
+std::vector<pair> completion_pairs();
+std::vector<pair> copy_pairs();
+std::vector<pair> graph_pairs();
+std::vector<pair> host_memory_pairs();
+std::vector<pair> library_pairs();
+std::vector<pair> stream_pairs();
+} // namespace corpus

@@ -1,0 +1,51 @@
+// Lists the correct programs, or runs one.
+
+#include <cstdio>
+#include <string_view>
+
+#include "programs.h"
+
+namespace
+{
+std::vector<corpus::program> all_programs()
+{
+  std::vector<corpus::program> programs;
+  for (const auto& topic : {corpus::library_programs(),
+                            corpus::process_programs(),
+                            corpus::graph_programs(),
+                            corpus::kernel_programs(),
+                            corpus::pinned_memory_programs(),
+                            corpus::system_call_programs()})
+  {
+    programs.insert(programs.end(), topic.begin(), topic.end());
+  }
+  return programs;
+}
+} // namespace
+
+int main(int argc, char** argv)
+{
+  const std::string_view argument = argc == 2 ? argv[1] : "";
+  if (argument == "--list")
+  {
+    for (const auto& program : all_programs())
+    {
+      std::puts(program.name);
+    }
+    return 0;
+  }
+  for (const auto& program : all_programs())
+  {
+    if (argument == program.name)
+    {
+      if (program.run())
+      {
+        return 0;
+      }
+      std::fprintf(stderr, "%s: the results are wrong\n", program.name);
+      return 1;
+    }
+  }
+  std::fputs("usage: race_correct --list | NAME\n", stderr);
+  return 2;
+}

@@ -1,0 +1,22 @@
+// Correct programs, which must behave under the checker as they do without it, and in which it must find nothing.
+
+#pragma once
+
+#include <vector>
+
+namespace corpus
+{
+struct program
+{
+  const char* name;
+  //! Returns whether the results are right.
+  bool (*run)();
+};
+
+std::vector<program> graph_programs();
+std::vector<program> kernel_programs();
+std::vector<program> library_programs();
+std::vector<program> pinned_memory_programs();
+std::vector<program> process_programs();
+std::vector<program> system_call_programs();
+} // namespace corpus
