@@ -9,6 +9,8 @@ from pathlib import Path
 import driver
 import pytest
 
+from cuda_events import _cli
+
 
 @pytest.fixture
 def stream():
@@ -63,3 +65,18 @@ def torch(gpu):
 @pytest.fixture
 def cupy(gpu):
     return pytest.importorskip("cupy")
+
+
+@pytest.fixture
+def cli(capfd, monkeypatch):
+    """Runs the command in this process, which is much faster than starting one that imports SciPy."""
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+
+    def run(*arguments):
+        try:
+            status = _cli.main([str(each) for each in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return subprocess.CompletedProcess(arguments, status, *capfd.readouterr())
+
+    return run

@@ -3,18 +3,13 @@ import inspect
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import driver
 import pytest
+from result_files import command
 
 import cuda_events
-
-
-def command(*arguments):
-    program = [sys.executable, "-m", "cuda_events", *arguments]
-    return subprocess.run(program, capture_output=True, text=True, check=False)
 
 
 def test_the_command_gives_its_version_and_help():

@@ -1,0 +1,111 @@
+"""Writing and reading logs. The logs of real programs are replayed with the corpus."""
+
+import gzip
+import json
+
+import pytest
+from test_races_support import END, PROCESS, RACY, SITES, finding, program, races, totals
+
+HEADER = b'{"format":"cuda-events races log","version":1}\n'
+CLOSING = b'{"type":"close"}\n'
+
+
+def lines(*records, process=1):
+    return b"".join(json.dumps({**record, "process": process}).encode() + b"\n" for record in records)
+
+
+def replay(folder, content, *options):
+    (folder / "log").write_bytes(content)
+    return races("--replay", "log", *options, cwd=folder)
+
+
+@pytest.fixture
+def replay_conclusions(tmp_path, python):
+    """Replays a log with a stand-in for the model, to which each operation dictates a record."""
+
+    def run(content):
+        (tmp_path / "log").write_bytes(content)
+        done = python(f"""
+            import json, sys, types
+            class Checker(list):
+                apply = list.append
+                def finish(self): pass
+                def take_records(self): return "".join(json.dumps(each["says"]) + "\\n" for each in self).encode()
+            sys.modules["cuda_events._race_model"] = types.SimpleNamespace(Checker=Checker)
+            from cuda_events._cli import main
+            print(main(["races", "--replay", "{tmp_path}/log", "--json", "{tmp_path}/report"]))
+        """)
+        return int(done.stdout.split()[-1]), done, json.loads((tmp_path / "report").read_text())
+
+    return run
+
+
+CONCLUSIONS = [{"type": "op", "says": each} for each in (finding(), {"type": "count", "finding": 1, "count": 20})]
+
+
+def test_a_log_holds_each_process_but_no_conclusions(tmp_path):
+    (tmp_path / "log").write_text("an older and longer log\n" * 1000)
+    operation = {"type": "op", "anything": [1, "é"]}
+    records = [*RACY, operation, totals(), END]
+    races("--log", tmp_path / "log", "--", *program(records, f"os.wait() if os.fork() else emit(*{records!r})"))
+    header, *body, closing = (tmp_path / "log").read_bytes().splitlines(keepends=True)
+    assert (header, closing) == (HEADER, CLOSING)
+    expected = [{**record, "process": number} for number in (1, 2) for record in (PROCESS, *SITES, operation, END)]
+    assert sorted(map(json.loads, body), key=lambda record: record["process"]) == expected
+
+
+def test_a_replay_checks_each_process_and_says_where_it_comes_from(replay_conclusions):
+    body = b"".join(lines(PROCESS, *SITES, *CONCLUSIONS, END, process=number) for number in (1, 2))
+    status, done, report = replay_conclusions(HEADER + body + CLOSING)
+    assert (status, done.stderr) == (66, "") and report["replayed"] and report["complete"]
+    assert "between the streams (seen 40 times)" in done.stdout and "replayed from the log" in done.stdout
+
+
+@pytest.mark.parametrize("tail", [b"", b'{"type":"en'])
+def test_a_log_that_is_cut_off_gives_its_findings_and_an_error(replay_conclusions, tail):
+    status, done, report = replay_conclusions(HEADER + lines(PROCESS, *SITES, *CONCLUSIONS) + tail)
+    assert status == 2 and "pipeline.py:47 in consume" in done.stdout and not report["complete"]
+    assert f"log:{7 if tail else 6}: the log is cut off" in done.stderr
+
+
+def test_an_editors_changes_make_no_difference(tmp_path):
+    content = HEADER + lines(PROCESS, END) + CLOSING
+    plain = replay(tmp_path, content)
+    edited = replay(tmp_path, b"\xef\xbb\xbf\r\n" + content.replace(b"\n", b"\r\n\r\n").rstrip())
+    assert (plain.returncode, edited.returncode, edited.stdout) == (0, 0, plain.stdout)
+
+
+def test_a_failure_of_the_checker_is_replayed(tmp_path):
+    done = replay(tmp_path, HEADER + lines(PROCESS, {"type": "error", "message": "it broke"}) + CLOSING)
+    assert done.returncode == 70 and "error: it broke" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "log:1: the log is empty"),
+        (b"\x7fELF" + bytes(9000), "log:1: this is not a log"),
+        (b'{"format":"cuda-events races","version":1}\n', "log:1: this is not a log"),
+        (HEADER.replace(b"1", b"2"), "log:1: the log has version 2"),
+        (HEADER.decode().encode("utf-16"), "log:1: the file is UTF-16"),
+        (gzip.compress(HEADER), "log:1: the file is compressed"),
+        (HEADER + b"\n{oops\n" + CLOSING, "log:3: the log is damaged at this line: it is not valid JSON"),
+        (HEADER + b"[]\n" + CLOSING, "log:2: the log is damaged"),
+        (HEADER + b'{"type":"end"}\n' + CLOSING, '"process" must be a whole number'),
+        (HEADER + lines({"type": "site", "id": 1, "frames": [{"line": "x"}]}) + CLOSING, '"line" must be'),
+        (HEADER + lines({"type": "op"}) + CLOSING, "log:2: the log is damaged"),
+        (HEADER + lines(finding()) + CLOSING, 'the type "finding" is unknown'),
+        ((HEADER + CLOSING) * 2, "log:3: the log is damaged at this line: it follows the closing record"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_log_is_named_with_its_line_and_leaves_the_json_alone(tmp_path, content, message):
+    (tmp_path / "report").write_text("before")
+    done = replay(tmp_path, content, "--json", "report")
+    assert (done.returncode, done.stdout) == (2, "") and message in done.stderr
+    assert (tmp_path / "report").read_text() == "before"
+
+
+def test_a_missing_log_is_an_error(tmp_path):
+    done = races("--replay", "missing", cwd=tmp_path)
+    assert done.returncode == 2 and "cannot read the log missing" in done.stderr
