@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "../spin.cuh"
+#include "../transpose.cuh"
 
 namespace
 {
@@ -36,22 +37,6 @@ __global__ void stencil(const float* x, float* y)
 {
   const unsigned index = (blockIdx.x * blockDim.x) + threadIdx.x;
   y[index]             = x[index] + x[index + 1] + x[index + 2];
-}
-
-constexpr unsigned tile = 32;
-
-__global__ void transpose(const float* from, float* to, unsigned size)
-{
-  __shared__ float staged[tile][tile + 1];
-  for (unsigned row = threadIdx.y; row < tile; row += blockDim.y)
-  {
-    staged[row][threadIdx.x] = from[(((blockIdx.y * tile) + row) * size) + (blockIdx.x * tile) + threadIdx.x];
-  }
-  __syncthreads();
-  for (unsigned row = threadIdx.y; row < tile; row += blockDim.y)
-  {
-    to[(((blockIdx.x * tile) + row) * size) + (blockIdx.y * tile) + threadIdx.x] = staged[threadIdx.x][row];
-  }
 }
 
 __global__ void multiply(float factor, float* out)
@@ -291,7 +276,7 @@ void workload_stencil_at(cudaStream_t stream, int blocks, int mebibytes)
 void workload_transpose(cudaStream_t stream)
 {
   constexpr unsigned size = 512;
-  transpose<<<dim3{size / tile, size / tile}, dim3{tile, 8}, 0, stream>>>(
+  bench::transpose<<<dim3{size / bench::tile, size / bench::tile}, dim3{bench::tile, 8}, 0, stream>>>(
     shared_buffers().x, shared_buffers().scratch, size);
 }
 

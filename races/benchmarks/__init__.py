@@ -1,0 +1,1 @@
+"""The race checker's benchmark. Being a package keeps its module names apart from python/benchmarks for mypy."""
