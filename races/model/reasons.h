@@ -1,0 +1,102 @@
+// Every reason for which something is not checked.
+
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+// A row has the key of logs and reports, its kind, what is counted in the singular and any irregular plural, and the
+// sentence that the count goes into. Logs store the keys, so a row stays when the collector no longer uses it.
+// clang-format off
+#define RACES_REASONS(X) \
+  X(shared_pages, standing, "download", "", \
+    "Host reads were not watched where {} shared a page with other data. --host-reads=all watches those too.") \
+  X(host_transfers, standing, "pinned transfer", "", \
+    "Host accesses were not watched during {}, because a gate, a host function, a flag or other GPU work may " \
+    "rightly use the memory, or because of --host-reads=off.") \
+  X(pageable, standing, "asynchronous copy", "asynchronous copies", \
+    "Host accesses to the pageable memory of {} were not checked.") \
+  X(managed, standing, "managed allocation", "", \
+    "Host accesses to {} were not checked.") \
+  X(gpu_memory, lost, "launch", "launches", \
+    "The checker's GPU memory was full, so it recorded only a part of {}. --gpu-memory gives it more.") \
+  X(unpatched, lost, "launch", "launches", \
+    "The accesses of {} were not checked, because the kernel could not be instrumented.") \
+  X(failed_kernels, lost, "launch", "launches", \
+    "The accesses of {} were lost, because their context failed or was destroyed.") \
+  X(zero_copy, standing, "launch", "launches", \
+    "Host accesses to the pinned memory that {} used directly were not checked.") \
+  X(host_functions, standing, "host function", "", \
+    "The start of {} was taken as the host's knowledge of the earlier work, which can hide a race.") \
+  X(library_uploads, standing, "blocking upload", "", \
+    "{} inside NVIDIA's math libraries counted as complete at once.") \
+  X(history, lost, "time", "", \
+    "The checker reached its limit of host memory {}, and forgot earlier work.") \
+  X(allocation_history, lost, "conflict", "", \
+    "The memory of {} had been reallocated too often to judge.") \
+  X(textures, standing, "texture or surface object", "", \
+    "Accesses through {} were not checked.") \
+  X(arrays, standing, "copy", "copies", \
+    "The CUDA array's side of {} was not checked.") \
+  X(device_launches, standing, "module or graph", "modules or graphs", \
+    "Launches from the device, in {}, were not checked.") \
+  X(conditional_nodes, standing, "conditional graph node", "", \
+    "The work inside {} was not checked.") \
+  X(graph_nodes, lost, "graph node", "", \
+    "The accesses of {} could not be checked.") \
+  X(aliased_mappings, standing, "aliased mapping", "", \
+    "Accesses through {} were not compared with those through other addresses of the same memory.") \
+  X(tensor_maps, standing, "launch", "launches", \
+    "The tensor maps of {} were built on the device or are of an unknown kind, and were not fully checked.") \
+  X(inferred_stores, standing, "launch", "launches", \
+    "The stores of {} through tensor maps were inferred, not seen.") \
+  X(programmatic, standing, "programmatic launch or event", "programmatic launches or events", \
+    "The order given by {} was taken to be complete.") \
+  X(ipc, standing, "IPC allocation or event", "IPC allocations or events", \
+    "What other processes did with {} was not seen.") \
+  X(external_semaphores, standing, "external semaphore operation", "", \
+    "The order given by {} was not seen.") \
+  X(unseen_order, standing, "wait", "", \
+    "The write that ended {} on a value in memory was not seen.") \
+  X(threads, standing, "host thread", "", \
+    "{} used CUDA. What one knows is taken as known to all, so another thread's query can hide a race.") \
+  X(unknown_calls, lost, "operation", "", \
+    "{} came from driver calls that the checker does not know.")
+// clang-format on
+
+namespace races
+{
+
+enum class coverage
+{
+  standing, // A limit of the method, which ordinary programs meet.
+  lost // A failure or a cap, which makes the verdict incomplete.
+};
+
+struct reason_row
+{
+  const char* key;
+  coverage kind;
+  const char* singular;
+  const char* plural;
+  const char* sentence;
+};
+
+// NOLINTBEGIN(bugprone-macro-parentheses): The arguments are names to declare.
+#define RACES_REASON_NAME(key, ...)      key,
+#define RACES_REASON_ROW(key, kind, ...) reason_row{#key, coverage::kind, __VA_ARGS__},
+// NOLINTEND(bugprone-macro-parentheses)
+
+enum class reason
+{
+  RACES_REASONS(RACES_REASON_NAME)
+};
+
+inline constexpr std::array reasons{RACES_REASONS(RACES_REASON_ROW)};
+
+constexpr const char* key_of(reason why)
+{
+  return reasons[static_cast<std::size_t>(why)].key;
+}
+
+} // namespace races
