@@ -38,8 +38,9 @@ def scripts(report: Report) -> None:
 
 
 def layers(report: Report) -> None:
-    """The headers include each other only as the table in docs/architecture.rst allows."""
+    """The headers, and the race collector's folders, include each other only as docs/architecture.rst allows."""
     report.check("layers", sys.executable, Path(__file__).with_name("layers.py"), ROOT)
+    report.check("the collector's layers", sys.executable, Path(__file__).with_name("collector_layers.py"), ROOT)
 
 
 def docs(report: Report) -> None:

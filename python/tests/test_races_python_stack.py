@@ -8,16 +8,16 @@ from pathlib import Path
 
 import pytest
 
-COLLECT = Path(__file__).parents[2] / "races" / "collect"
+COLLECT = Path(__file__).parents[2] / "races" / "collect" / "sites"
 SOURCE = """
 #include "python_stack.cpp"
 extern "C" const char* stack()
 {
   static std::string text;
-  races::find_python();
-  for (const auto& frame : races::python_stack())
+  const races::python_interpreter python;
+  for (const auto& frame : python.stack())
   {
-    const auto source = races::source_of(frame);
+    const auto source = python.source_of(frame);
     text += source.file + ':' + std::to_string(source.line) + ':' + source.function + '\\n';
   }
   return text.c_str();

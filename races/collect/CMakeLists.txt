@@ -10,7 +10,7 @@ find_path(
 
 set(architectures 75 80 86 87 89 90 100 103 110 120 121)
 list(TRANSFORM architectures REPLACE ".+" "-gencode=arch=compute_\\0,code=sm_\\0")
-file(GLOB device_headers CONFIGURE_DEPENDS device/*.h device/*.cuh)
+file(GLOB device_headers CONFIGURE_DEPENDS footprints/device/*.h footprints/device/*.cuh)
 
 function(embed_device_code name)
   set(fatbin "${CMAKE_CURRENT_BINARY_DIR}/${name}.fatbin")
@@ -18,8 +18,8 @@ function(embed_device_code name)
     OUTPUT "${fatbin}"
     COMMAND "${nvcc}" --fatbin -std=c++17 -ccbin "${CMAKE_CXX_COMPILER}" --allow-unsupported-compiler ${architectures}
             ${ARGN} "$<$<BOOL:${CMAKE_COMPILE_WARNING_AS_ERROR}>:-Werror=all-warnings>" -isystem "${sanitizer_include}"
-            "${CMAKE_CURRENT_SOURCE_DIR}/device/${name}.cu" -o "${fatbin}"
-    DEPENDS device/${name}.cu ${device_headers}
+            "${CMAKE_CURRENT_SOURCE_DIR}/footprints/device/${name}.cu" -o "${fatbin}"
+    DEPENDS footprints/device/${name}.cu ${device_headers}
     COMMAND_EXPAND_LISTS VERBATIM)
   set(source "${CMAKE_CURRENT_BINARY_DIR}/${name}_code.cpp")
   file(
@@ -33,9 +33,9 @@ races_@name@_code: .incbin "@fatbin@"; .popsection)");
   target_sources(cuda_events_races PRIVATE "${source}")
 endfunction()
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(cuda_events_races MODULE ${sources})
-set_target_properties(cuda_events_races PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
+set_target_properties(cuda_events_races PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 14)
 embed_device_code(patches --compile-as-tools-patch)
 embed_device_code(read_back)
 target_include_directories(cuda_events_races SYSTEM PRIVATE "${sanitizer_include}")

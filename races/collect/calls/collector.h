@@ -1,0 +1,50 @@
+// All of the collector's state. A process has one, which every handler is given.
+
+#pragma once
+
+#include "../footprints/patches.h"
+#include "../host/host_accesses.h"
+#include "../sites/nvtx.h"
+#include "graph_plan.h"
+#include "node_sites.h"
+#include "stream_registry.h"
+
+namespace races
+{
+
+// Gives the model a finished kernel's footprint.
+void receive_footprint(collector& tool, const pending_kernel& kernel, kernel_marks& marks);
+
+// Each part uses only those above it.
+struct collector
+{
+  settings options;
+  races::session session{options};
+  driver_api driver;
+  memory_map memory{session};
+
+  call_sites sites{session};
+  nvtx_ranges ranges{session};
+
+  module_patches patches{session, driver};
+  tensor_maps maps{session, memory};
+  argument_reader arguments{session, driver, memory, maps};
+  footprint_reader reader{session, driver, options, [this](const pending_kernel& kernel, kernel_marks& marks) {
+                            receive_footprint(*this, kernel, marks);
+                          }};
+
+  host_watch watch{session, options, memory, sites};
+  host_knowledge host{session, driver, reader, watch};
+  host_accesses accesses{session, sites, reader, watch, host};
+
+  stream_registry streams{session, driver, reader};
+  node_sites nodes{session, driver};
+
+  // These need the session's lock.
+  graph_registry graphs;
+  std::set<CUevent> shared_events;
+  std::map<CUdeviceptr, CUmemGenericAllocationHandle> mappings;
+  std::map<CUmemGenericAllocationHandle, std::size_t> mapping_counts;
+};
+
+} // namespace races

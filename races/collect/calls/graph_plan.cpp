@@ -1,0 +1,178 @@
+#include "graph_plan.h"
+
+#include "collector.h"
+
+#include <queue>
+
+namespace races
+{
+namespace
+{
+
+node_content content_of(collector& tool, CUgraphNode node, CUgraphNodeType type)
+{
+  node_content content;
+  content.site    = tool.nodes.site_of(node);
+  const auto read = [&](auto get, auto parameters, auto use) {
+    content.is_known = get(node, &parameters) == CUDA_SUCCESS;
+    if (content.is_known)
+    {
+      use(parameters);
+    }
+  };
+  const auto take_event = [&](CUevent event) { content.event = event; };
+  switch (type)
+  {
+    case CU_GRAPH_NODE_TYPE_KERNEL:
+      read(tool.driver.cuGraphKernelNodeGetParams, CUDA_KERNEL_NODE_PARAMS{}, [&](const auto& kernel) {
+        content.arguments = arguments_of(tool.arguments, kernel);
+      });
+      break;
+    case CU_GRAPH_NODE_TYPE_MEMCPY:
+      // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): The driver fills it.
+      read(tool.driver.cuGraphMemcpyNodeGetParams, CUDA_MEMCPY3D{}, [&](const auto& copy) {
+        content.copy = copy_3d(tool, copy);
+      });
+      break;
+    case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
+      read(tool.driver.cuGraphEventRecordNodeGetEvent, CUevent{}, take_event);
+      break;
+    case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
+      read(tool.driver.cuGraphEventWaitNodeGetEvent, CUevent{}, take_event);
+      break;
+    case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
+      read(tool.driver.cuGraphMemAllocNodeGetParams, CUDA_MEM_ALLOC_NODE_PARAMS{}, [&](const auto& memory) {
+        content.memory = {memory.dptr, memory.dptr + memory.bytesize};
+      });
+      break;
+    case CU_GRAPH_NODE_TYPE_MEM_FREE:
+      read(tool.driver.cuGraphMemFreeNodeGetParams, CUdeviceptr{}, [&](CUdeviceptr address) {
+        content.memory.begin = address;
+      });
+      break;
+    case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
+      read(tool.driver.cuGraphBatchMemOpNodeGetParams, CUDA_BATCH_MEM_OP_NODE_PARAMS{}, [&](const auto& batch) {
+        content.memory_operations.assign(batch.paramArray, batch.paramArray + batch.count);
+      });
+      break;
+    default:
+      break;
+  }
+  return content;
+}
+
+struct vertex
+{
+  std::vector<std::size_t> successors;
+  std::size_t missing = 0;
+  std::vector<std::uint64_t> after;
+};
+
+std::vector<vertex>
+link_nodes(collector& tool, graph_plan& plan, CUgraph graph, const std::vector<CUgraphNode>& handles)
+{
+  std::size_t count = 0;
+  tool.driver.must(tool.driver.cuGraphGetEdges(graph, nullptr, nullptr, nullptr, &count), "list a graph's edges");
+  std::vector<CUgraphNode> from(count);
+  std::vector<CUgraphNode> to(count);
+  std::vector<CUgraphEdgeData> data(count);
+  if (count != 0)
+  {
+    tool.driver.must(tool.driver.cuGraphGetEdges(graph, from.data(), to.data(), data.data(), &count),
+                     "list a graph's edges");
+  }
+  std::unordered_map<CUgraphNode, std::size_t> number;
+  for (CUgraphNode handle : handles)
+  {
+    number.emplace(handle, number.size());
+  }
+  std::vector<vertex> vertices(handles.size());
+  for (std::size_t edge = 0; edge < count; ++edge)
+  {
+    vertices[number.at(from[edge])].successors.push_back(number.at(to[edge]));
+    ++vertices[number.at(to[edge])].missing;
+    plan.programmatic_edges += data[edge].type != CU_GRAPH_DEPENDENCY_TYPE_DEFAULT || data[edge].from_port != 0 ? 1 : 0;
+  }
+  return vertices;
+}
+
+// Its roots follow `start`. Returns its leaves, or `start` if it is empty.
+std::vector<std::uint64_t>
+append_graph(collector& tool, graph_plan& plan, CUgraph graph, const std::vector<std::uint64_t>& start)
+{
+  const std::vector<CUgraphNode> handles = nodes_of(tool.driver, graph);
+  if (handles.empty())
+  {
+    return start;
+  }
+  std::vector<vertex> vertices = link_nodes(tool, plan, graph, handles);
+  std::priority_queue<std::size_t, std::vector<std::size_t>, std::greater<>> ready; // The earliest created first.
+  for (std::size_t index = 0; index < vertices.size(); ++index)
+  {
+    if (vertices[index].missing == 0)
+    {
+      vertices[index].after = start;
+      ready.push(index);
+    }
+  }
+  std::vector<std::uint64_t> leaves;
+  while (!ready.empty())
+  {
+    vertex& next       = vertices[ready.top()];
+    CUgraphNode handle = handles[ready.top()];
+    ready.pop();
+    CUgraphNodeType type{};
+    tool.driver.must(tool.driver.cuGraphNodeGetType(handle, &type), "read a graph node's type");
+    plan.index_of[handle] = plan.nodes.size();
+    plan.nodes.push_back({handle, type, std::move(next.after), content_of(tool, handle, type)});
+    if (type == CU_GRAPH_NODE_TYPE_GRAPH)
+    {
+      std::vector<std::uint64_t> ends =
+        append_graph(tool, plan, child_of(tool.driver, handle), {plan.nodes.size() - 1});
+      plan.nodes.push_back({nullptr, CU_GRAPH_NODE_TYPE_EMPTY, std::move(ends), {}});
+    }
+    for (const std::size_t successor : next.successors)
+    {
+      vertices[successor].after.push_back(plan.nodes.size() - 1);
+      if (--vertices[successor].missing == 0)
+      {
+        ready.push(successor);
+      }
+    }
+    if (next.successors.empty())
+    {
+      leaves.push_back(plan.nodes.size() - 1);
+    }
+  }
+  return leaves;
+}
+
+} // namespace
+
+graph_plan plan_graph(collector& tool, CUgraph graph)
+{
+  graph_plan plan;
+  append_graph(tool, plan, graph, {});
+  return plan;
+}
+
+void update_plan(graph_plan& plan, std::size_t first, const graph_plan& newer)
+{
+  const std::size_t count = std::min(newer.nodes.size(), plan.nodes.size() - first);
+  const auto same_place   = [&](const planned_node& fresh, const planned_node& old) {
+    const auto same_node = [&](std::uint64_t in_newer, std::uint64_t in_plan) { return in_newer + first == in_plan; };
+    return fresh.type == old.type
+        && (fresh.after.empty()
+            || std::equal(fresh.after.begin(), fresh.after.end(), old.after.begin(), old.after.end(), same_node));
+  };
+  const bool same_shape =
+    std::equal(newer.nodes.data(), newer.nodes.data() + count, plan.nodes.data() + first, same_place);
+  for (std::size_t index = 0; index < count; ++index)
+  {
+    node_content& content = plan.nodes[first + index].content;
+    content               = same_shape ? newer.nodes[index].content : node_content{};
+    content.is_known      = content.is_known && same_shape;
+  }
+}
+
+} // namespace races

@@ -1,0 +1,31 @@
+// Launches of kernels, alone or as a graph's nodes.
+
+#pragma once
+
+#include "collector.h"
+
+namespace races
+{
+
+// What a launch callback tells.
+struct started_kernel
+{
+  id name            = 0;
+  std::uint32_t slot = 0;
+  reason obstacle    = reason::unpatched; // Why it has no slot.
+};
+
+started_kernel start_kernel(collector& tool, const Sanitizer_LaunchData& launch, launch_slots slots);
+
+// Tells the model, and adds the kernel to those whose footprints are to be read.
+void issue_kernel(collector& tool,
+                  id stream,
+                  id site,
+                  const started_kernel& kernel,
+                  const kernel_arguments& arguments,
+                  std::vector<pending_kernel>& pending);
+
+// The sanitizer's callback for a launch that is not a graph's node.
+void launch_begins(collector& tool, const Sanitizer_LaunchData& launch);
+
+} // namespace races

@@ -1,0 +1,41 @@
+// Where each graph node was captured or added. That line, and not the graph's launch, is the one to mend.
+
+#pragma once
+
+#include "../session/session.h"
+#include "call_table.h"
+
+namespace races
+{
+
+// In the order of creation.
+std::vector<CUgraphNode> nodes_of(const driver_api& driver, CUgraph graph);
+
+// Null for another type of node.
+CUgraph child_of(const driver_api& driver, CUgraphNode node);
+
+class node_sites
+{
+public:
+  node_sites(session& state, const driver_api& driver)
+      : session_(state)
+      , driver_(driver)
+  {}
+
+  // 0 if it is unknown.
+  id site_of(CUgraphNode node);
+
+  void set_site(CUgraphNode node, id site);
+  void copy_sites(CUgraph clone, CUgraph original);
+  void forget(CUgraph graph);
+
+private:
+  session& session_;
+  const driver_api& driver_;
+  std::unordered_map<CUgraphNode, id> sites_;
+};
+
+// For a call that may add a node to the stream's capture.
+after_call locate_captured_node(collector& tool, CUstream stream, const api_call& call);
+
+} // namespace races

@@ -1,0 +1,85 @@
+// A copy or a memset, from whichever of the driver's many functions, as the model needs it.
+
+#pragma once
+
+#include "../session/session.h"
+#include "call_table.h"
+
+namespace races
+{
+
+struct extent_3d
+{
+  std::uint64_t width; // In bytes.
+  std::uint64_t height = 1;
+  std::uint64_t depth  = 1;
+};
+
+// An address of 0 stands for a CUDA array.
+struct operand
+{
+  std::uint64_t address;
+  std::uint64_t pitch       = 0;
+  std::uint64_t slice_pitch = 0;
+};
+
+// What is complete when the call returns.
+enum class completion
+{
+  nothing,
+  earlier_work,
+  everything
+};
+
+class transfer
+{
+public:
+  // These two call the driver. A source that is not read in stream order is not checked.
+  void add_copy(collector& tool, operand target, operand source, extent_3d extent, bool source_in_order = true);
+  void add_memset(collector& tool, operand target, extent_3d extent);
+
+  // The same without the driver.
+  void add_graph_memset(collector& tool, operand target, extent_3d extent);
+
+  [[nodiscard]] completion completes(bool is_async) const
+  {
+    return is_async ? when_async_ : when_blocking_;
+  }
+
+  // Tells the model, and watches pinned memory if the transfer goes on after its call.
+  void issue(collector& tool, id stream, id site, bool outlasts_call) const;
+
+private:
+  work_kind kind_   = work_kind::copy;
+  const char* name_ = "";
+  footprint device_;
+  footprint pinned_;
+  completion when_async_    = completion::nothing;
+  completion when_blocking_ = completion::nothing;
+  bool has_array_           = false;
+  bool has_pageable_        = false;
+};
+
+inline std::uint64_t address_in(CUmemorytype type, const void* host, CUdeviceptr device, std::uint64_t offset)
+{
+  return type == CU_MEMORYTYPE_ARRAY ? 0 : (type == CU_MEMORYTYPE_HOST ? id_of(host) : device) + offset;
+}
+
+// For CUDA_MEMCPY3D and CUDA_MEMCPY3D_PEER.
+template <class Description>
+transfer copy_3d(collector& tool, const Description& copy)
+{
+  const std::uint64_t target_slice  = copy.dstPitch * copy.dstHeight;
+  const std::uint64_t source_slice  = copy.srcPitch * copy.srcHeight;
+  const std::uint64_t target_offset = copy.dstXInBytes + (copy.dstY * copy.dstPitch) + (copy.dstZ * target_slice);
+  const std::uint64_t source_offset = copy.srcXInBytes + (copy.srcY * copy.srcPitch) + (copy.srcZ * source_slice);
+  transfer result;
+  result.add_copy(
+    tool,
+    {address_in(copy.dstMemoryType, copy.dstHost, copy.dstDevice, target_offset), copy.dstPitch, target_slice},
+    {address_in(copy.srcMemoryType, copy.srcHost, copy.srcDevice, source_offset), copy.srcPitch, source_slice},
+    {copy.WidthInBytes, copy.Height, copy.Depth});
+  return result;
+}
+
+} // namespace races

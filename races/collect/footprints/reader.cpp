@@ -1,0 +1,371 @@
+#include "reader.h"
+
+#include "slot_pool.h"
+
+#include <csignal>
+#include <numeric>
+#include <thread>
+#include <utility>
+
+namespace races
+{
+
+using namespace std::chrono_literals;
+
+struct footprint_reader::batch
+{
+  CUevent marker;
+  device::slot_block slots;
+  std::vector<pending_kernel> kernels;
+};
+
+struct footprint_reader::context_footprints
+{
+  context_footprints(const driver_api& driver, std::size_t mebibytes)
+      : table(driver, mebibytes)
+  {}
+
+  footprint_table table;
+  slot_pool slots;
+  std::vector<CUevent> free_markers;
+  std::map<id, std::deque<batch>> running; // By stream.
+  bool failed = false;
+
+  // Only the reading thread uses these.
+  std::deque<batch> finished;
+  std::size_t being_read = 0;
+};
+
+footprint_reader::footprint_reader(session& state, const driver_api& driver, const settings& options, receiver receive)
+    : session_(state)
+    , driver_(driver)
+    , options_(options)
+    , receive_(std::move(receive))
+{}
+
+footprint_reader::context_ptr footprint_reader::find_context(CUcontext context)
+{
+  const auto lock  = session_.lock();
+  const auto found = contexts_.find(context);
+  return found != contexts_.end() ? found->second : nullptr;
+}
+
+void footprint_reader::give_up_on(const batch& lost)
+{
+  for (const pending_kernel& kernel : lost.kernels)
+  {
+    session_.emit(operation_kind::footprint, 0, kernel.number);
+    session_.count_unchecked(reason::failed_kernels);
+  }
+  --pending_;
+}
+
+void footprint_reader::give_up_on(context_footprints& state)
+{
+  const auto lock = session_.lock();
+  state.failed    = true;
+  for (const auto& [stream, batches] : std::exchange(state.running, {}))
+  {
+    state.finished.insert(state.finished.end(), batches.begin(), batches.end());
+  }
+  for (const batch& each : std::exchange(state.finished, {}))
+  {
+    give_up_on(each);
+  }
+  state.being_read = 0;
+}
+
+void footprint_reader::collect_finished(context_footprints& state)
+{
+  std::vector<std::pair<id, std::size_t>> streams;
+  {
+    const auto lock = session_.lock();
+    for (const auto& [stream, batches] : state.running)
+    {
+      streams.emplace_back(stream, batches.size());
+    }
+  }
+  for (const auto& [stream, count] : streams)
+  {
+    // A stream finishes in order, so a few queries find how far it is.
+    std::size_t done = 0;
+    for (std::size_t unfinished = count, probe = count - 1; done < unfinished; probe = (done + unfinished) / 2)
+    {
+      CUevent marker        = session_.with_lock([&, stream = stream] { return state.running[stream][probe].marker; });
+      const CUresult status = driver_.cuEventQuery(marker);
+      driver_.must(status == CUDA_ERROR_NOT_READY ? CUDA_SUCCESS : status, "query a kernel");
+      done       = status == CUDA_SUCCESS ? probe + 1 : done;
+      unfinished = status == CUDA_SUCCESS ? unfinished : probe;
+    }
+    const auto lock            = session_.lock();
+    std::deque<batch>& batches = state.running[stream];
+    for (; done > 0; --done, batches.pop_front())
+    {
+      state.free_markers.push_back(batches.front().marker);
+      state.finished.push_back(std::move(batches.front()));
+    }
+    if (batches.empty())
+    {
+      state.running.erase(stream);
+    }
+  }
+}
+
+void footprint_reader::deliver(context_footprints& state)
+{
+  std::map<std::uint32_t, kernel_marks> all = state.table.take_marks();
+  for (; state.being_read > 0; --state.being_read, state.finished.pop_front())
+  {
+    batch& done = state.finished.front();
+    for (pending_kernel& kernel : done.kernels)
+    {
+      if (!state.table.understands_tensor_maps())
+      {
+        kernel.maps.clear();
+      }
+      const auto lock = session_.lock();
+      receive_(kernel, all[kernel.slot]);
+    }
+    const auto lock = session_.lock();
+    state.slots.give_back(done.slots);
+    --pending_;
+  }
+}
+
+// Whole blocks are read, since kernels that we do not follow may have marked in their other slots.
+void footprint_reader::begin_reading(context_footprints& state)
+{
+  std::vector<std::uint32_t> slots;
+  for (; state.being_read < state.finished.size(); ++state.being_read)
+  {
+    const device::slot_block block = state.finished[state.being_read].slots;
+    if (slots.size() + block.size > device::exchange::most_launches)
+    {
+      break;
+    }
+    slots.resize(slots.size() + block.size);
+    std::iota(slots.end() - block.size, slots.end(), block.first);
+  }
+  state.table.begin_reading(slots);
+}
+
+// Does what it can without waiting. Returns whether everything that had finished is delivered.
+bool footprint_reader::advance(CUcontext context, context_footprints& state, bool is_first_step)
+{
+  const std::lock_guard<std::timed_mutex> in_use{using_contexts_};
+  if (session_.stopped || session_.with_lock([&] { return state.failed; }))
+  {
+    return true;
+  }
+  try
+  {
+    const context_scope scope{driver_, context};
+    if (is_first_step)
+    {
+      collect_finished(state);
+    }
+    if (state.being_read != 0 && state.table.continue_reading())
+    {
+      waiting_for_gpu_since_ = steady::time_point::max();
+      deliver(state);
+    }
+    if (state.being_read == 0 && !state.finished.empty())
+    {
+      waiting_for_gpu_since_ = steady::now();
+      begin_reading(state);
+    }
+  }
+  catch (const std::runtime_error&) // A kernel of the program's has faulted, and the context is lost.
+  {
+    give_up_on(state);
+  }
+  return state.finished.empty();
+}
+
+void footprint_reader::read_finished()
+{
+  for (const auto& [context, state] : session_.with_lock([&] { return contexts_; }))
+  {
+    waiting_for_gpu_since_ = steady::now();
+    for (bool first = true; !advance(context, *state, first); first = false)
+    {
+      if (steady::now() - 200us > waiting_for_gpu_since_.load())
+      {
+        std::this_thread::sleep_for(50us);
+      }
+      std::this_thread::yield();
+    }
+    waiting_for_gpu_since_ = steady::time_point::max();
+  }
+}
+
+void footprint_reader::run()
+{
+  for (steady::time_point checkpoint = steady::now(); !session_.stopped;)
+  {
+    std::unique_lock<std::mutex> lock{progress_};
+    changed_.wait_for(lock, pending_ != 0 ? 2ms : 10ms, [&] { return passes_wanted_ > passes_ended_; });
+    ++passes_begun_;
+    lock.unlock();
+    session_.guarded([&] {
+      if (pending_ != 0)
+      {
+        read_finished();
+      }
+      if (steady::now() - checkpoint > 100ms)
+      {
+        checkpoint = steady::now();
+        session_.periodic_checkpoint();
+      }
+    });
+    lock.lock();
+    ++passes_ended_;
+    changed_.notify_all();
+  }
+}
+
+// The program's signals are not for this thread.
+void footprint_reader::start_thread()
+{
+  sigset_t all;
+  sigset_t previous;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &previous);
+  std::thread{[this] { run(); }}.detach();
+  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+}
+
+void footprint_reader::prepare(CUcontext context)
+{
+  const std::lock_guard<std::mutex> only_one{preparing_};
+  if (!find_context(context))
+  {
+    const context_scope scope{driver_, context};
+    auto state = std::make_shared<context_footprints>(driver_, options_.gpu_memory_mib);
+    // Creating an event blocks while any launch queue is full, perhaps behind a gate that this thread is to open.
+    state->free_markers.resize(2048);
+    for (CUevent& marker : state->free_markers)
+    {
+      driver_.must(driver_.cuEventCreate(&marker, CU_EVENT_DISABLE_TIMING), "create the checker's events");
+    }
+    std::call_once(started_, [this] { start_thread(); });
+    const auto lock    = session_.lock();
+    contexts_[context] = std::move(state);
+  }
+}
+
+launch_slots footprint_reader::reserve_slots(CUcontext context, std::size_t kernels)
+{
+  const auto lock         = session_.lock();
+  const context_ptr state = find_context(context);
+  return {context, state ? state->slots.take(kernels) : device::slot_block{}};
+}
+
+void footprint_reader::return_slots(launch_slots slots)
+{
+  const auto lock = session_.lock();
+  if (const context_ptr state = find_context(slots.context))
+  {
+    state->slots.give_back(slots.block);
+  }
+}
+
+std::uint32_t footprint_reader::assign_slot(const Sanitizer_LaunchData& launch, launch_slots slots)
+{
+  const device::slot_block block = launch.context == slots.context ? slots.block : device::slot_block{};
+  const context_ptr state        = find_context(launch.context);
+  const void* const data         = state ? state->table.callback_data(block) : nullptr;
+  const SanitizerResult given =
+    driver_.sanitizerSetLaunchCallbackData(launch.hLaunch, launch.function, launch.hStream, data);
+  return given == SANITIZER_SUCCESS ? block.slot_for(launch.gridId) : 0;
+}
+
+CUevent footprint_reader::record_marker(const stream_info& stream)
+{
+  CUevent marker = nullptr;
+  if (const auto lock = session_.lock(); const context_ptr state = find_context(stream.context))
+  {
+    if (!state->free_markers.empty())
+    {
+      marker = state->free_markers.back();
+      state->free_markers.pop_back();
+    }
+  }
+  if (marker == nullptr)
+  {
+    const context_scope scope{driver_, stream.context};
+    driver_.cuEventCreate(&marker, CU_EVENT_DISABLE_TIMING);
+  }
+  return marker != nullptr && driver_.cuEventRecord(marker, stream.handle) == CUDA_SUCCESS ? marker : nullptr;
+}
+
+void footprint_reader::return_marker(CUcontext context, CUevent marker)
+{
+  const auto lock = session_.lock();
+  if (const context_ptr state = find_context(context); state && marker != nullptr)
+  {
+    state->free_markers.push_back(marker);
+  }
+}
+
+void footprint_reader::read_when_finished(const stream_info& stream,
+                                          launch_slots slots,
+                                          std::vector<pending_kernel> kernels)
+{
+  if (slots.block.size == 0)
+  {
+    return;
+  }
+  batch launched{record_marker(stream), slots.block, std::move(kernels)};
+  const auto lock = session_.lock();
+  ++pending_;
+  if (const context_ptr state = find_context(stream.context); launched.marker != nullptr && state && !state->failed)
+  {
+    return state->running[stream.number].push_back(std::move(launched));
+  }
+  give_up_on(launched);
+}
+
+void footprint_reader::catch_up()
+{
+  if (pending_ == 0)
+  {
+    return;
+  }
+  std::unique_lock<std::mutex> lock{progress_};
+  const std::uint64_t wanted = passes_wanted_ = passes_begun_ + 1;
+  changed_.notify_all();
+  // Our stream may share a hardware queue with one that waits for this very thread.
+  while (passes_ended_ < wanted && !session_.stopped && steady::now() - 100ms < waiting_for_gpu_since_.load())
+  {
+    changed_.wait_for(lock, 10ms);
+  }
+}
+
+void footprint_reader::drain()
+{
+  for (steady::time_point progress = steady::now();
+       pending_ != 0 && !session_.stopped && steady::now() - progress < 3s;)
+  {
+    const std::size_t before = pending_;
+    std::this_thread::sleep_for(1ms);
+    catch_up();
+    progress = pending_ < before ? steady::now() : progress;
+  }
+}
+
+std::unique_lock<std::timed_mutex> footprint_reader::pause_reading()
+{
+  return {using_contexts_, 3s};
+}
+
+void footprint_reader::forget(CUcontext context)
+{
+  const auto lock = session_.lock();
+  if (const auto entry = contexts_.extract(context))
+  {
+    give_up_on(*entry.mapped());
+  }
+}
+
+} // namespace races

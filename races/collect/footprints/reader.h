@@ -1,0 +1,101 @@
+// Launches whose footprints are still on the GPU, and the thread that reads them once they have finished. The
+// program's streams never wait for that thread, so a gate cannot turn it into a deadlock.
+
+#pragma once
+
+#include "../session/stream_info.h"
+#include "tensor_maps.h"
+
+#include <chrono>
+#include <condition_variable>
+
+namespace races
+{
+
+struct pending_kernel
+{
+  id number; // For the model.
+  std::uint32_t slot;
+  std::vector<map_argument> maps;
+};
+
+struct launch_slots
+{
+  CUcontext context = nullptr;
+  device::slot_block block;
+};
+
+class footprint_reader
+{
+public:
+  // Gets each finished kernel's marks on the reading thread, with the session locked, and tells the model.
+  using receiver = std::function<void(const pending_kernel& kernel, kernel_marks& marks)>;
+
+  footprint_reader(session& state, const driver_api& driver, const settings& options, receiver receive);
+
+  // Makes the context's table, unless it has one.
+  void prepare(CUcontext context);
+
+  // Enough for that many kernels, or an empty block if there are not.
+  launch_slots reserve_slots(CUcontext context, std::size_t kernels);
+
+  // For a launch that failed.
+  void return_slots(launch_slots slots);
+
+  // From a launch callback: tells the kernel where to mark. Returns its slot, or 0 if it is to mark nothing.
+  std::uint32_t assign_slot(const Sanitizer_LaunchData& launch, launch_slots slots = {});
+
+  // These kernels are the latest work of the stream, and the model awaits their footprints.
+  void read_when_finished(const stream_info& stream, launch_slots slots, std::vector<pending_kernel> kernels);
+
+  // An event of the collector's at the end of a stream; null if that fails.
+  CUevent record_marker(const stream_info& stream);
+  void return_marker(CUcontext context, CUevent marker);
+
+  // Waits until the kernels that have finished are checked, unless the GPU is too busy for that.
+  void catch_up();
+
+  // Also waits for running kernels, for as long as some keep finishing.
+  void drain();
+
+  // While this is held, the thread uses no context. It is not acquired if the thread is stuck in the driver.
+  std::unique_lock<std::timed_mutex> pause_reading();
+  void forget(CUcontext context);
+
+private:
+  using steady = std::chrono::steady_clock;
+  struct batch;
+  struct context_footprints;
+  using context_ptr = std::shared_ptr<context_footprints>;
+
+  context_ptr find_context(CUcontext context);
+  void give_up_on(const batch& lost);
+  void give_up_on(context_footprints& state);
+  void collect_finished(context_footprints& state);
+  void deliver(context_footprints& state);
+  static void begin_reading(context_footprints& state);
+  bool advance(CUcontext context, context_footprints& state, bool is_first_step);
+  void read_finished();
+  void run();
+  void start_thread();
+
+  session& session_;
+  const driver_api& driver_;
+  const settings& options_;
+  receiver receive_;
+
+  std::map<CUcontext, context_ptr> contexts_;
+  std::mutex preparing_;
+  std::timed_mutex using_contexts_;
+  std::once_flag started_;
+  std::atomic<std::size_t> pending_{0};
+
+  std::mutex progress_;
+  std::condition_variable changed_;
+  std::uint64_t passes_begun_  = 0;
+  std::uint64_t passes_ended_  = 0;
+  std::uint64_t passes_wanted_ = 0;
+  std::atomic<steady::time_point> waiting_for_gpu_since_{steady::time_point::max()};
+};
+
+} // namespace races

@@ -1,0 +1,237 @@
+#include "page_guard.h"
+
+#include <csignal>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+#include <unistd.h>
+#include <utility>
+
+namespace races
+{
+namespace
+{
+
+// A program that installs a handler over ours may chain to it, so each time that we install ours again, it is another
+// function with a predecessor of its own.
+constexpr std::size_t most_installs = 16;
+std::array<struct sigaction, most_installs> predecessors;
+std::array<int, most_installs> installed_for;
+std::size_t installs = 0;
+
+session* signal_session        = nullptr;
+fault_handler* signal_receiver = nullptr;
+
+#ifdef __x86_64__
+constexpr bool is_supported = true;
+
+const void* instruction_of(const ucontext_t& state)
+{
+  return reinterpret_cast<const void*>(state.uc_mcontext.gregs[REG_RIP]);
+}
+
+bool is_write(const ucontext_t& state)
+{
+  return (state.uc_mcontext.gregs[REG_ERR] & 2) != 0;
+}
+
+void set_stepping(ucontext_t& state, bool on)
+{
+  constexpr greg_t trap_flag       = 0x100;
+  state.uc_mcontext.gregs[REG_EFL] = (state.uc_mcontext.gregs[REG_EFL] & ~trap_flag) | (on ? trap_flag : 0);
+}
+#else
+constexpr bool is_supported = false;
+
+const void* instruction_of(const ucontext_t&)
+{
+  return nullptr;
+}
+
+bool is_write(const ucontext_t&)
+{
+  return false;
+}
+
+void set_stepping(ucontext_t&, bool) {}
+#endif
+
+// The program's alternate signal stack may be a few kilobytes.
+void on_large_stack(const std::function<void()>& action)
+{
+  constexpr std::size_t size = 1U << 20U;
+  void* const memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+  if (memory == MAP_FAILED)
+  {
+    return signal_session->guarded(action);
+  }
+  auto* const contexts = new (memory) ucontext_t[2];
+  getcontext(&contexts[1]);
+  contexts[1].uc_stack             = {contexts + 2, 0, size - (2 * sizeof *contexts)};
+  contexts[1].uc_link              = &contexts[0];
+  this_thread().large_stack_action = &action;
+  makecontext(&contexts[1], [] { signal_session->guarded(*this_thread().large_stack_action); }, 0);
+  swapcontext(&contexts[0], &contexts[1]);
+  munmap(memory, size);
+}
+
+bool handle_fault(std::uint64_t address, ucontext_t& state)
+{
+  std::uint64_t& free_entry = this_thread().stepped_pages[this_thread().stepped_pages[0] == 0 ? 0 : 1];
+  const bool can_step       = free_entry == 0 && sigismember(&state.uc_sigmask, SIGTRAP) == 0;
+  const native_stack stack{instruction_of(state)};
+  fault_outcome outcome = fault_outcome::not_ours;
+  const auto decide     = [&] { outcome = signal_receiver->on_page_fault(address, is_write(state), can_step, stack); };
+  on_large_stack(std::cref(decide));
+  if (outcome == fault_outcome::step_over)
+  {
+    free_entry = address / page_size() * page_size();
+    unprotect_pages({free_entry, free_entry + page_size()});
+    set_stepping(state, true);
+  }
+  // Another thread may have ended the watch since the fault, so a fault is the program's only if it repeats.
+  const bool is_ours            = outcome != fault_outcome::not_ours;
+  const bool repeats            = !is_ours && this_thread().retried_address == address;
+  this_thread().retried_address = is_ours || repeats ? 0 : address;
+  return !repeats;
+}
+
+bool handle_trap(ucontext_t& state)
+{
+  if (this_thread().stepped_pages[0] == 0)
+  {
+    return false;
+  }
+  set_stepping(state, false);
+  on_large_stack([] {
+    for (const std::uint64_t page : this_thread().stepped_pages)
+    {
+      signal_receiver->restore_protection({page, page == 0 ? 0 : page + page_size()});
+    }
+  });
+  this_thread().stepped_pages = {};
+  return true;
+}
+
+// Does what the kernel would have done without us.
+void forward(struct sigaction& predecessor, int number, siginfo_t* info, ucontext_t& state)
+{
+  const struct sigaction action = predecessor;
+  if (action.sa_handler == SIG_IGN && info->si_code <= 0)
+  {
+    return;
+  }
+  if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN)
+  {
+    signal(number, SIG_DFL);
+    raise(number);
+    return;
+  }
+  if ((action.sa_flags & SA_RESETHAND) != 0)
+  {
+    predecessor = {};
+  }
+  sigset_t blocked;
+  sigorset(&blocked, &state.uc_sigmask, &action.sa_mask);
+  if ((action.sa_flags & SA_NODEFER) == 0)
+  {
+    sigaddset(&blocked, number);
+  }
+  pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
+  (action.sa_flags & SA_SIGINFO) != 0 ? action.sa_sigaction(number, info, &state) : action.sa_handler(number);
+}
+
+template <std::size_t Install>
+void handler(int number, siginfo_t* info, void* context)
+{
+  const int saved_errno = errno;
+  auto& state           = *static_cast<ucontext_t*>(context);
+  const bool handled =
+    number == SIGTRAP ? handle_trap(state) : info->si_code == SEGV_ACCERR && handle_fault(id_of(info->si_addr), state);
+  errno = saved_errno;
+  if (!handled)
+  {
+    forward(predecessors[Install], number, info, state);
+  }
+}
+
+template <std::size_t... Installs>
+constexpr auto make_handlers(std::index_sequence<Installs...>)
+{
+  return std::array{&handler<Installs>...};
+}
+
+constexpr auto signal_handlers = make_handlers(std::make_index_sequence<most_installs>{});
+
+bool install_handler(int number)
+{
+  struct sigaction current = {};
+  sigaction(number, nullptr, &current);
+  if (std::find(signal_handlers.begin(), signal_handlers.end(), current.sa_sigaction) != signal_handlers.end())
+  {
+    return true;
+  }
+  std::size_t index = 0;
+  while (index < installs && (installed_for[index] != number || predecessors[index].sa_handler != current.sa_handler))
+  {
+    ++index;
+  }
+  if (index == most_installs)
+  {
+    return false;
+  }
+  installs              = std::max(installs, index + 1);
+  installed_for[index]  = number;
+  predecessors[index]   = current;
+  struct sigaction ours = {};
+  ours.sa_sigaction     = signal_handlers[index];
+  ours.sa_flags         = SA_SIGINFO | (current.sa_flags & (SA_ONSTACK | SA_RESTART));
+  sigfillset(&ours.sa_mask);
+  return sigaction(number, &ours, nullptr) == 0;
+}
+
+bool set_protection(byte_range pages, int protection)
+{
+  return pages.empty() || mprotect(reinterpret_cast<void*>(pages.begin), pages.size(), protection) == 0;
+}
+
+} // namespace
+
+void set_fault_handler(session& state, fault_handler& handler)
+{
+  signal_session  = &state;
+  signal_receiver = &handler;
+}
+
+std::uint64_t page_size()
+{
+  return getpagesize();
+}
+
+// The kernel adds 0 to a word, atomically, and fails rather than faults.
+bool is_writable(std::uint64_t page)
+{
+  int nobody_waits = 0;
+  return syscall(SYS_futex,
+                 &nobody_waits,
+                 FUTEX_WAKE_OP_PRIVATE,
+                 0,
+                 nullptr,
+                 page,
+                 FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_LT, 0))
+        >= 0
+      || errno != EFAULT;
+}
+
+bool protect_pages(byte_range pages, int protection)
+{
+  return is_supported && install_handler(SIGSEGV) && install_handler(SIGTRAP) && set_protection(pages, protection);
+}
+
+void unprotect_pages(byte_range pages)
+{
+  set_protection(pages, PROT_READ | PROT_WRITE);
+}
+
+} // namespace races

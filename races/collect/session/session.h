@@ -1,0 +1,107 @@
+// A process's model, and the file through which the cuda-events command learns of it.
+//
+// The session's lock also guards the state of the other parts, since that must change in the order in which the model
+// is told. The driver holds locks of its own during some callbacks, so it is never called under ours.
+
+#pragma once
+
+#include "../../model/reasons.h"
+#include "../../records/records.h"
+#include "settings.h"
+#include "thread_state.h"
+
+#include <atomic>
+#include <mutex>
+
+namespace races
+{
+
+inline operation make_operation(operation_kind kind, id stream = 0, id object = 0, id site = 0)
+{
+  return {kind, stream, object, site};
+}
+
+inline id id_of(const void* handle)
+{
+  return reinterpret_cast<id>(handle);
+}
+
+// An event that only the model knows. It is destroyed there with its last owner.
+using model_event = std::shared_ptr<const id>;
+
+// Its functions take the lock themselves.
+class session
+{
+public:
+  explicit session(const settings& options);
+
+  [[nodiscard]] std::unique_lock<std::recursive_mutex> lock()
+  {
+    return std::unique_lock{mutex};
+  }
+
+  template <class Action>
+  auto with_lock(Action action)
+  {
+    const auto held = lock();
+    return action();
+  }
+
+  // Runs `action` as the collector's own work. A failure is reported, and ends the checking but not the program.
+  void guarded(const std::function<void()>& action) noexcept;
+
+  // Gives an operation to the model and the log. A new finding is written at once.
+  void emit(operation op);
+
+  void emit(operation_kind kind, id stream = 0, id object = 0, id site = 0)
+  {
+    emit(make_operation(kind, stream, object, site));
+  }
+
+  void count_unchecked(reason why, std::uint64_t count = 1);
+  id name(std::string_view text);
+
+  // Odd, so that it is never the address of an event.
+  id new_id()
+  {
+    return last_id_ += 2;
+  }
+
+  model_event new_event();
+  model_event copy_event(id event);
+
+  // The work that a stream has been given so far.
+  model_event event_after_stream(id stream);
+
+  // The same for a context, or for all of them.
+  model_event event_after_context(id context = 0);
+
+  void write(const std::string& line);
+
+  // Writes the counts and all that is buffered. A program that waits very often does not get to fill the disk.
+  void checkpoint();
+  void periodic_checkpoint();
+
+  void end();
+
+  checker model; // It needs the lock.
+  std::recursive_mutex mutex;
+
+  // Set after a failure, at exit and in the child of a fork. Nothing is checked then.
+  std::atomic<bool> stopped{false};
+  std::function<void()> after_failure;
+
+private:
+  void flush();
+
+  std::string path_;
+  std::string buffer_;
+  bool logging_;
+  bool complained_ = false;
+  result_records results_;
+  std::unordered_map<std::string, id> names_;
+  std::atomic<id> last_id_{1};
+  int checkpoints_left_ = 0;
+};
+
+} // namespace races

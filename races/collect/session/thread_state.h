@@ -1,0 +1,49 @@
+// All that the collector keeps for one thread.
+
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+
+namespace races
+{
+
+struct kernel_launch;
+struct graph_launch;
+
+// What is to be done when a driver call returns.
+using after_call = std::function<void(bool succeeded)>;
+
+// It has no destructor, since a thread may make calls while its thread-local objects are destroyed.
+struct thread_state
+{
+  bool in_collector; // Callbacks that the collector causes itself are ignored.
+  bool is_counted;
+
+  int call_depth; // How many driver calls that have a handler the thread is in.
+  after_call* after_current_call;
+  kernel_launch* current_kernel;
+  graph_launch* current_graph;
+
+  static constexpr int deepest_range = 32;
+  std::array<std::array<char, 128>, deepest_range> range_names;
+  int range_depth;
+
+  std::uint64_t retried_address;
+  std::array<std::uint64_t, 2> stepped_pages;
+  const std::function<void()>* large_stack_action;
+};
+
+inline thread_state& this_thread()
+{
+  thread_local thread_state state{};
+  return state;
+}
+
+inline bool in_handled_call()
+{
+  return this_thread().call_depth != 0;
+}
+
+} // namespace races

@@ -1,0 +1,114 @@
+#include "call_sites.h"
+
+#include <execinfo.h>
+#include <filesystem>
+#include <link.h>
+
+namespace races
+{
+namespace
+{
+
+std::string describe_python(const source_line& source)
+{
+  return json_object({{"file", json_text(source.file)},
+                      {"line", std::to_string(std::max(source.line, 0))},
+                      {"function", json_text(source.function)}});
+}
+
+struct native_frame
+{
+  std::uintptr_t address; // As in the module's file.
+  std::string module;
+};
+
+native_frame locate(const void* return_address)
+{
+  native_frame found{reinterpret_cast<std::uintptr_t>(return_address) - 1, {}};
+  const auto look_in = [](dl_phdr_info* module, std::size_t, void* data) {
+    auto& wanted = *static_cast<native_frame*>(data);
+    for (const auto* part = module->dlpi_phdr; part != module->dlpi_phdr + module->dlpi_phnum; ++part)
+    {
+      if (part->p_type == PT_LOAD && wanted.address - module->dlpi_addr - part->p_vaddr < part->p_memsz)
+      {
+        wanted = {wanted.address - module->dlpi_addr,
+                  *module->dlpi_name != '\0' ? module->dlpi_name : "/proc/self/exe"};
+        return 1;
+      }
+    }
+    return 0;
+  };
+  dl_iterate_phdr(look_in, &found);
+  return found;
+}
+
+std::string describe_native(const void* return_address)
+{
+  const native_frame frame = locate(return_address);
+  std::error_code deleted;
+  const std::string path = std::filesystem::canonical(frame.module, deleted);
+  return json_object({{"module", json_text(deleted ? frame.module : path)}, {"offset", std::to_string(frame.address)}});
+}
+
+} // namespace
+
+native_stack::native_stack(const void* faulting)
+    : end(backtrace(frames.data(), static_cast<int>(frames.size())))
+{
+  if (auto* const found = std::find(frames.data(), frames.data() + end, faulting); found != frames.data() + end)
+  {
+    *found = static_cast<char*>(*found) + 1; // It is the instruction itself, and no return address.
+    first  = static_cast<int>(found - frames.data());
+  }
+}
+
+call_sites::call_sites(session& state)
+    : session_(state)
+{
+  [[maybe_unused]] const native_stack first;
+}
+
+bool is_in_math_library()
+{
+  const native_stack stack;
+  return std::any_of(stack.frames.begin(), stack.frames.begin() + stack.end, [](const void* frame) {
+    const std::string name = std::filesystem::path{locate(frame).module}.filename();
+    const std::array libraries{"libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver", "libcusparse"};
+    return std::any_of(libraries.begin(), libraries.end(), [&](const char* each) { return name.rfind(each, 0) == 0; });
+  });
+}
+
+// `describe` gives the frames as JSON. It takes the loader's lock, so it runs outside ours.
+template <class Frame, class Describe>
+id call_sites::site_for(const std::vector<Frame>& frames, Describe describe)
+{
+  const std::string key{reinterpret_cast<const char*>(frames.data()), frames.size() * sizeof(Frame)};
+  {
+    const auto lock = session_.lock();
+    if (const auto found = by_stack_.find(key); found != by_stack_.end())
+    {
+      return found->second;
+    }
+  }
+  std::vector<std::string> described(frames.size());
+  std::transform(frames.begin(), frames.end(), described.begin(), describe);
+  const auto lock         = session_.lock();
+  const auto [at, is_new] = by_stack_.try_emplace(key, by_stack_.size() + 1);
+  if (is_new)
+  {
+    session_.write(record_line("site", {{"id", std::to_string(at->second)}, {"frames", json_array(described)}}));
+  }
+  return at->second;
+}
+
+id call_sites::current(const native_stack* native)
+{
+  if (const std::vector<python_frame> python = python_.stack(); !python.empty())
+  {
+    return site_for(python, [&](const python_frame& frame) { return describe_python(python_.source_of(frame)); });
+  }
+  const native_stack stack = native != nullptr ? *native : native_stack{};
+  return site_for(std::vector(stack.frames.begin() + stack.first, stack.frames.begin() + stack.end), describe_native);
+}
+
+} // namespace races

@@ -1,0 +1,42 @@
+// Call stacks, each written once and then known by its number. The command turns addresses into lines.
+
+#pragma once
+
+#include "../session/session.h"
+#include "python_stack.h"
+
+namespace races
+{
+
+// In a signal handler, it starts at the instruction `faulting`.
+struct native_stack
+{
+  explicit native_stack(const void* faulting = nullptr);
+
+  std::array<void*, 48> frames;
+  int first = 0;
+  int end;
+};
+
+// Whether the thread is in a call of one of NVIDIA's shared math libraries.
+bool is_in_math_library();
+
+class call_sites
+{
+public:
+  // Loads what a first stack would load, which is not safe in every callback.
+  explicit call_sites(session& state);
+
+  // The thread's Python stack if it has one, or else its native stack, or the one given.
+  id current(const native_stack* native = nullptr);
+
+private:
+  template <class Frame, class Describe>
+  id site_for(const std::vector<Frame>& frames, Describe describe);
+
+  session& session_;
+  python_interpreter python_;
+  std::unordered_map<std::string, id> by_stack_;
+};
+
+} // namespace races
