@@ -1,8 +1,12 @@
 """Demangles and shortens the names of C++ functions."""
 
-import ctypes
+import contextlib
 import functools
 import re
+import sys
+from subprocess import DEVNULL, PIPE, Popen
+
+from . import demangler
 
 _WIDTH = 72
 _ANONYMOUS = "(anonymous namespace)::"
@@ -10,23 +14,28 @@ _OPERATOR = re.compile(r"\boperator(?:\(\)|<=>|<<=?|>>=?|->\*?|[<>]=?| (?=\w))")
 
 
 @functools.cache
-def _runtime() -> ctypes.CDLL:
-    library = ctypes.CDLL("libstdc++.so.6")
-    library.__cxa_demangle.restype = ctypes.c_void_p
-    return library
+def _demangler() -> "Popen[bytes]":
+    """It ends when its input does. In a session of its own, it gets none of the terminal's signals."""
+    command = [sys.executable, "-I", "-S", demangler.__file__]
+    return Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, start_new_session=True)
 
 
 @functools.cache
 def demangle(name: str) -> str:
-    """The name as it is written in C++, or unchanged if it is not mangled."""
-    if not name.startswith("_Z"):
+    """The name as it is written in C++. It is unchanged if it is not mangled, or would expand beyond reason."""
+    if not name.startswith("_Z") or not name.isprintable():
         return name
-    address = _runtime().__cxa_demangle(name.encode(errors="replace"), None, None, None)
-    if not address:
+    process = _demangler()
+    assert process.stdin and process.stdout
+    with contextlib.suppress(BrokenPipeError):
+        process.stdin.write(name.encode() + b"\n")
+        process.stdin.flush()
+    answer = process.stdout.readline()
+    if not answer.endswith(b"\n"):
+        process.communicate()
+        _demangler.cache_clear()
         return name
-    text = ctypes.string_at(address).decode(errors="replace")
-    _runtime().free(ctypes.c_void_p(address))
-    return re.sub(r" \[clone [^\]]*\]", "", text)
+    return re.sub(r" \[clone [^\]]*\]", "", answer[:-1].decode(errors="replace")) or name
 
 
 def _depths(name: str) -> list[int]:
@@ -39,6 +48,7 @@ def _depths(name: str) -> list[int]:
     return depths
 
 
+@functools.cache
 def split(name: str) -> tuple[str, str]:
     """A demangled name without its return type, and its parameter list, which is empty if it has none."""
     name = name.replace(_ANONYMOUS, "")
