@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -12,7 +13,9 @@ from pathlib import Path
 from subprocess import PIPE
 
 import pytest
-from test_races_support import COMMAND, END, PROCESS, RACY, check, finding, program, races
+from test_races_support import CLEAN, COMMAND, PROCESS, RACY, check, finding, program, races, totals
+
+from cuda_events._races import environment
 
 
 @contextlib.contextmanager
@@ -64,23 +67,57 @@ def test_the_signal_mask_and_ignored_signals_pass_through():
 
 def test_the_environment_gains_only_the_checkers_variables():
     stale = {"CUDA_EVENTS_RACES_LOG": "1", "CUDA_EVENTS_RACES_GPU_MEMORY": "16"}
+    stale |= {"CUDA_EVENTS_RACES_KEEP_DISPLACED": "1", "CUDA_EVENTS_RACES_ALLOW_UNCHECKED": "1"}
     added = dict(environment_of(**stale).items() - os.environ.items())
     assert Path(added.pop("CUDA_EVENTS_RACES_SANITIZER")).is_file()
     assert not Path(added.pop("CUDA_EVENTS_RACES_DIR")).exists()
     assert Path(added["CUDA_INJECTION64_PATH"]).name == "libcuda_events_races.so"
     assert added.pop("CUDA_INJECTION64_PATH") == added.pop("NVTX_INJECTION64_PATH")
-    assert added == {"CUDA_EVENTS_RACES_HOST_READS": "pages"}
+    assert added.pop("LD_PRELOAD").split(":")[0] == str(environment.PRELOAD)
+    assert added == {"CUDA_EVENTS_RACES_HOST_READS": "all"}
 
 
 def test_options_reach_the_collector(tmp_path):
-    options = "--host-reads=all", "--gpu-memory", "64", "--log", tmp_path / "log"
-    variables = environment_of(*options, NVTX_INJECTION64_PATH="other.so")
-    assert [variables[f"CUDA_EVENTS_RACES_{name}"] for name in ("HOST_READS", "GPU_MEMORY", "LOG")] == [
-        "all",
-        "64",
-        "1",
-    ]
+    options = "--host-reads=pages", "--gpu-memory", "64", "--log", tmp_path / "log", "--allow-unchecked"
+    variables = environment_of(*options, "--suppressions", os.devnull, NVTX_INJECTION64_PATH="other.so")
+    expected = {"HOST_READS": "pages", "GPU_MEMORY": "64", "LOG": "1", "KEEP_DISPLACED": "1", "ALLOW_UNCHECKED": "1"}
+    assert {name: variables[f"CUDA_EVENTS_RACES_{name}"] for name in expected} == expected
     assert variables["NVTX_INJECTION64_PATH"] == "other.so"
+
+
+def test_our_library_is_preloaded_first_and_once_however_runs_are_nested():
+    done = races("--", *COMMAND, "--", "printenv", "LD_PRELOAD", variables={"LD_PRELOAD": "libm.so.6 libdl.so.2"})
+    assert done.stdout == f"{environment.PRELOAD}:libm.so.6:libdl.so.2\n"
+
+
+@pytest.fixture
+def installed_in(tmp_path, python):
+    """Runs the command as if its preloaded library were in a folder of the given name."""
+
+    def run(folder, *arguments, **variables):
+        library = tmp_path / folder / environment.PRELOAD.name
+        library.parent.mkdir()
+        library.write_bytes(environment.PRELOAD.read_bytes())
+        source = f"""
+            from cuda_events import _cli
+            from cuda_events._races import environment
+            environment.PRELOAD = environment.Path({str(library)!r})
+            print(_cli.main(["races", *{arguments!r}]))
+        """
+        return library, python(source, **variables)
+
+    return run
+
+
+@pytest.mark.parametrize("folder", ["my env", "a:b"])
+def test_the_library_is_preloaded_from_a_folder_that_ld_preload_cannot_name(installed_in, folder):
+    library, done = installed_in(folder, "--", "cat", "/proc/self/maps")
+    assert str(library) in done.stdout and "cannot be preloaded" not in done.stderr
+
+
+def test_the_remedy_is_named_if_ld_preload_cannot_name_the_temporary_folder_either(tmp_path, installed_in):
+    _, done = installed_in("my env", "--", "echo", TMPDIR=str(tmp_path / "my env"))
+    assert done.stdout == "70\n" and "Set TMPDIR" in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -119,41 +156,22 @@ def test_a_program_that_cannot_run_has_a_shells_status_and_changes_no_file(tmp_p
     assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"log": "before"}
 
 
-def test_another_tool_prevents_attaching():
-    done = races("--", "echo", variables={"CUDA_INJECTION64_PATH": "/opt/profiler.so"})
-    assert (done.returncode, done.stdout) == (70, "") and "another tool is attached" in done.stderr
-
-
-@pytest.mark.parametrize(("name", "message"), [("COLLECTOR", "does not load"), ("SANITIZER_PACKAGE", "is missing")])
-def test_a_broken_installation_prevents_attaching(python, name, message):
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("COLLECTOR", "'absent'", "does not load"),
+        ("PRELOAD", "environment.Path('absent')", "the library absent is missing"),
+        ("SANITIZER_PACKAGE", "'absent'", "the package absent is missing"),
+    ],
+)
+def test_a_broken_installation_prevents_attaching(python, name, value, message):
     done = python(f"""
         from cuda_events import _cli
         from cuda_events._races import environment
-        environment.{name} = "absent"
+        environment.{name} = {value}
         print(_cli.main(["races", "--", "echo"]))
     """)
     assert done.stdout == "70\n" and message in done.stderr
-
-
-ERROR = {"type": "error", "message": "another subscriber exists"}
-
-
-@pytest.mark.parametrize(
-    ("records", "status"),
-    [
-        ([PROCESS, END], 5),
-        (RACY, 66),
-        ([PROCESS, finding(doubt="kernel_flags")], 5),
-        ([PROCESS, ERROR], 70),
-        ([*RACY, ERROR], 66),
-        ([PROCESS, {"type": "finding"}], 70),
-    ],
-)
-def test_a_race_outranks_a_failure_which_outranks_the_programs_status(tmp_path, records, status):
-    done, report = check(tmp_path, records, then="sys.exit(5)")
-    assert done.returncode == status
-    assert all(f"error: {error}" in done.stderr for error in report["errors"])
-    assert ("the checker failed" in done.stderr) == (status == 70)
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL, signal.SIGPIPE])
@@ -161,8 +179,8 @@ def test_the_command_dies_as_the_program_did_unless_there_is_a_race(tmp_path, nu
     die = f"os.execlp('sh', 'sh', '-c', 'kill -{number.value} $$')"
     # Python ignores SIGPIPE, and a background job inherits an ignored SIGINT.
     die = "signal.signal(signal.SIGPIPE, signal.SIG_DFL); signal.signal(signal.SIGINT, signal.SIG_DFL); " + die
-    done, _ = check(tmp_path, [PROCESS], then=die)
-    assert done.returncode == -number and "found no races" in done.stderr and "may be unchecked" in done.stderr
+    done, _ = check(tmp_path, [PROCESS, totals(in_flight=1)], then=die)
+    assert done.returncode == -number and "incomplete" in done.stderr and "1 operation still in flight" in done.stderr
     assert check(tmp_path, RACY, then=die)[0].returncode == 66
 
 
@@ -176,7 +194,7 @@ ECHO_SIGNALS = """
 
 
 def test_signals_are_forwarded():
-    with started("--", *program(then=ECHO_SIGNALS)) as process:
+    with started("--", *program(CLEAN, ECHO_SIGNALS)) as process:
         assert process.stdout.readline() == "ready\n"
         for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGUSR1, signal.SIGTERM):
             process.send_signal(number)
@@ -196,7 +214,7 @@ def terminal():
 def test_an_interrupt_from_the_terminal_arrives_once(terminal):
     keyboard, device = terminal
     options = {"stdin": device, "start_new_session": True, "preexec_fn": lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)}
-    with started("--", *program(then=ECHO_SIGNALS), **options) as process:
+    with started("--", *program(CLEAN, ECHO_SIGNALS), **options) as process:
         assert process.stdout.readline() == "ready\n"
         # While the command is stopped, a second interrupt cannot merge with the first.
         process.send_signal(signal.SIGSTOP)
@@ -225,6 +243,7 @@ def test_a_finding_appears_at_once_and_survives_a_kill(tmp_path):
         assert process.stdout.read() == ""  # The pipe closes only if the program has ended too.
     report = json.loads((tmp_path / "report").read_text())
     assert len(report["findings"]) == 1 and not report["complete"]
+    assert report["verdict"] == "races" and "it had not ended" in report["incomplete"][0]
 
 
 def test_a_record_may_arrive_in_pieces_or_never_be_finished():
@@ -244,6 +263,14 @@ def test_the_status_and_the_json_survive_a_closed_standard_error(tmp_path):
     assert json.loads((tmp_path / "report").read_text())["complete"]
 
 
+def test_a_report_waits_for_a_full_pipe_that_the_program_has_made_non_blocking():
+    message = "x" * (1 << 20)
+    source = "os.set_blocking(2, False); emit({'type': 'error', 'message': 'x' * (1 << 20)})"
+    with started("--", *program(CLEAN, source)) as process:
+        select.select([process.stderr], [], [])
+        assert message in process.stderr.read()
+
+
 def test_json_can_go_to_a_pipe_or_through_a_link(tmp_path):
     assert json.loads(races("--json", "/dev/stdout", "--", *program(RACY)).stdout)["complete"]
     (tmp_path / "link").symlink_to("target")
@@ -252,7 +279,7 @@ def test_json_can_go_to_a_pipe_or_through_a_link(tmp_path):
 
 
 def test_a_full_disk_is_an_error_that_lets_the_program_finish():
-    done = races("--log", "/dev/full", "--", "echo", "finished")
+    done = races("--allow-unchecked", "--log", "/dev/full", "--", "echo", "finished")
     assert (done.returncode, done.stdout) == (70, "finished\n") and "cannot write /dev/full" in done.stderr
 
 

@@ -2,21 +2,30 @@
 
 import gzip
 import json
+import resource
 
 import pytest
-from test_races_support import END, PROCESS, RACY, SITES, finding, program, races, totals
-
-HEADER = b'{"format":"cuda-events races log","version":1}\n'
-CLOSING = b'{"type":"close"}\n'
-
-
-def lines(*records, process=1):
-    return b"".join(json.dumps({**record, "process": process}).encode() + b"\n" for record in records)
-
-
-def replay(folder, content, *options):
-    (folder / "log").write_bytes(content)
-    return races("--replay", "log", *options, cwd=folder)
+from test_races_support import (
+    CLOSING,
+    END,
+    HEADER,
+    PROCESS,
+    RACY,
+    SITES,
+    STREAMS,
+    finding,
+    frame,
+    kernel,
+    lines,
+    log_of,
+    named,
+    op,
+    program,
+    races,
+    replay,
+    site,
+    totals,
+)
 
 
 @pytest.fixture
@@ -26,12 +35,14 @@ def replay_conclusions(tmp_path, python):
     def run(content):
         (tmp_path / "log").write_bytes(content)
         done = python(f"""
-            import json, sys, types
+            import json
+            from cuda_events import _race_model
             class Checker(list):
+                def __init__(self, keep_displaced): pass
                 apply = list.append
                 def finish(self): pass
                 def take_records(self): return "".join(json.dumps(each["says"]) + "\\n" for each in self).encode()
-            sys.modules["cuda_events._race_model"] = types.SimpleNamespace(Checker=Checker)
+            _race_model.Checker = Checker
             from cuda_events._cli import main
             print(main(["races", "--replay", "{tmp_path}/log", "--json", "{tmp_path}/report"]))
         """)
@@ -50,7 +61,8 @@ def test_a_log_holds_each_process_but_no_conclusions(tmp_path):
     races("--log", tmp_path / "log", "--", *program(records, f"os.wait() if os.fork() else emit(*{records!r})"))
     header, *body, closing = (tmp_path / "log").read_bytes().splitlines(keepends=True)
     assert (header, closing) == (HEADER, CLOSING)
-    expected = [{**record, "process": number} for number in (1, 2) for record in (PROCESS, *SITES, operation, END)]
+    logged = PROCESS, *SITES, operation, END, {"type": "state", "in_flight": 0, "unwritten": 0}
+    expected = [{**record, "process": number} for number in (1, 2) for record in logged]
     assert sorted(map(json.loads, body), key=lambda record: record["process"]) == expected
 
 
@@ -69,7 +81,7 @@ def test_a_log_that_is_cut_off_gives_its_findings_and_an_error(replay_conclusion
 
 
 def test_an_editors_changes_make_no_difference(tmp_path):
-    content = HEADER + lines(PROCESS, END) + CLOSING
+    content = log_of(*STREAMS, kernel(1, "write"))
     plain = replay(tmp_path, content)
     edited = replay(tmp_path, b"\xef\xbb\xbf\r\n" + content.replace(b"\n", b"\r\n\r\n").rstrip())
     assert (plain.returncode, edited.returncode, edited.stdout) == (0, 0, plain.stdout)
@@ -77,7 +89,7 @@ def test_an_editors_changes_make_no_difference(tmp_path):
 
 def test_a_failure_of_the_checker_is_replayed(tmp_path):
     done = replay(tmp_path, HEADER + lines(PROCESS, {"type": "error", "message": "it broke"}) + CLOSING)
-    assert done.returncode == 70 and "error: it broke" in done.stdout
+    assert done.returncode == 70 and "The checker failed: it broke." in done.stdout
 
 
 @pytest.mark.parametrize(
@@ -86,7 +98,7 @@ def test_a_failure_of_the_checker_is_replayed(tmp_path):
         (b"", "log:1: the log is empty"),
         (b"\x7fELF" + bytes(9000), "log:1: this is not a log"),
         (b'{"format":"cuda-events races","version":1}\n', "log:1: this is not a log"),
-        (HEADER.replace(b"1", b"2"), "log:1: the log has version 2"),
+        (log_of(version=3), "log:1: the log has version 3"),
         (HEADER.decode().encode("utf-16"), "log:1: the file is UTF-16"),
         (gzip.compress(HEADER), "log:1: the file is compressed"),
         (HEADER + b"\n{oops\n" + CLOSING, "log:3: the log is damaged at this line: it is not valid JSON"),
@@ -94,6 +106,10 @@ def test_a_failure_of_the_checker_is_replayed(tmp_path):
         (HEADER + b'{"type":"end"}\n' + CLOSING, '"process" must be a whole number'),
         (HEADER + lines({"type": "site", "id": 1, "frames": [{"line": "x"}]}) + CLOSING, '"line" must be'),
         (HEADER + lines({"type": "op"}) + CLOSING, "log:2: the log is damaged"),
+        (log_of(op("work", accesses=[[1, "x", 4]])), 'the field "accesses" has an invalid value'),
+        (log_of(op("graph_node", after=1)), 'the field "after" has an invalid value'),
+        (log_of(named(1, 2)), 'the field "text" has an invalid value'),
+        (log_of({"type": "state", "in_flight": 0}), '"unwritten" must be a whole number'),
         (HEADER + lines(finding()) + CLOSING, 'the type "finding" is unknown'),
         ((HEADER + CLOSING) * 2, "log:3: the log is damaged at this line: it follows the closing record"),
     ],
@@ -109,3 +125,47 @@ def test_a_bad_log_is_named_with_its_line_and_leaves_the_json_alone(tmp_path, co
 def test_a_missing_log_is_an_error(tmp_path):
     done = races("--replay", "missing", cwd=tmp_path)
     assert done.returncode == 2 and "cannot read the log missing" in done.stderr
+
+
+@pytest.mark.parametrize(("reason", "status"), [("unpatched", 70), ("managed", 0)])
+def test_a_log_of_version_1_gets_todays_verdict(tmp_path, reason, status):
+    content = log_of(*STREAMS, kernel(1, "write"), named(1, reason), op("unchecked", name=1, value=2), version=1)
+    done = replay(tmp_path, content)
+    assert (done.returncode, "incomplete" in done.stdout) == (status, status == 70)
+
+
+NCCL = [
+    named(1, "_Z21ncclDevKernel_GenericPv"),
+    site(1, {"module": "/lib/libnccl.so.2", "offset": 5}),
+    site(2, frame("/site-packages/torch/distributed/distributed_c10d.py", 9, "all_reduce")),
+    site(3, frame("train.py", 9, "step")),
+]
+
+
+@pytest.mark.parametrize(
+    ("version", "other", "certain"),
+    [
+        (1, {"name": 1}, False),
+        (1, {"site": 1}, False),
+        (1, {"site": 2}, False),
+        (1, {"site": 3}, True),
+        (2, {"name": 1}, True),
+    ],
+)
+def test_in_version_1_a_race_within_nccl_is_only_possible(tmp_path, version, other, certain):
+    content = log_of(*STREAMS, *NCCL, kernel(1, "write", **other), kernel(2, "read", name=1), version=version)
+    done = replay(tmp_path, content)
+    assert (done.returncode, "which memory is NCCL's own" in done.stdout) == (66 if certain else 0, not certain)
+
+
+@pytest.mark.parametrize("mebibytes", [60, 130, 180])
+def test_a_replay_that_runs_out_of_memory_fails_with_a_message(tmp_path, mebibytes):
+    """The limit decides whether memory runs out in Python or in C++."""
+    accesses = [[1, 4096 * number, 4] for number in range(1, 600_000)]
+    content = log_of(*STREAMS, *(op("work", stream=stream, accesses=accesses) for stream in (1, 2)))
+    limit = mebibytes << 20
+    done = replay(tmp_path, content, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (limit, limit)))
+    assert (done.returncode, done.stderr) == (
+        70,
+        "cuda-events races: error: out of memory, so the check is incomplete\n",
+    )

@@ -1,9 +1,10 @@
 """What the report, the summary and the JSON say."""
 
 import pytest
-from test_races_support import END, PROCESS, RACY, SITES, check, finding, frame, side, site, totals
+from test_races_support import END, PROCESS, RACY, SITES, check, exponential_name, finding, frame, side, site, totals
 
-from cuda_events._races import names, summary
+from cuda_events import _race_model
+from cuda_events._races import names
 
 
 def test_a_race_is_told_in_full(tmp_path):
@@ -35,7 +36,7 @@ def test_a_race_is_told_in_full(tmp_path):
         "cuda-events races: found 1 race",
         "  race 1: read after write: fill at pipeline.py:31, then twice at pipeline.py:47 (seen 40 times)",
         "  Checked 80 kernels and 1 copy on 2 streams, in 1 process.",
-        "  Not checked:",
+        "  Not checked (limits that do not change the status):",
         "    Host accesses to 2 managed allocations were not checked.",
     ]
     assert (report["format"], report["version"], report["unchecked"]) == ("cuda-events races", 1, {"managed": 2})
@@ -103,10 +104,17 @@ def test_pythons_location_skips_packages_and_generated_code(tmp_path):
 
 
 def test_every_blind_spot_is_in_the_summary(tmp_path):
-    counts = {key: number for number, key in enumerate([*summary._UNCHECKED, "novel"], 101)}
+    kinds = {key: kind for key, kind, *_ in _race_model.reasons()} | {"novel": "lost"}
+    counts = {key: number for number, key in enumerate(kinds, 501)}
     done, _ = check(tmp_path, [PROCESS, totals(in_flight=3, **counts), END])
-    assert [key for key, number in counts.items() if str(number) not in done.stderr] == []
-    assert all(text in done.stderr for text in ("--host-reads=all", "--gpu-memory", "novel: ", "3 operations"))
+    lost, standing = done.stderr.split("  Incomplete")[1].split("  Not checked")
+    assert {key for key, number in counts.items() if str(number) in lost} == {
+        key for key in kinds if kinds[key] == "lost"
+    }
+    assert {key for key, number in counts.items() if str(number) in standing} == {
+        key for key in kinds if kinds[key] == "standing"
+    }
+    assert all(text in lost for text in ("--gpu-memory", '"novel"', "3 operations"))
 
 
 def test_names_cannot_command_the_terminal_or_forge_a_line(tmp_path):
@@ -125,6 +133,19 @@ def test_a_long_name_is_short_in_the_text_and_whole_in_json(tmp_path):
     assert report["findings"][0]["first"]["name"].startswith("void at::native::vectorized_elementwise_kernel<4, at::")
 
 
+@pytest.mark.parametrize("levels", [12, 16, 36])
+def test_a_name_that_expands_exponentially_stays_mangled_and_spares_the_next(tmp_path, levels):
+    name = exponential_name(levels)
+    done, report = check(tmp_path, [PROCESS, *SITES, finding(first=side("write", name, 14, 1))])
+    assert f"  {name[:69]}...  " in done.stderr and "twice(float*, float const*)" in done.stderr
+    assert report["findings"][0]["first"]["name"] == name
+
+
+def test_a_name_of_many_kilobytes_is_demangled():
+    name = names.demangle(exponential_name(9))
+    assert name.startswith("f(P<int, int>, P<P<int, int>, P<int, int> >, ") and len(name) > 16_000
+
+
 @pytest.mark.parametrize(
     ("name", "qualified"),
     [
@@ -135,6 +156,7 @@ def test_a_long_name_is_short_in_the_text_and_whole_in_json(tmp_path):
         ("_ZN12_GLOBAL__N_14anonEPf", "anon"),
         ("_Z4fillPf.cold", "fill"),
         ("_ZZ4mainENKUlvE_clEv", "main::{...}::operator()"),
+        ("_Z1f\n_Z1gv", "_Z1f\n_Z1gv"),
         ("_ZN3LoglsEi", "Log::operator<<"),
     ],
 )
@@ -160,6 +182,6 @@ def test_a_race_inside_one_call_of_a_package_shows_the_packages_lines(tmp_path):
 
 @pytest.mark.parametrize("status", [0, 1])
 def test_a_program_that_fails_while_pages_are_protected_gets_a_hint(tmp_path, status):
-    watched = {"type": "totals", "checked": {"host_transfers": 1}, "unchecked": {}}
+    watched = {"type": "totals", "checked": {"copies": 1, "host_transfers": 1}, "unchecked": {}}
     done, _ = check(tmp_path, [PROCESS, watched], then=f"sys.exit({status})")
     assert (done.returncode, "--host-reads=off" in done.stderr) == (status, status != 0)

@@ -9,11 +9,14 @@ import textwrap
 COMMAND = [sys.executable, "-m", "cuda_events", "races"]
 
 _PRELUDE = """
-import json, os, signal, sys
+import json, os, signal, struct, sys
 
-def write(data):
-    with open(f"{os.environ['CUDA_EVENTS_RACES_DIR']}/{os.getpid()}.jsonl", "ab") as file:
+def write(data, suffix="jsonl"):
+    with open(f"{os.environ['CUDA_EVENTS_RACES_DIR']}/{os.getpid()}.{suffix}", "ab") as file:
         file.write(data)
+
+def state(in_flight, unwritten):
+    write(struct.pack("=QQ", in_flight, unwritten), "state")
 
 def emit(*records):
     write(b"".join(json.dumps(record).encode() + b"\\n" for record in records))
@@ -59,6 +62,44 @@ def totals(in_flight=0, **unchecked):
 
 SITES = [site(1, frame("pipeline.py", 31, "produce")), site(2, frame("pipeline.py", 47, "consume"))]
 RACY = [PROCESS, *SITES, finding()]
+CLEAN = [PROCESS, totals(), END]
+
+
+def op(kind, **fields):
+    return {"type": "op", "op": kind, **fields}
+
+
+def named(number, text):
+    return op("define_name", name=number, text=text)
+
+
+def kernel(stream, access, name=0, site=0):
+    """The operation of a kernel that reads or writes a buffer, which is the same for all."""
+    return op("work", stream=stream, name=name, site=site, accesses=[[["read", "write"].index(access), 4096, 64]])
+
+
+STREAMS = [op("create_stream", stream=number, context=1) for number in (1, 2)]
+HEADER = b'{"format":"cuda-events races log","version":2}\n'
+CLOSING = b'{"type":"close"}\n'
+
+
+def lines(*records, process=1):
+    return b"".join(json.dumps({**record, "process": process}).encode() + b"\n" for record in records)
+
+
+def log_of(*records, version=2):
+    return HEADER.replace(b"2", b"%d" % version) + lines(PROCESS, *records, END) + CLOSING
+
+
+def replay(folder, content, *options, **settings):
+    (folder / "log").write_bytes(content)
+    return races("--replay", "log", *options, cwd=folder, **settings)
+
+
+def exponential_name(levels):
+    """Of f(P<int, int>, P<P<int, int>, P<int, int>>, ...), in which each parameter is twice as long as the last."""
+    references = (f"S{level}_" for level in "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"[:levels])
+    return "_Z1f1PIiiE" + "".join(f"S_I{each}{each}E" for each in references)
 
 
 def program(records=(), then=""):
@@ -69,7 +110,8 @@ def program(records=(), then=""):
 def races(*arguments, variables=None, **options):
     environment = {**os.environ, **(variables or {})}
     command = [*COMMAND, *arguments]
-    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120, check=False, **options)
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 120, **options}
+    return subprocess.run(command, env=environment, text=True, check=False, **options)
 
 
 def check(folder, records, *options, then=""):

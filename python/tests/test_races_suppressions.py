@@ -1,5 +1,22 @@
 import pytest
-from test_races_support import PROCESS, RACY, SITES, check, finding, frame, program, races, side, site
+from test_races_support import (
+    PROCESS,
+    RACY,
+    SITES,
+    STREAMS,
+    check,
+    exponential_name,
+    finding,
+    frame,
+    kernel,
+    log_of,
+    named,
+    program,
+    races,
+    replay,
+    side,
+    site,
+)
 
 
 def check_with(folder, content, records=RACY):
@@ -37,9 +54,55 @@ def test_a_suppressed_caller_does_not_hide_another_caller_of_the_same_line(tmp_p
     assert (len(report["findings"]), len(report["suppressed"])) == (1, 1)
 
 
-def test_nccl_is_suppressed_by_default(tmp_path):
+def test_a_race_with_a_collective_is_reported(tmp_path):
     done, _ = check(tmp_path, [PROCESS, finding(first=side("write", "_Z21ncclDevKernel_GenericPv", 14, 0))])
-    assert done.returncode == 0 and "Suppressed 1 finding" in done.stderr
+    assert done.returncode == 66 and "Suppressed" not in done.stderr
+
+
+def test_a_name_that_expands_exponentially_is_matched_as_it_is(tmp_path):
+    records = [PROCESS, finding(first=side("write", exponential_name(36), 14, 0))]
+    assert (
+        check_with(tmp_path, b"kernel:*P<*\nkernel:_Z1f1P*", records)[1]["suppressed"][0]["suppression"]
+        == "kernel:_Z1f1P*"
+    )
+
+
+# On one stream "oldest", "middle" and "latest" wrote in turn, and each displaced the one before it.
+DISPLACED = [
+    PROCESS,
+    finding(1, first=side("write", "latest", 14, 0)),
+    finding(2, first=side("write", "middle", 14, 0), behind=1),
+    finding(3, first=side("write", "oldest", 14, 0), behind=2),
+    *({"type": "count", "finding": number, "count": 10 * number} for number in (1, 2, 3)),
+]
+
+
+@pytest.mark.parametrize(
+    ("content", "reported", "suppressed"),
+    [
+        (b"", {"latest": 10}, {}),
+        (b"kernel:middle", {"latest": 10}, {}),
+        (b"kernel:latest", {"middle": 20}, {"latest": 10}),
+        (b"kernel:latest\nkernel:middle", {"oldest": 30}, {"latest": 10, "middle": 20}),
+    ],
+)
+def test_a_displaced_access_counts_only_behind_a_suppressed_one(tmp_path, content, reported, suppressed):
+    done, report = check_with(tmp_path, content, DISPLACED)
+    counts = [{each["first"]["name"]: each["count"] for each in report[key]} for key in ("findings", "suppressed")]
+    assert (done.returncode, counts, report["errors"]) == (66, [reported, suppressed], [])
+
+
+def test_a_displaced_access_merges_with_the_same_race_seen_directly(tmp_path):
+    _, report = check_with(tmp_path, b"kernel:latest", [*DISPLACED, finding(4, first=side("write", "middle", 14, 0))])
+    assert [each["count"] for each in report["findings"]] == [21]
+
+
+def test_a_suppressed_kernel_does_not_hide_the_producer_before_it(tmp_path):
+    (tmp_path / "suppressions").write_text("kernel:tolerated")
+    names = [named(number, name) for number, name in enumerate(("producer", "tolerated", "consumer"), 1)]
+    content = log_of(*STREAMS, *names, kernel(1, "write", 1), kernel(1, "write", 2), kernel(2, "read", 3))
+    done = replay(tmp_path, content, "--suppressions", "suppressions")
+    assert done.returncode == 66 and "producer, then consumer" in done.stdout and "Suppressed 1 finding" in done.stdout
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from test_races_support import PROCESS, check, finding, side, site
+from test_races_support import PROCESS, check, exponential_name, finding, side, site
 
 SOURCE = r"""
 #include <cstdio>
@@ -115,3 +115,20 @@ def test_a_log_holds_the_lines_so_that_it_needs_no_binary(tmp_path):
     check(tmp_path, build(tmp_path, "-g"), "--log", tmp_path / "log")
     frames = json.loads((tmp_path / "log").read_text().splitlines()[2])["frames"]
     assert LINES[0] in [each.get("line") for each in frames] and "libcuda.so" not in frames[0]["module"]
+
+
+def test_a_symbol_that_expands_exponentially_stays_mangled(tmp_path):
+    name = exponential_name(36)
+    (tmp_path / "library.c").write_text(f"int {name}(void) {{ return 1; }}")
+    subprocess.run(["cc", "-shared", "library.c", "-o", "library.so"], cwd=tmp_path, check=True)
+    symbols = subprocess.check_output(["nm", "library.so"], cwd=tmp_path, text=True).splitlines()
+    (offset,) = (int(line.split()[0], 16) for line in symbols if line.endswith(name))
+    stack = site(1, {"module": str(tmp_path / "library.so"), "offset": offset})
+    assert locations(check(tmp_path, [PROCESS, stack, finding()])[1])[0]["function"] == name
+
+
+def test_the_preloaded_library_is_never_the_location(tmp_path):
+    stack = site(
+        1, {"module": "/gone/libcuda_events_races_preload.so", "offset": 1}, {"module": "/gone/app", "offset": 2}
+    )
+    assert locations(check(tmp_path, [PROCESS, stack, finding()])[1])[0]["module"] == "/gone/app"

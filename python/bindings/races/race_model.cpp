@@ -1,11 +1,12 @@
-// The module cuda_events._race_model, which replays a log's operations.
+// The module cuda_events._race_model, which replays a log's operations, and lists the reasons for unchecked work.
 
+#include "../../../races/model/reasons.h"
 #include "../../../races/records/records.h"
 
 #include <nanobind/nanobind.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
+#include <nanobind/stl/string_view.h>
 
+#include <exception>
 #include <stdexcept>
 
 namespace nb = nanobind;
@@ -13,11 +14,42 @@ namespace nb = nanobind;
 namespace
 {
 
+bool convert(nb::handle source, std::uint64_t& number)
+{
+  return nb::try_cast(source, number, false);
+}
+
+// nanobind's own conversions to containers are noexcept, so they would abort if memory ran out.
+bool convert(nb::handle source, std::string& text)
+{
+  std::string_view view;
+  const bool valid = nb::try_cast(source, view, false);
+  text             = view;
+  return valid;
+}
+
+template <class Element>
+bool convert(nb::handle source, std::vector<Element>& elements)
+{
+  if (!nb::isinstance<nb::list>(source))
+  {
+    return false;
+  }
+  for (const nb::handle each : nb::borrow<nb::list>(source))
+  {
+    if (!convert(each, elements.emplace_back()))
+    {
+      return false;
+    }
+  }
+  return true;
+}
+
 // Leaves `value` as it is if the record lacks the key.
 template <class Value>
 void read_field(const nb::dict& record, const char* key, Value& value)
 {
-  if (record.contains(key) && !nb::try_cast(record[key], value, false))
+  if (record.contains(key) && !convert(record[key], value))
   {
     throw std::invalid_argument{std::string{"the field \""} + key + "\" has an invalid value"};
   }
@@ -80,8 +112,27 @@ races::operation operation_from(const nb::dict& record)
   return op;
 }
 
+nb::list reason_rows()
+{
+  nb::list rows;
+  for (const races::reason_row& row : races::reasons)
+  {
+    const char* const kind = row.kind == races::coverage::standing ? "standing" : "lost";
+    rows.append(nb::make_tuple(row.key, kind, row.singular, row.plural, row.sentence));
+  }
+  return rows;
+}
+
 struct replay
 {
+  explicit replay(bool keep_displaced)
+  {
+    if (keep_displaced)
+    {
+      model.keep_displaced_accesses();
+    }
+  }
+
   races::checker model;
   races::result_records results;
 };
@@ -91,8 +142,12 @@ struct replay
 // NOLINTBEGIN(performance-unnecessary-value-param): nanobind declares the parameter.
 NB_MODULE(_race_model, module)
 {
+  // The C++ runtime allocates a thread's state for exceptions at its first use, and aborts if memory has run out.
+  static_cast<void>(std::current_exception());
+
+  module.def("reasons", reason_rows);
   nb::class_<replay>(module, "Checker")
-    .def(nb::init<>())
+    .def(nb::init<bool>(), nb::kw_only(), nb::arg("keep_displaced"))
     .def("apply", [](replay& self, const nb::dict& record) { self.model.apply(operation_from(record)); })
     .def("finish", [](replay& self) { self.model.finish(); })
     .def("take_records", [](replay& self) {

@@ -7,6 +7,7 @@ _DOUBTS = {
     "only a part of it",
     "kernel_flags": "the two kernels share an atomic or volatile flag, which may order them",
     "unseen_order": "a flag in memory, an IPC event, an external semaphore or a graph's host node may order them",
+    "nccl_memory": "both accesses are NCCL's, and a log of version 1 does not say which memory is NCCL's own",
 }
 
 

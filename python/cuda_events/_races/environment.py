@@ -3,54 +3,89 @@
 import ctypes
 import importlib.metadata
 import os
+import re
 from pathlib import Path
 
 from .. import _native
-from .._command.status import INTERNAL_FAILURE, CommandError
 from .options import Options
 
 COLLECTOR = Path(_native.__file__).with_name("libcuda_events_races.so")
+PRELOAD = COLLECTOR.with_name("libcuda_events_races_preload.so")
 SANITIZER_PACKAGE = "nvidia-cuda-sanitizer-api"
+
+_PRELOAD_SEPARATOR = re.compile("[ :]")
+_REINSTALL = "Reinstall cuda-events with its dependencies"
+
+
+class CannotAttachError(Exception):
+    """Its text is the cause."""
 
 
 def for_program(options: Options, folder: Path) -> dict[str, str]:
-    """Raises CommandError if the checker could not attach."""
-    variables = _inherited()
+    """Raises CannotAttachError."""
+    variables = inherited()
     if (tool := variables.get("CUDA_INJECTION64_PATH")) and tool != str(COLLECTOR):
-        raise _cannot_attach(f"another tool is attached, since CUDA_INJECTION64_PATH is set to {tool}")
+        raise CannotAttachError(f"another tool is attached: CUDA_INJECTION64_PATH is set to {tool}")
     try:
         ctypes.CDLL(str(COLLECTOR))
     except OSError as error:
-        raise _cannot_attach(f"the collector does not load: {error}") from None
+        raise CannotAttachError(f"the collector does not load: {error}") from None
     ours = {
         "CUDA_INJECTION64_PATH": COLLECTOR,
         "NVTX_INJECTION64_PATH": variables.get("NVTX_INJECTION64_PATH") or COLLECTOR,
+        "LD_PRELOAD": _preloads(variables.get("LD_PRELOAD", ""), folder),
         "CUDA_EVENTS_RACES_DIR": folder,
         "CUDA_EVENTS_RACES_SANITIZER": _sanitizer(),
-        "CUDA_EVENTS_RACES_HOST_READS": options.host_reads,
-        "CUDA_EVENTS_RACES_GPU_MEMORY": options.gpu_memory,
-        "CUDA_EVENTS_RACES_LOG": options.log and 1,
+        **options.variables(),
     }
     others = {name: value for name, value in variables.items() if name not in ours}
     return others | {name: str(value) for name, value in ours.items() if value is not None}
 
 
-def _inherited() -> dict[str, str]:
+def inherited() -> dict[str, str]:
     """The environment that we were started with. In os.environ, Python has set LC_CTYPE and symbolic RUST_BACKTRACE."""
     entries = (entry.partition("=") for entry in os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0"))
     return {name: value for name, _, value in entries if name}
 
 
+def _preloads(users: str, folder: Path) -> str:
+    """Our library, and then the user's. An enclosing run's copy of ours is left out."""
+    if not PRELOAD.is_file():
+        raise CannotAttachError(f"the library {PRELOAD} is missing. {_REINSTALL}")
+    ours = PRELOAD
+    if _PRELOAD_SEPARATOR.search(str(ours)):
+        ours = folder / PRELOAD.name
+        if _PRELOAD_SEPARATOR.search(str(ours)):
+            raise CannotAttachError(
+                f"LD_PRELOAD cannot hold a space or a colon, and both {PRELOAD.parent} and {folder.parent} have one. "
+                "Set TMPDIR to a folder that has none"
+            )
+        ours.symlink_to(PRELOAD)
+    others = (entry for entry in _PRELOAD_SEPARATOR.split(users) if entry and Path(entry).name != PRELOAD.name)
+    return ":".join([str(ours), *others])
+
+
 def _sanitizer() -> Path:
     try:
-        files = importlib.metadata.files(SANITIZER_PACKAGE) or []
+        package = importlib.metadata.distribution(SANITIZER_PACKAGE)
     except importlib.metadata.PackageNotFoundError:
-        files = []
-    for file in files:
+        raise CannotAttachError(f"the package {SANITIZER_PACKAGE} is missing. {_REINSTALL}") from None
+    if (pinned := _pinned_version()) and package.version != pinned:
+        raise CannotAttachError(
+            f"{SANITIZER_PACKAGE} has version {package.version}, and the checker was built for {pinned}. "
+            f"Install {SANITIZER_PACKAGE}=={pinned}"
+        )
+    for file in package.files or []:
         if file.name == "libsanitizer-public.so" and "x86" not in file.parts:
             return Path(file.locate()).absolute()
-    raise _cannot_attach(f"the package {SANITIZER_PACKAGE} is missing. Reinstall cuda-events with its dependencies")
+    raise CannotAttachError(f"the library of {SANITIZER_PACKAGE} is missing. {_REINSTALL}")
 
 
-def _cannot_attach(reason: str) -> CommandError:
-    return CommandError(f"cannot attach the checker: {reason}", INTERNAL_FAILURE)
+def _pinned_version() -> str | None:
+    """The version that our metadata requires. A build that was never installed has no metadata."""
+    try:
+        requirements = importlib.metadata.requires("cuda-events") or []
+    except importlib.metadata.PackageNotFoundError:
+        return None
+    pin = re.search(rf"^{SANITIZER_PACKAGE}==([\w.]+)", "\n".join(requirements), re.MULTILINE)
+    return pin[1] if pin else None

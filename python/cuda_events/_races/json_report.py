@@ -3,7 +3,7 @@
 import json
 
 from .._command.records import Record
-from . import advice, suppressions
+from . import advice, suppressions, verdict
 from .findings import Finding, Side
 from .frames import Frame
 from .results import Results
@@ -12,12 +12,13 @@ FORMAT = "cuda-events races"
 VERSION = 1
 
 
-def encode(results: Results, *, complete: bool, replayed: bool) -> bytes:
-    """`complete` says that the program, or the log, has come to its end."""
+def encode(results: Results, *, replayed: bool) -> bytes:
     document = {
         "format": FORMAT,
         "version": VERSION,
-        "complete": complete,
+        "verdict": verdict.of(results),
+        "incomplete": verdict.causes(results),
+        "complete": results.finished,
         "replayed": replayed,
         "findings": [_finding(each) for each in results.findings],
         "suppressed": [_finding(each) for each in results.suppressed],
@@ -27,7 +28,7 @@ def encode(results: Results, *, complete: bool, replayed: bool) -> bytes:
             {"pid": each.pid, "command": each.command, "ended": each.ended, "in_flight": each.in_flight}
             for each in results.processes
         ],
-        "errors": results.errors,
+        "errors": results.errors + results.output_failures,
     }
     return json.dumps(document, indent=2).encode() + b"\n"
 

@@ -4,6 +4,7 @@ import codecs
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from .._command import records
 from .._command.records import Record
@@ -11,10 +12,10 @@ from .._command.status import CommandError
 from .results import Process
 
 FORMAT = "cuda-events races log"
-VERSION = 1
+VERSION = 2
 
 # The others are conclusions, which a replay draws anew.
-LOGGED_TYPES = ("process", "site", "op", "error", "end")
+LOGGED_TYPES = ("process", "site", "op", "error", "end", "state")
 
 _LONGEST_HEADER = 4096
 
@@ -27,13 +28,24 @@ HEADER = _encode({"format": FORMAT, "version": VERSION})
 CLOSING = _encode({"type": "close"})
 
 
-def entry(process: Process, record: Record) -> bytes:
+def line_for(process: Process, record: Record) -> bytes:
     """The line, if any, for a record that the process has received. Its frames need no binary to be read."""
     if record["type"] not in LOGGED_TYPES:
         return b""
     if record["type"] == "site":
         record = {**record, "frames": [frame.to_record() for frame in process.stack(record["id"])]}
     return _encode({"type": record["type"], "process": process.number, **record})
+
+
+def run_error(message: str) -> bytes:
+    """The line for an error that no process reported."""
+    return _encode({"type": "error", "message": message})
+
+
+class Entry(NamedTuple):
+    version: int
+    line: int
+    record: Record
 
 
 class CutOffError(CommandError):
@@ -44,20 +56,21 @@ def damaged(path: str, line: int, reason: object) -> CommandError:
     return CommandError(f"{path}:{line}: the log is damaged at this line: {reason}")
 
 
-def read(path: str) -> Iterator[tuple[int, Record]]:
-    """The records between the header and the closing record, each with its line's number."""
+def read(path: str) -> Iterator[Entry]:
+    """The records between the header and the closing record."""
     try:
         with Path(path).open("rb") as file:
             number, header = 1, file.readline(_LONGEST_HEADER).removeprefix(codecs.BOM_UTF8)
             while header.isspace():
                 number, header = number + 1, file.readline(_LONGEST_HEADER)
-            _check_header(f"{path}:{number}", header)
-            yield from _read_body(path, number, file)
+            version = _version(f"{path}:{number}", header)
+            yield from (Entry(version, *each) for each in _read_body(path, number, file))
     except OSError as error:
         raise CommandError(f"cannot read the log {path}: {error.strerror}") from None
 
 
-def _check_header(place: str, line: bytes) -> None:
+def _version(place: str, line: bytes) -> int:
+    """Raises CommandError unless the line is the header of a log that we can read."""
     if not line:
         raise CommandError(f"{place}: the log is empty")
     if line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -75,6 +88,7 @@ def _check_header(place: str, line: bytes) -> None:
         raise CommandError(
             f"{place}: the log has version {version}, and this cuda-events reads up to version {VERSION}. Upgrade it"
         )
+    return version
 
 
 def _read_body(path: str, number: int, lines: Iterator[bytes]) -> Iterator[tuple[int, Record]]:

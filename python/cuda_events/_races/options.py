@@ -1,78 +1,10 @@
 """The command line of ``cuda-events races``."""
 
 import argparse
-from typing import NamedTuple
+import dataclasses
+from typing import Any
 
 _GPU_MEMORY_MIB = range(16, 16384 + 1)
-
-
-class Options(NamedTuple):
-    program: list[str]
-    replay: str | None
-    json: str | None
-    log: str | None
-    suppressions: str | None
-    host_reads: str
-    gpu_memory: int | None
-
-
-def declare(parser: argparse.ArgumentParser) -> None:
-    parser.usage = (
-        "%(prog)s [OPTIONS] -- PROGRAM [ARGUMENT ...]\n"
-        "       %(prog)s --replay FILE [--json FILE] [--suppressions FILE]"
-    )
-    parser.description = (
-        "Run an unmodified CUDA program, and report the accesses to memory that no wait orders, whether or not they "
-        "went wrong in this run. Child processes are checked too."
-    )
-    parser.epilog = (
-        "The status is 66 if there is a race, 70 if the checker could not attach or failed, 2 for a bad option or "
-        "file, 126 or 127 if the program cannot be run or found, and otherwise the program's own."
-    )
-    add = parser.add_argument
-    add("--json", metavar="FILE", type=_file, help="also write the report to FILE as JSON")
-    add("--log", metavar="FILE", type=_file, help="save the program's operations to FILE, for --replay")
-    add("--replay", metavar="FILE", type=_file, help="check a saved log instead of a program, which needs no GPU")
-    add(
-        "--suppressions",
-        metavar="FILE",
-        type=_file,
-        help="hide the findings that match a line of FILE, which is kernel:PATTERN or frame:PATTERN",
-    )
-    add(
-        "--host-reads",
-        choices=["off", "pages", "all"],
-        help="which downloads are watched for early reads by the host: none, the pages that a download fills "
-        "(the default), or also the pages that it shares with other data",
-    )
-    add(
-        "--gpu-memory",
-        metavar="MIB",
-        type=_gpu_memory,
-        help="the GPU memory that the checker may use (default: 1024, or a sixteenth of the GPU's if that is less)",
-    )
-    add("program", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
-
-
-def convert(parser: argparse.ArgumentParser, parsed: argparse.Namespace) -> Options:
-    """Exits with status 2 if the options do not fit together."""
-    if parsed.replay is None and not parsed.program:
-        parser.error("name a program after --, or a log with --replay")
-    if parsed.replay is not None:
-        if parsed.program:
-            parser.error("--replay checks a log, so it takes no program")
-        for name in ("log", "host_reads", "gpu_memory"):
-            if getattr(parsed, name) is not None:
-                parser.error(f"--{name.replace('_', '-')} applies to a running program, not to --replay")
-    return Options(
-        program=parsed.program,
-        replay=parsed.replay,
-        json=parsed.json,
-        log=parsed.log,
-        suppressions=parsed.suppressions,
-        host_reads=parsed.host_reads or "pages",
-        gpu_memory=parsed.gpu_memory,
-    )
 
 
 def _file(text: str) -> str:
@@ -86,3 +18,107 @@ def _gpu_memory(text: str) -> int:
         limits = f"from {_GPU_MEMORY_MIB[0]} to {_GPU_MEMORY_MIB[-1]}"
         raise argparse.ArgumentTypeError(f"expected a whole number of MiB {limits}, not {text!r}")
     return int(text)
+
+
+def _option(text: str, *, variable: str = "", replay: bool, default: object = None, **form: object) -> Any:  # noqa: ANN401
+    """A row of the table. `variable` tells the collector, `replay` says whether a replay takes the option, and `form`
+    is for argparse."""
+    row = {"variable": variable, "replay": replay, "form": {"help": text, **form}}
+    return dataclasses.field(default=default, metadata=row)
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    """The table of options. A field's name gives its flag."""
+
+    program: list[str]
+    json: str | None = _option("also write the report to FILE as JSON", replay=True, metavar="FILE", type=_file)
+    log: str | None = _option(
+        "save the program's operations to FILE, for --replay",
+        variable="CUDA_EVENTS_RACES_LOG",
+        replay=False,
+        metavar="FILE",
+        type=_file,
+    )
+    replay: str | None = _option(
+        "check a saved log instead of a program, which needs no GPU", replay=True, metavar="FILE", type=_file
+    )
+    suppressions: str | None = _option(
+        "hide the findings that match a line of FILE, which is kernel:PATTERN or frame:PATTERN",
+        variable="CUDA_EVENTS_RACES_KEEP_DISPLACED",
+        replay=True,
+        metavar="FILE",
+        type=_file,
+    )
+    allow_unchecked: bool = _option(
+        "accept an incomplete check: the summary still says so, but the status stays the program's",
+        variable="CUDA_EVENTS_RACES_ALLOW_UNCHECKED",
+        replay=True,
+        default=False,
+        action="store_true",
+    )
+    host_reads: str = _option(
+        "which downloads are watched for early reads by the host: none, only the pages that a download fills, or "
+        "also the pages that it shares with other data (the default)",
+        variable="CUDA_EVENTS_RACES_HOST_READS",
+        replay=False,
+        default="all",
+        choices=["off", "pages", "all"],
+    )
+    gpu_memory: int | None = _option(
+        "the GPU memory that the checker may use (default: 1024, or a sixteenth of the GPU's if that is less)",
+        variable="CUDA_EVENTS_RACES_GPU_MEMORY",
+        replay=False,
+        metavar="MIB",
+        type=_gpu_memory,
+    )
+
+    def variables(self) -> dict[str, str | None]:
+        """The collector's environment variables. That of a switch or a file is 1, and None means unset."""
+        variables: dict[str, str | None] = {}
+        for row in _ROWS:
+            if variable := row.metadata["variable"]:
+                value = getattr(self, row.name)
+                is_switch = value is True or row.metadata["form"].get("type") is _file
+                variables[variable] = ("1" if is_switch else str(value)) if value else None
+        return variables
+
+
+_ROWS = [row for row in dataclasses.fields(Options) if row.metadata]
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [OPTIONS] -- PROGRAM [ARGUMENT ...]\n       %(prog)s --replay FILE"
+    parser.description = (
+        "Run an unmodified CUDA program, and report the accesses to memory that no wait orders, whether or not they "
+        "went wrong in this run. Child processes are checked too."
+    )
+    parser.epilog = (
+        "The status is 66 if there is a race, 70 if the command itself failed, 2 for a bad option or file, 126 or 127 "
+        "if the program cannot be run or found, and otherwise the program's own. If the check was incomplete, a "
+        "status of 0 becomes 70."
+    )
+    for row in _ROWS:
+        action = parser.add_argument(_flag(row.name), default=argparse.SUPPRESS, **row.metadata["form"])
+        if row.metadata["replay"] and row.name != "replay":
+            parser.usage += f" [{' '.join(filter(None, (_flag(row.name), str(action.metavar or ''))))}]"
+    parser.add_argument("program", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+
+
+def convert(parser: argparse.ArgumentParser, parsed: argparse.Namespace) -> Options:
+    """Exits with status 2 if the options do not fit together."""
+    given = [row for row in _ROWS if row.name in parsed]
+    options = Options(parsed.program, **{row.name: getattr(parsed, row.name) for row in given})
+    if not options.replay and not options.program:
+        parser.error("name a program after --, or a log with --replay")
+    if options.replay:
+        if options.program:
+            parser.error("--replay checks a log, so it takes no program")
+        for row in given:
+            if not row.metadata["replay"]:
+                parser.error(f"{_flag(row.name)} applies to a running program, not to --replay")
+    return options

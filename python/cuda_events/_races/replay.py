@@ -1,42 +1,49 @@
 """Checks a saved log."""
 
+from .. import _race_model
 from .._command import records
 from .._command.records import Record
-from .._race_model import Checker
-from . import log
+from . import log, version_1
 from .results import Process, Results
 
 
-def replay(path: str, results: Results) -> log.CutOffError | None:
+def replay(path: str, results: Results, *, keep_displaced: bool) -> log.CutOffError | None:
     """Adds the log's findings to `results`. A log that is cut off is checked as far as it goes, and the error returned.
 
     Raises CommandError for any other fault.
     """
-    processes: dict[int, tuple[Process, Checker]] = {}
-    cut_off = None
+    processes: dict[int, tuple[Process, _race_model.Checker]] = {}
+
+    def apply(record: Record) -> None:
+        kind = records.field(record, "type", str)
+        if kind not in log.LOGGED_TYPES:
+            raise ValueError(f'the type "{kind}" is unknown')
+        if kind == "error" and "process" not in record:
+            results.add_error(records.field(record, "message", str))
+            return
+        number = records.field(record, "process", int)
+        if number not in processes:
+            checker = _race_model.Checker(keep_displaced=keep_displaced)
+            processes[number] = results.add_process(symbolise=lambda stack: stack), checker
+        process, checker = processes[number]
+        if kind == "op":
+            checker.apply(record)
+        else:
+            process.receive(record)
+
+    cut_off, version = None, log.VERSION
     try:
-        for line, record in log.read(path):
+        for entry in log.read(path):
+            version = entry.version
             try:
-                _apply(record, processes, results)
+                apply(entry.record)
             except ValueError as error:
-                raise log.damaged(path, line, error) from None
+                raise log.damaged(path, entry.line, error) from None
     except log.CutOffError as error:
         cut_off = error
     for process, checker in processes.values():
         checker.finish()
-        for conclusion in checker.take_records().splitlines():
-            process.receive(records.parse(conclusion))
+        for conclusion in map(records.parse, checker.take_records().splitlines()):
+            process.receive(version_1.with_nccl_doubt(conclusion, process.stack) if version == 1 else conclusion)
+    results.finished = not cut_off
     return cut_off
-
-
-def _apply(record: Record, processes: dict[int, tuple[Process, Checker]], results: Results) -> None:
-    kind, number = records.field(record, "type", str), records.field(record, "process", int)
-    if kind not in log.LOGGED_TYPES:
-        raise ValueError(f'the type "{kind}" is unknown')
-    if number not in processes:
-        processes[number] = results.add_process(symbolise=lambda stack: stack), Checker()
-    process, checker = processes[number]
-    if kind == "op":
-        checker.apply(record)
-    else:
-        process.receive(record)

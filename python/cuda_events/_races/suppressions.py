@@ -24,10 +24,6 @@ class Suppression(NamedTuple):
 DEFAULTS = (
     # PyTorch resets its generator's state when a capture begins, in no order with the first replay's reset.
     Suppression("frame", "capture_begin"),
-    # NCCL's kernels and proxy threads order their work through flags in memory.
-    Suppression("kernel", "ncclKernel*"),
-    Suppression("kernel", "nccl*DevKernel*"),
-    Suppression("frame", "libnccl.so*"),
 )
 
 

@@ -11,7 +11,9 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns))
 
 
-_DRIVER_MODULE = _any_of(r"(^|/)lib(cuda|sanitizer-public|cuda_events_races)\.so[^/]*$", r"linux-vdso|^\[vdso\]")
+_DRIVER_MODULE = _any_of(
+    r"(^|/)lib(cuda|sanitizer-public|cuda_events_races(_preload)?)\.so[^/]*$", r"linux-vdso|^\[vdso\]"
+)
 _SYSTEM_MODULE = _any_of(r"(^|/)(lib(c|dl|pthread|stdc\+\+|gcc_s|gomp)(-[\d.]+)?\.so|ld-linux)[^/]*$")
 _LIBRARY_MODULE = _any_of(
     r"(^|/)lib(cudart|cublas|cudnn|cufft|cufile|curand|cusolver|cusparse|cutensor|cupti)[^/]*\.so[^/]*$",
