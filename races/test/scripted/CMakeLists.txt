@@ -1,0 +1,33 @@
+# A stand-in for the CUDA driver and the Compute Sanitizer API, on which the race checker's collector runs without a
+# GPU, and the program of test cases. python/tests/scripted_driver.py builds this project.
+#
+#   cmake -S races/test/scripted -B FOLDER -DNVIDIA_WHEELS=.../site-packages/nvidia/cu13 && cmake --build FOLDER -j
+
+cmake_minimum_required(VERSION 3.25)
+project(scripted_driver CXX)
+
+find_path(sanitizer_include sanitizer.h PATHS ${NVIDIA_WHEELS} PATH_SUFFIXES compute-sanitizer/include
+          NO_DEFAULT_PATH REQUIRED)
+# Either header must be that of CUDA 13, as the collector's is.
+find_path(cuda_include cuda.h HINTS ${NVIDIA_WHEELS} ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES include REQUIRED)
+find_package(Threads REQUIRED)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+set(CMAKE_SKIP_RPATH ON) # The program runs on a GPU unless LD_LIBRARY_PATH names the stand-in.
+add_compile_options(-O0 -g -Wall -Wextra -Werror)
+include_directories(SYSTEM "${sanitizer_include}" "${cuda_include}")
+link_libraries(Threads::Threads ${CMAKE_DL_LIBS})
+
+file(GLOB sources CONFIGURE_DEPENDS driver/*.cpp)
+add_library(cuda SHARED ${sources})
+set_target_properties(cuda PROPERTIES SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY driver)
+target_link_options(cuda PRIVATE LINKER:-z,defs,-z,nodelete,-Bsymbolic)
+
+file(GLOB sources CONFIGURE_DEPENDS cases/*.cpp)
+add_executable(scripted_cases ${sources})
+set_target_properties(scripted_cases PROPERTIES ENABLE_EXPORTS ON) # A case is found by its name.
+target_link_libraries(scripted_cases PRIVATE cuda)
+# A finding is located at the first frame that has a line, which must be the case's and not a helper's.
+set_source_files_properties(cases/support.cpp PROPERTIES COMPILE_OPTIONS -g0 SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,0 +1,24 @@
+// A kernel is interpreted by its name: the collector's two as themselves, and every other as `touch`.
+
+#pragma once
+
+#include "objects.h"
+
+// The kernels of one launch, of a kernel or a graph, all get the callback data that was set first.
+struct Sanitizer_Launch_st
+{
+  const void* callback_data = nullptr;
+};
+
+namespace scripted
+{
+
+operation kernel_operation(const CUDA_KERNEL_NODE_PARAMS& kernel);
+
+// Takes the context's next grid id.
+Sanitizer_LaunchData describe(const CUDA_KERNEL_NODE_PARAMS& kernel, CUstream_st& stream, Sanitizer_Launch_st& launch);
+
+// For use after the launch's callback.
+action kernel_action(const operation& content, const Sanitizer_LaunchData& launch);
+
+} // namespace scripted
