@@ -1,0 +1,104 @@
+"""The command line of the modules that hold Python cases. From this folder:
+
+    python -m MODULE --list
+    python -m MODULE racy|mended|correct [--pause MS] NAME...
+
+Starting a framework takes seconds, so one process runs many cases, and prints a line for each.
+"""
+
+import argparse
+import os
+import sys
+import time
+import traceback
+from contextlib import nullcontext
+
+import corpus_ranks
+
+LISTING = "--list" in sys.argv
+"""Whether the module may leave out its imports."""
+
+READ_AFTER_WRITE = "read after write"
+WRITE_AFTER_READ = "write after read"
+WRITE_AFTER_WRITE = "write after write"
+
+_cases = {}
+_arguments = argparse.Namespace(pause=0)
+
+
+class SkippedError(Exception):
+    """This machine cannot run the case."""
+
+
+def pair(hazard, *, name=None, paused=False):
+    """Registers a function that takes `mended`, and returns whether its results are right.
+
+    The lines that the report must name end in a comment with its name. If `paused`, it is run with several pauses.
+    """
+    return _register(name, hazard, "paused" if paused else "")
+
+
+def program(*, alone=False):
+    """Registers a correct program, which asserts its results. If `alone`, it gets a process of its own."""
+    return _register(None, "", "alone" if alone else "")
+
+
+def _register(name, hazard, trait):
+    def register(function):
+        _cases[name or function.__name__] = (function, hazard, trait)
+        return function
+
+    return register
+
+
+def pause():
+    time.sleep(_arguments.pause / 1000)
+
+
+def _synchronize():
+    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+
+
+def _run_pair(function, mended):
+    # A library's first call may synchronise and so hide the race. The twin runs first to get that over with.
+    is_right = function(True)
+    _synchronize()
+    is_right &= function(mended)
+    assert is_right or not mended, "the results are wrong"
+
+
+def _run(name, variant):
+    """Returns what run_corpus.py reads: "ok", "skipped" or the exception."""
+    function = _cases[name][0]
+    try:
+        try:
+            if variant == "correct":
+                function()
+            else:
+                _run_pair(function, mended=variant == "mended")
+        finally:
+            _synchronize()
+    except SkippedError:
+        return "skipped"
+    except Exception as error:
+        traceback.print_exc()
+        return f"{type(error).__name__}: {error}".splitlines()[0]
+    return "ok"
+
+
+def main(*, two_ranks=False):
+    """With `two_ranks`, the module must be started by corpus_ranks.py."""
+    if LISTING:
+        for name, (_, hazard, trait) in _cases.items():
+            print(name, hazard, f"{trait} {'ranks' if two_ranks else ''}", sep="\t")
+        return
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("variant", choices=["racy", "mended", "correct"])
+    parser.add_argument("--pause", type=int, metavar="MS")
+    parser.add_argument("names", nargs="+", choices=_cases, metavar="NAME")
+    parser.parse_args(namespace=_arguments)
+    with corpus_ranks.process_group() if two_ranks else nullcontext():
+        for name in _arguments.names:
+            # One system call, so that the ranks' lines do not mix.
+            os.write(1, f"\ncase {name}: {_run(name, _arguments.variant)}\n".encode())
