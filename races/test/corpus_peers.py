@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 
+from corpus_cases import runs_of
 from corpus_processes import SKIPPED, Job, run_all
 
 SANITIZER = ["compute-sanitizer", "--report-api-errors", "no"]
@@ -13,20 +14,21 @@ CXX_TOOLS = {
 
 
 def _jobs(cases, folder):
-    for case in cases:
-        if case.is_python and case.variant != "correct":
+    for run in runs_of([case for case in cases if not case.pause], separate=True):
+        (case,) = run.cases
+        if case.is_python and case.variant in ("racy", "mended"):
             output = folder / f"{case.label}.pytorch.txt"
-            yield (case, "pytorch"), Job(list(case.command), output, {"TORCH_CUDA_SANITIZER": "1"})
+            yield (case, "pytorch"), Job(run.command, output, {"TORCH_CUDA_SANITIZER": "1"})
         elif case.variant == "racy":
             for tool, prefix in CXX_TOOLS.items():
-                yield (case, tool), Job([*prefix, *case.command], folder / f"{case.label}.{tool}.txt")
+                yield (case, tool), Job([*prefix, *run.command], folder / f"{case.label}.{tool}.txt")
 
 
 def _answer(tool, outcome):
     """One word for the run, and a line of the tool's own that explains it."""
     if outcome.status is None:
         return "timeout", ""
-    if outcome.status == SKIPPED:
+    if outcome.status == SKIPPED or re.search(r"(?m)^case .*: skipped$", outcome.output):
         return "skipped", ""
     if tool == "pytorch":
         if "CSAN detected a possible data race" in outcome.output:
@@ -36,7 +38,7 @@ def _answer(tool, outcome):
         return "reported", "".join(re.findall(r"(?m)^=+ (?!COMPUTE-SANITIZER)(\S.*)", outcome.output)[:1])
     elif report := re.search(r"(?m)^=+ ((Use-|Invalid __global__).*)", outcome.output):
         return "reported", report[1]  # memcheck stops the kernel, which fails the program.
-    if outcome.status == 0:
+    if outcome.status == 0 and re.search(r"(?m)^case .*: ok$", outcome.output):
         return "silent", ""
     return "error", " | ".join(outcome.output.strip().splitlines()[-3:])
 

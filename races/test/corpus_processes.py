@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
@@ -31,6 +32,24 @@ class Outcome:
     output: str
 
 
+def report_file(label, folder):
+    return folder / f"{label}.report.json"
+
+
+def checker_job(label, command, folder, keep_log=False):
+    """A run of the checker with its default options. It removes an earlier run's report."""
+    report_file(label, folder).unlink(missing_ok=True)
+    checker = [sys.executable, "-m", "cuda_events", "races", "--json", str(report_file(label, folder))]
+    if keep_log:
+        checker += ["--log", str(folder / f"{label}.jsonl")]
+    return Job([*checker, "--", *command], folder / f"{label}.txt")
+
+
+def _environment(job):
+    modules = filter(None, [str(Path(__file__).resolve().parent), os.getenv("PYTHONPATH")])
+    return ONE_THREAD | dict(os.environ) | {"PYTHONPATH": os.pathsep.join(modules)} | job.environment
+
+
 def _kill_group(process):
     with contextlib.suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
@@ -45,7 +64,7 @@ def _run(job, timeout, running):
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                env=ONE_THREAD | dict(os.environ) | job.environment,
+                env=_environment(job),
                 start_new_session=True,
             )
         except OSError as error:
@@ -63,6 +82,8 @@ def _run(job, timeout, running):
 
 def run_all(jobs, workers, timeout):
     """Starts a dictionary's jobs in order, and yields each key with its outcome as the job ends."""
+    # Leaving by an exception ends the jobs, which are in other process groups.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     running = set()
     pool = ThreadPoolExecutor(workers)
     try:

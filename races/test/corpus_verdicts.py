@@ -1,44 +1,116 @@
-"""Compares the checker's status and report with what a case expects."""
+"""Compares the checker's status and report with what the cases of a run expect."""
 
 import json
+import re
 from pathlib import Path
+from typing import NamedTuple
+
+from corpus_processes import SKIPPED
 
 RACE_FOUND = 66
 
 
-def read_findings(report):
+class Verdict(NamedTuple):
+    label: str
+    word: str
+    """Either "ok", "skipped" or "FAILED"."""
+    remarks: list
+
+    def __str__(self):
+        return f"{self.word:7} {self.label}  {'; '.join(self.remarks[:3])}"[:300].rstrip()
+
+
+def read_report(file):
     """Raises ValueError if the file is not a report that this runner understands."""
     try:
-        content = json.loads(report.read_text())
-        if (content["format"], content["version"]) != ("cuda-events races", 1):
+        report = json.loads(file.read_text())
+        if (report["format"], report["version"]) != ("cuda-events races", 1):
             raise ValueError("unknown format or version")
-        return content["findings"]
+        return report
     except (OSError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"no usable report: {error}") from error
 
 
 def _lines(finding):
     locations = (finding[side].get("location") for side in ("first", "second"))
-    return [(Path(location["file"]).name, location["line"]) if location else None for location in locations]
+    return [(Path(place["file"]).name, place["line"]) if place and place["file"] else None for place in locations]
 
 
 def _describe(hazard, lines):
     return f"{hazard} at " + " and ".join(f"{line[0]}:{line[1]}" if line else "an unknown line" for line in lines)
 
 
-def problems(race, status, findings):
-    """What is wrong with a run that should report the race, or nothing if that is None."""
-    expected_status = RACE_FOUND if race else 0
-    found = [] if status == expected_status else [f"status {status}, not {expected_status}"]
-    is_reported = False
-    for finding in findings:
-        if finding["possible"]:
-            continue
-        if race and set(race.lines) <= set(_lines(finding)):
-            is_reported |= finding["hazard"] == race.hazard
-        else:
-            found.append(f"unexpected {_describe(finding['hazard'], _lines(finding))}")
-    if race and not is_reported:
-        hazards = ", ".join(f"{'possible ' * finding['possible']}{finding['hazard']}" for finding in findings)
-        found.append(f"missed {_describe(race.hazard, race.lines)} (reported: {hazards or 'nothing'})")
-    return found
+def describe(finding):
+    return "possible " * finding["possible"] + _describe(finding["hazard"], _lines(finding))
+
+
+def _is_on_marked_lines(finding, race):
+    return race is not None and len(set(race.lines) & set(_lines(finding))) >= min(2, len(race.lines))
+
+
+def _owner(finding, cases):
+    """The case whose lines the finding names, or else whose functions its stacks hold, or else None."""
+    if len(cases) == 1:
+        return cases[0]
+    functions = {frame["function"] for side in ("first", "second") for frame in finding[side]["stack"]}
+    by_lines = (case for case in cases if _is_on_marked_lines(finding, case.race))
+    by_functions = (case for case in cases if set(case.name.split("-")) <= functions)
+    return next(by_lines, None) or next(by_functions, None)
+
+
+def _finding_problems(case, findings):
+    """Some compiled programs order their work through flags, and so may have a possible race."""
+    counted = [each for each in findings if not each["possible"] or (case.is_python and not case.race)]
+    expected = [each for each in counted if _is_on_marked_lines(each, case.race)]
+    problems = [f"unexpected {describe(each)}" for each in counted if each not in expected]
+    if race := case.race:
+        named = {line for each in expected for line in _lines(each)}
+        if not set(race.lines) <= named or race.hazard not in (each["hazard"] for each in expected):
+            reported = ", ".join(map(describe, findings)) or "nothing"
+            problems.append(f"missed {_describe(race.hazard, race.lines)} (reported: {reported})")
+    return problems
+
+
+def results_of(case, output):
+    """What the program printed at the end of the case, once for each rank."""
+    return set(re.findall(rf"(?m)^case {re.escape(case.name)}: (.*)", output))
+
+
+def _judge_case(case, findings, output):
+    results = {"ok"} if case.is_foreign else results_of(case, output)
+    if results == {"skipped"}:
+        return Verdict(case.label, "skipped", [])
+    problems = sorted(results - {"ok"}) if results else ["it did not reach its end"]
+    problems += _finding_problems(case, findings)
+    possible = sum(each["possible"] for each in findings)
+    return Verdict(case.label, "FAILED" if problems else "ok", problems + [f"{possible} possible"] * bool(possible))
+
+
+def _run_problems(report, status):
+    problems = [f"incomplete: {json.dumps(report['incomplete'])}"] if report.get("incomplete") else []
+    problems += [f"error: {error}" for error in report["errors"]]
+    expected = RACE_FOUND if any(not each["possible"] for each in report["findings"]) else 0
+    if status != expected:
+        problems.append("timed out" if status is None else f"status {status}, not {expected}")
+    return problems
+
+
+def judge(run, outcome, report_file):
+    """A verdict for each case, and one for a shared run if something is wrong that belongs to no case."""
+    if outcome.status == SKIPPED:
+        return [Verdict(case.label, "skipped", []) for case in run.cases]
+    try:
+        report = read_report(report_file)
+    except ValueError as error:
+        ending = "timed out" if outcome.status is None else f"status {outcome.status}"
+        return [Verdict(case.label, "FAILED", [ending, str(error)]) for case in run.cases]
+    owned = {case: [] for case in (*run.cases, None)}
+    for finding in report["findings"]:
+        owned[_owner(finding, run.cases)].append(finding)
+    verdicts = [_judge_case(case, owned[case], outcome.output) for case in run.cases]
+    problems = _run_problems(report, outcome.status) + [f"unexpected {describe(each)}" for each in owned[None]]
+    if not problems or all(verdict.word == "skipped" for verdict in verdicts):
+        return verdicts
+    if len(verdicts) == 1:
+        return [Verdict(verdicts[0].label, "FAILED", problems + verdicts[0].remarks)]
+    return [*verdicts, Verdict(run.label, "FAILED", problems)]

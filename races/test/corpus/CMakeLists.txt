@@ -38,6 +38,7 @@ add_executable(
   host_memory.cu
   libraries.cu
   main.cpp
+  mixed_graphs.cu
   streams.cu
 )
 target_link_libraries(race_corpus PRIVATE race_support CUDA::cublas CUDA::nvrtc)

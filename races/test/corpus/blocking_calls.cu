@@ -99,6 +99,24 @@ bool free_of_pool_memory(bool mended)
   copy<<<blocks, threads, 0, f.second>>>(f.result, f.data); // race: free_of_pool_memory
   return device_holds(f.result, 1);
 }
+
+//! cudaFree synchronises only its own context.
+bool free_in_other_context(bool mended)
+{
+  const fixture f;
+  const auto primary       = current_context();
+  int* const own_scratch   = device_ints(0);
+  const auto other         = new_context();
+  int* const other_scratch = device_ints(0);
+
+  check(DRIVER(cuCtxSetCurrent)(primary));
+  fill<<<blocks, threads, 0, f.first>>>(f.data, 1); // race: free_in_other_context
+  check(DRIVER(cuCtxSetCurrent)(mended ? primary : other));
+  check(cudaFree(mended ? own_scratch : other_scratch));
+  check(DRIVER(cuCtxSetCurrent)(primary));
+  copy<<<blocks, threads, 0, f.second>>>(f.result, f.data); // race: free_in_other_context
+  return device_holds(f.result, 1);
+}
 } // namespace
 
 std::vector<pair> blocking_call_pairs()
@@ -111,6 +129,7 @@ std::vector<pair> blocking_call_pairs()
     {"plain_download", plain_download, hazard::read_after_write},
     {"free_of_null", free_of_null, hazard::read_after_write},
     {"free_of_pool_memory", free_of_pool_memory, hazard::read_after_write},
+    {"free_in_other_context", free_in_other_context, hazard::read_after_write},
   };
 }
 } // namespace corpus

@@ -1,8 +1,10 @@
 // The host against a copy that has not ended. Its accesses are volatile, so that each stays on its line.
 
 #include <algorithm>
+#include <cstdio>
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "kernels.h"
 #include "pairs.h"
@@ -125,6 +127,45 @@ bool source_unmapped(bool mended)
   check(cudaStreamSynchronize(f.first));
   return device_holds(f.data, 1, size);
 }
+
+//! The early access is a system call, which must still succeed.
+bool download_to_write(bool mended)
+{
+  const fixture f;
+  const int file  = memfd_create("race_corpus", 0);
+  int* const host = pinned_ints(1);
+  check(cudaMemcpyAsync(host, f.data, sizeof(int), to_host, f.first)); // race: download_to_write
+  if (mended)
+  {
+    check(cudaStreamSynchronize(f.first));
+  }
+  const auto written = write(file, host, sizeof(int)); // race: download_to_write
+  check(written != sizeof(int));
+  check(cudaDeviceSynchronize());
+  int saved = 1;
+  return pread(file, &saved, sizeof saved, 0) == sizeof saved && saved == 0;
+}
+
+//! The C library passes so large a buffer straight to the system call.
+bool download_to_fwrite(bool mended)
+{
+  const auto stream     = new_stream();
+  std::FILE* const file = std::tmpfile();
+  const int* const data = device_ints(1, large_count);
+  int* const host       = pinned_ints(0, large_count);
+  check(file == nullptr);
+  check(cudaMemcpyAsync(host, data, large_bytes, to_host, stream)); // race: download_to_fwrite
+  if (mended)
+  {
+    check(cudaStreamSynchronize(stream));
+  }
+  const auto written = std::fwrite(host, 1, large_bytes, file); // race: download_to_fwrite
+  check(written != large_bytes);
+  check(cudaDeviceSynchronize());
+  std::vector<int> saved(large_count);
+  check(std::fseek(file, 0, SEEK_SET));
+  return std::fread(saved.data(), 1, large_bytes, file) == large_bytes && host_holds(saved.data(), 1, large_count);
+}
 } // namespace
 
 std::vector<pair> host_memory_pairs()
@@ -132,10 +173,12 @@ std::vector<pair> host_memory_pairs()
   return {
     {"download_read_early", download_read_early, hazard::read_after_write},
     {"download_overwritten", download_overwritten, hazard::write_after_write},
-    {"word_read_early", word_read_early, hazard::read_after_write, "--host-reads=all"},
+    {"word_read_early", word_read_early, hazard::read_after_write},
     {"large_source_changed", large_source_changed, hazard::write_after_read},
     {"small_source_changed", small_source_changed, hazard::write_after_read},
     {"source_unmapped", source_unmapped, hazard::write_after_read},
+    {"download_to_write", download_to_write, hazard::read_after_write},
+    {"download_to_fwrite", download_to_fwrite, hazard::read_after_write},
   };
 }
 } // namespace corpus

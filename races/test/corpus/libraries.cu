@@ -1,6 +1,8 @@
-// Races of kernels whose source the program does not have when it is built.
+// Races of kernels whose source the program does not have when it is built, and races across a library's calls.
 
+#include <chrono>
 #include <string>
+#include <thread>
 
 #include <cublas_v2.h>
 #include <nvrtc.h>
@@ -136,6 +138,37 @@ bool nvrtc_kernel(bool mended)
   check(launch(kernel, 1, 1, 1, count, 1, 1, 0, f.second, arguments, nullptr)); // race: nvrtc_kernel
   return device_holds(f.result, 1);
 }
+
+//! cuBLAS queries events of its own to reuse its workspace. After a pause they have completed.
+template <int PauseMs>
+bool across_cublas(bool mended)
+{
+  const fixture f;
+  const auto blas     = warm_blas(f.first);
+  const int* const a  = device_ints(0, matrix_ints);
+  int* const c        = device_ints(0, matrix_ints);
+  const auto* const x = reinterpret_cast<const float*>(a);
+  auto* const dot     = reinterpret_cast<float*>(device_ints(0));
+  const auto use_blas = [&] {
+    check(cublasSetPointerMode(blas, CUBLAS_POINTER_MODE_HOST));
+    check(cublasGemmEx(blas, op, op, n, n, n, &one, a, bf16, n, a, bf16, n, &zero, c, bf16, n, fp32, any));
+    check(cublasSetPointerMode(blas, CUBLAS_POINTER_MODE_DEVICE));
+    check(cublasSdot(blas, matrix_ints, x, 1, x, 1, dot));
+  };
+  use_blas();
+  load_kernels();
+
+  fill<<<blocks, threads, 0, f.first>>>(f.data, 1); // race: across_cublas
+  use_blas();
+  std::this_thread::sleep_for(std::chrono::milliseconds{PauseMs});
+  use_blas();
+  if (mended)
+  {
+    wait_for(f.second, f.first);
+  }
+  copy<<<blocks, threads, 0, f.second>>>(f.result, f.data); // race: across_cublas
+  return device_holds(f.result, 1);
+}
 } // namespace
 
 std::vector<pair> library_pairs()
@@ -145,6 +178,9 @@ std::vector<pair> library_pairs()
     {"gemm_input", gemm_input, hazard::read_after_write},
     {"gemm_output", gemm_output, hazard::read_after_write},
     {"nvrtc_kernel", nvrtc_kernel, hazard::read_after_write},
+    {"across_cublas-0ms", across_cublas<0>, hazard::read_after_write},
+    {"across_cublas-20ms", across_cublas<20>, hazard::read_after_write},
+    {"across_cublas-500ms", across_cublas<500>, hazard::read_after_write},
   };
 }
 } // namespace corpus

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "pairs.h"
+#include "support.h"
 
 namespace
 {
@@ -16,6 +17,7 @@ std::vector<corpus::pair> all_pairs()
                             corpus::blocking_call_pairs(),
                             corpus::copy_pairs(),
                             corpus::graph_pairs(),
+                            corpus::mixed_graph_pairs(),
                             corpus::allocator_pairs(),
                             corpus::host_memory_pairs(),
                             corpus::library_pairs(),
@@ -29,12 +31,7 @@ std::vector<corpus::pair> all_pairs()
 int run(const corpus::pair& pair, bool mended)
 {
   const bool is_right = pair.run(mended);
-  if (mended && !is_right)
-  {
-    std::fprintf(stderr, "%s: the results are wrong\n", pair.name);
-    return 1;
-  }
-  return 0;
+  return corpus::print_result(pair.name, is_right || !mended);
 }
 } // namespace
 
@@ -45,20 +42,20 @@ int main(int argc, char** argv)
   {
     for (const auto& pair : all_pairs())
     {
-      std::printf("%s\t%s\t%s\n", pair.name, pair.hazard, pair.flags);
+      std::printf("%s\t%s\n", pair.name, pair.hazard);
     }
     return 0;
   }
-  if (arguments.size() == 2 && (arguments[1] == "racy" || arguments[1] == "mended"))
+  if (arguments.size() == 2 && (arguments[0] == "racy" || arguments[0] == "mended"))
   {
     for (const auto& pair : all_pairs())
     {
-      if (arguments[0] == pair.name)
+      if (arguments[1] == pair.name)
       {
-        return run(pair, arguments[1] == "mended");
+        return run(pair, arguments[0] == "mended");
       }
     }
   }
-  std::fputs("usage: race_corpus --list | NAME racy|mended\n", stderr);
+  std::fputs("usage: race_corpus --list | racy|mended NAME\n", stderr);
   return 2;
 }

@@ -1,5 +1,6 @@
-// A pair is one function: with mended false it has exactly one race, and with mended true it has none.
-// The two lines that the report must name end in a comment with the pair's name, which run_corpus.py looks for.
+// A pair is one function: with mended false it has a race, and with mended true it has none.
+// The lines that the report must name end in a comment with the pair's name, which run_corpus.py looks for.
+// The instances of one function template are named NAME-VARIANT.
 
 #pragma once
 
@@ -23,8 +24,6 @@ struct pair
   //! Returns whether the results are right, which only the mended twin promises.
   bool (*run)(bool mended);
   const char* hazard;
-  //! The options that the checker needs to find the race.
-  const char* flags = "";
 };
 
 std::vector<pair> access_pairs();
@@ -36,5 +35,6 @@ std::vector<pair> copy_pairs();
 std::vector<pair> graph_pairs();
 std::vector<pair> host_memory_pairs();
 std::vector<pair> library_pairs();
+std::vector<pair> mixed_graph_pairs();
 std::vector<pair> stream_pairs();
 } // namespace corpus

@@ -1,47 +1,18 @@
-"""Races in PyTorch programs, each with its mended twin. Usage: pytorch_pairs.py --list | NAME racy|mended
+"""Races in PyTorch, Triton and CuPy programs, each with its mended twin. corpus_harness.py gives the usage."""
 
-A pair returns whether its results are right. The two lines that the report must name end in a comment with its name.
-"""
+import tempfile
 
-import sys
+import corpus_harness
+from corpus_harness import LISTING, READ_AFTER_WRITE, WRITE_AFTER_READ, WRITE_AFTER_WRITE, SkippedError, pair
 
-if sys.argv[1:] != ["--list"]:  # The import takes seconds.
+if not LISTING:
+    import numpy
     import torch
-
-READ_AFTER_WRITE = "read after write"
-WRITE_AFTER_READ = "write after read"
-WRITE_AFTER_WRITE = "write after write"
-
-SIZE = 1024
-# Page protection covers the whole pages of a copy, so the host touches the middle of a large buffer.
-LARGE = 16 * SIZE
-MIDDLE = LARGE // 2
-
-PAIRS = {}
-
-
-def pair(hazard, flags=""):
-    def register(function):
-        PAIRS[function.__name__] = (function, hazard, flags)
-        return function
-
-    return register
-
-
-def filled(value, shape=(SIZE,), dtype=None):
-    """A tensor on the GPU, with no work in flight."""
-    tensor = torch.full(shape, float(value), dtype=dtype, device="cuda")
-    torch.cuda.synchronize()
-    return tensor
-
-
-def holds(tensor, value):
-    torch.cuda.synchronize()
-    return bool((tensor.cpu() == value).all())
+    from corpus.pytorch_support import LARGE, MIDDLE, SIZE, filled, holds, main, side
 
 
 @pair(READ_AFTER_WRITE)
-def torch_side_reads_early(mended, main, side):
+def torch_side_reads_early(mended):
     x, y = filled(0), filled(0)
     x.fill_(1)  # race: torch_side_reads_early
     if mended:
@@ -52,7 +23,7 @@ def torch_side_reads_early(mended, main, side):
 
 
 @pair(READ_AFTER_WRITE)
-def torch_main_reads_early(mended, main, side):
+def torch_main_reads_early(mended):
     x, y = filled(0), filled(0)
     with torch.cuda.stream(side):
         x.fill_(1)  # race: torch_main_reads_early
@@ -63,7 +34,7 @@ def torch_main_reads_early(mended, main, side):
 
 
 @pair(READ_AFTER_WRITE)
-def torch_record_too_early(mended, main, side):
+def torch_record_too_early(mended):
     x, y = filled(0), filled(0)
     ready = main.record_event()
     x.fill_(1)  # race: torch_record_too_early
@@ -76,7 +47,7 @@ def torch_record_too_early(mended, main, side):
 
 
 @pair(WRITE_AFTER_READ)
-def torch_record_stream(mended, main, side):
+def torch_record_stream(mended):
     """The allocator hands the block of x to z while the side stream still reads it."""
     y = filled(0)
     x = filled(1)
@@ -90,7 +61,7 @@ def torch_record_stream(mended, main, side):
 
 
 @pair(WRITE_AFTER_WRITE)
-def torch_overlapping_views(mended, main, side):
+def torch_overlapping_views(mended):
     x = filled(0)
     end = SIZE // 2 if mended else SIZE // 2 + 1
     x[:end].fill_(1)  # race: torch_overlapping_views
@@ -100,7 +71,7 @@ def torch_overlapping_views(mended, main, side):
 
 
 @pair(WRITE_AFTER_WRITE)
-def torch_columns(mended, main, side):
+def torch_columns(mended):
     x = filled(0, (32, 32))
     odd_columns = x[:, 1::2]
     rest = x[:, ::2] if mended else x[:, ::3]
@@ -111,7 +82,7 @@ def torch_columns(mended, main, side):
 
 
 @pair(WRITE_AFTER_READ)
-def torch_prefetch(mended, main, side):
+def torch_prefetch(mended):
     """The next batch is uploaded into the buffer that the current step reads."""
     batch, y = filled(1), filled(0)
     next_batch = torch.full((SIZE,), 2.0).pin_memory()
@@ -124,7 +95,7 @@ def torch_prefetch(mended, main, side):
 
 
 @pair(READ_AFTER_WRITE)
-def torch_download_read_early(mended, main, side):
+def torch_download_read_early(mended):
     x = filled(1, (LARGE,))
     host = torch.zeros(LARGE).pin_memory()
     array = host.numpy()
@@ -136,8 +107,8 @@ def torch_download_read_early(mended, main, side):
     return seen == 1
 
 
-@pair(READ_AFTER_WRITE, "--host-reads=all")
-def torch_loss_read_early(mended, main, side):
+@pair(READ_AFTER_WRITE)
+def torch_loss_read_early(mended):
     loss = filled(1, (1,))
     host = loss.to("cpu", non_blocking=True)  # race: torch_loss_read_early
     if mended:
@@ -147,8 +118,46 @@ def torch_loss_read_early(mended, main, side):
     return seen == 1
 
 
+@pair(READ_AFTER_WRITE)
+def torch_counts_read_early(mended):
+    counts = filled(1, (8,), torch.int64)
+    host = counts.to("cpu", non_blocking=True)  # race: torch_counts_read_early
+    if mended:
+        main.synchronize()
+    seen = host.tolist()  # race: torch_counts_read_early
+    torch.cuda.synchronize()
+    return seen == [1] * 8
+
+
+@pair(READ_AFTER_WRITE)
+def torch_saved_early(mended):
+    x = filled(1, (LARGE,))
+    with tempfile.TemporaryDirectory() as folder:
+        host = x.to("cpu", non_blocking=True)  # race: torch_saved_early
+        if mended:
+            main.synchronize()
+        numpy.save(f"{folder}/x.npy", host.numpy())  # race: torch_saved_early
+        torch.cuda.synchronize()
+        return numpy.load(f"{folder}/x.npy").sum() == LARGE
+
+
+@pair(READ_AFTER_WRITE)
+def torch_written_early(mended):
+    """The early access is a system call, which must succeed."""
+    x = filled(1, (LARGE,))
+    with tempfile.TemporaryFile(buffering=0) as file:
+        host = x.to("cpu", non_blocking=True)  # race: torch_written_early
+        if mended:
+            main.synchronize()
+        written = file.write(host.numpy())  # race: torch_written_early
+        assert written == host.nbytes
+        torch.cuda.synchronize()
+        file.seek(0)
+        return file.read() == host.numpy().tobytes()
+
+
 @pair(WRITE_AFTER_READ)
-def torch_source_changed(mended, main, side):
+def torch_source_changed(mended):
     x = filled(0, (LARGE,))
     host = torch.ones(LARGE).pin_memory()
     array = host.numpy()
@@ -160,7 +169,7 @@ def torch_source_changed(mended, main, side):
 
 
 @pair(READ_AFTER_WRITE)
-def torch_matmul_input(mended, main, side):
+def torch_matmul_input(mended):
     a, b, c = (filled(value, (1024, 1024), torch.bfloat16) for value in (0, 1, 0))
     a.fill_(1)  # race: torch_matmul_input
     if mended:
@@ -171,7 +180,7 @@ def torch_matmul_input(mended, main, side):
 
 
 @pair(READ_AFTER_WRITE)
-def torch_matmul_output(mended, main, side):
+def torch_matmul_output(mended):
     a, b, c, d = (filled(value, (1024, 1024), torch.bfloat16) for value in (1, 1, 0, 0))
     torch.mm(a, b, out=c)  # race: torch_matmul_output
     if mended:
@@ -182,7 +191,7 @@ def torch_matmul_output(mended, main, side):
 
 
 @pair(READ_AFTER_WRITE)
-def torch_convolution(mended, main, side):
+def torch_convolution(mended):
     images, weights = filled(0, (2, 16, 16, 16)), filled(1, (16, 16, 3, 3))
     images.fill_(1)  # race: torch_convolution
     if mended:
@@ -194,7 +203,7 @@ def torch_convolution(mended, main, side):
 
 
 @pair(READ_AFTER_WRITE)
-def torch_convolution_output(mended, main, side):
+def torch_convolution_output(mended):
     """On Hopper, cuDNN uses im2col tensor maps for this."""
     images, weights = (
         torch.ones(shape, device="cuda", dtype=torch.bfloat16).to(memory_format=torch.channels_last)
@@ -211,7 +220,7 @@ def torch_convolution_output(mended, main, side):
 
 
 @pair(READ_AFTER_WRITE)
-def torch_graph_replay(mended, main, side):
+def torch_graph_replay(mended):
     x, y = filled(0), filled(0)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
@@ -227,8 +236,8 @@ def torch_graph_replay(mended, main, side):
 
 
 @pair(READ_AFTER_WRITE)
-def triton_kernel(mended, main, side):
-    import triton_kernels
+def triton_kernel(mended):
+    from corpus import triton_kernels
 
     x, y = filled(0), filled(0)
     x.fill_(1)  # race: triton_kernel
@@ -240,11 +249,11 @@ def triton_kernel(mended, main, side):
 
 
 @pair(READ_AFTER_WRITE)
-def triton_descriptor(mended, main, side):
+def triton_descriptor(mended):
     """The kernel loads the left half of x. The twin writes the right half, without any wait."""
     if torch.cuda.get_device_capability()[0] < 9:
-        sys.exit(77)
-    import triton_kernels
+        raise SkippedError
+    from corpus import triton_kernels
     from triton.tools.tensor_descriptor import TensorDescriptor
 
     x, y = filled(1, (32, 64)), filled(0, (32, 32))
@@ -257,7 +266,7 @@ def triton_descriptor(mended, main, side):
 
 
 @pair(READ_AFTER_WRITE)
-def cupy_raw_kernel(mended, main, side):
+def cupy_raw_kernel(mended):
     """PyTorch writes a tensor that a CuPy kernel reads on a stream of its own."""
     import cupy
 
@@ -275,23 +284,5 @@ def cupy_raw_kernel(mended, main, side):
     return holds(y, 1)
 
 
-def run(name, mended):
-    function = PAIRS[name][0]
-    streams = (torch.cuda.current_stream(), torch.cuda.Stream())
-    # A library's first call may synchronise and so hide the race. The twin runs first to get that over with.
-    is_right = function(True, *streams)
-    torch.cuda.synchronize()
-    is_right &= function(mended, *streams)
-    if mended and not is_right:
-        sys.exit(f"{name}: the results are wrong")
-
-
 if __name__ == "__main__":
-    match sys.argv[1:]:
-        case ["--list"]:
-            for name, (_, hazard, flags) in reversed(PAIRS.items()):  # The slowest first.
-                print(name, hazard, flags, sep="\t")
-        case [name, "racy" | "mended" as variant] if name in PAIRS:
-            run(name, mended=variant == "mended")
-        case _:
-            sys.exit(__doc__)
+    corpus_harness.main()

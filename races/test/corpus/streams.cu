@@ -9,13 +9,6 @@ namespace corpus
 {
 namespace
 {
-CUcontext current_context()
-{
-  CUcontext context = nullptr;
-  check(DRIVER(cuCtxGetCurrent)(&context));
-  return context;
-}
-
 bool record_too_early(bool mended)
 {
   const fixture f;
@@ -166,9 +159,8 @@ bool two_contexts(bool mended)
   int* const shared  = pinned_ints(0);
   const auto filled  = new_event();
   const auto primary = current_context();
-  CUcontext other    = nullptr;
-  check(DRIVER(cuCtxCreate)(&other, nullptr, 0, 0));
-  int* const result = device_ints(0);
+  const auto other   = new_context();
+  int* const result  = device_ints(0);
 
   check(DRIVER(cuCtxSetCurrent)(primary));
   fill<<<blocks, threads>>>(shared, 1); // race: two_contexts
@@ -223,6 +215,44 @@ bool host_gate(bool mended)
   filled.open();
   return device_holds(f.result, 1);
 }
+
+//! The racy wait is for the step before, which an earlier write has satisfied already.
+template <bool HostWaits>
+bool value_one_step_behind(bool mended)
+{
+  constexpr int steps = 10;
+  const fixture f;
+  const auto counter = address_of(device_ints(0, 1));
+  check(DRIVER(cuStreamWriteValue32)(f.first, counter, 0, 0));
+  load_kernels();
+  for (int step = 1; step <= steps; ++step)
+  {
+    fill<<<1, 1, 0, f.first>>>(f.data + step, 1, 1); // race: value_one_step_behind
+    check(DRIVER(cuStreamWriteValue32)(f.first, counter, step, 0));
+    check(DRIVER(cuStreamWaitValue32)(f.second, counter, mended ? step : step - 1, CU_STREAM_WAIT_VALUE_GEQ));
+    copy<<<1, 1, 0, f.second>>>(f.result + step, f.data + step, 1); // race: value_one_step_behind
+    if (HostWaits)
+    {
+      check(cudaDeviceSynchronize());
+    }
+  }
+  return device_holds(f.result + 1, 1, steps);
+}
+
+//! The word could be a flag for the host, but the host never reads it, so the race is certain.
+bool before_pinned_store(bool mended)
+{
+  const fixture f;
+  int* const word = pinned_ints(0);
+  fill<<<blocks, threads, 0, f.first>>>(f.data, 1); // race: before_pinned_store
+  if (mended)
+  {
+    wait_for(f.second, f.first);
+  }
+  copy<<<blocks, threads, 0, f.second>>>(f.result, f.data); // race: before_pinned_store
+  fill<<<1, 1, 0, f.first>>>(word, 1, 1);
+  return device_holds(f.result, 1);
+}
 } // namespace
 
 std::vector<pair> stream_pairs()
@@ -241,6 +271,9 @@ std::vector<pair> stream_pairs()
     {"two_contexts", two_contexts, hazard::read_after_write},
     {"wait_on_value", wait_on_value, hazard::write_after_read},
     {"host_gate", host_gate, hazard::write_after_read},
+    {"value_one_step_behind", value_one_step_behind<false>, hazard::read_after_write},
+    {"value_one_step_behind-host_waits", value_one_step_behind<true>, hazard::read_after_write},
+    {"before_pinned_store", before_pinned_store, hazard::read_after_write},
   };
 }
 } // namespace corpus

@@ -20,6 +20,12 @@ void skip(const char* reason)
   std::exit(77);
 }
 
+int print_result(const char* name, bool is_right)
+{
+  std::printf("case %s: %s\n", name, is_right ? "ok" : "the results are wrong");
+  return is_right ? 0 : 1;
+}
+
 void* driver_function(const char* name)
 {
   void* function = nullptr;
@@ -34,6 +40,20 @@ int gpu_generation()
   int major = 0;
   check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0));
   return major;
+}
+
+CUcontext current_context()
+{
+  CUcontext context = nullptr;
+  check(DRIVER(cuCtxGetCurrent)(&context));
+  return context;
+}
+
+CUcontext new_context()
+{
+  CUcontext context = nullptr;
+  check(DRIVER(cuCtxCreate)(&context, nullptr, 0, 0));
+  return context;
 }
 
 cudaStream_t new_stream(unsigned flags)

@@ -17,7 +17,7 @@ namespace corpus
 constexpr int count         = 1024;
 constexpr std::size_t bytes = count * sizeof(int);
 
-//! The ints in a buffer of many pages. Page protection covers the whole pages of a copy, so cases touch the middle.
+//! The ints in a buffer of many pages. An upload's whole pages are protected, so cases touch the middle.
 constexpr int large_count         = 16 * count;
 constexpr std::size_t large_bytes = large_count * sizeof(int);
 constexpr int middle              = large_count / 2;
@@ -26,6 +26,9 @@ constexpr int middle              = large_count / 2;
 
 //! Exits with status 77, which the runner counts as skipped.
 [[noreturn]] void skip(const char* reason);
+
+//! Prints the line from which the runner learns that a case reached its end. Returns the exit status.
+[[nodiscard]] int print_result(const char* name, bool is_right);
 
 //! Exits with status 1 unless the status is zero, which means success in every CUDA library.
 template <class Status>
@@ -41,6 +44,11 @@ void check(Status status, const char* file = __builtin_FILE(), int line = __buil
 
 //! The major compute capability of the GPU.
 [[nodiscard]] int gpu_generation();
+
+[[nodiscard]] CUcontext current_context();
+
+//! Creates a second context on the GPU, which stands in for a second GPU, and makes it current.
+[[nodiscard]] CUcontext new_context();
 
 [[nodiscard]] cudaStream_t new_stream(unsigned flags = cudaStreamNonBlocking);
 [[nodiscard]] cudaEvent_t new_event(unsigned flags = cudaEventDisableTiming);

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <string_view>
 
+#include "../corpus/support.h"
 #include "programs.h"
 
 namespace
@@ -14,6 +15,8 @@ std::vector<corpus::program> all_programs()
                             corpus::process_programs(),
                             corpus::graph_programs(),
                             corpus::kernel_programs(),
+                            corpus::flag_programs(),
+                            corpus::neighbour_programs(),
                             corpus::pinned_memory_programs(),
                             corpus::system_call_programs()})
   {
@@ -38,12 +41,7 @@ int main(int argc, char** argv)
   {
     if (argument == program.name)
     {
-      if (program.run())
-      {
-        return 0;
-      }
-      std::fprintf(stderr, "%s: the results are wrong\n", program.name);
-      return 1;
+      return corpus::print_result(program.name, program.run());
     }
   }
   std::fputs("usage: race_correct --list | NAME\n", stderr);

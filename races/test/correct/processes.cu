@@ -1,4 +1,4 @@
-// Threads, forks and a reset of the device.
+// Threads, forks, a second context and a reset of the device.
 
 #include <atomic>
 #include <cstdlib>
@@ -95,6 +95,27 @@ bool fork_during_download()
   check(cudaStreamSynchronize(stream));
   return has_succeeded && host_holds(host, 1, large_count) && round_trips(0);
 }
+
+//! A peer copy follows the earlier work of both contexts, and comes before their later work.
+bool peer_copy()
+{
+  int* const source  = device_ints(0);
+  const auto primary = current_context();
+  const auto other   = new_context();
+  int* const target  = device_ints(0);
+  fill<<<blocks, threads>>>(target, 5);
+
+  check(DRIVER(cuCtxSetCurrent)(primary));
+  fill<<<blocks, threads>>>(source, 1);
+
+  check(DRIVER(cuCtxSetCurrent)(other));
+  check(DRIVER(cuMemcpyPeer)(address_of(target), other, address_of(source), primary, bytes));
+  increment<<<blocks, threads>>>(target);
+  const bool has_arrived = device_holds(target, 2);
+
+  check(DRIVER(cuCtxSetCurrent)(primary));
+  return has_arrived && device_holds(source, 1);
+}
 } // namespace
 
 std::vector<program> process_programs()
@@ -104,6 +125,7 @@ std::vector<program> process_programs()
     {"device_reset", device_reset},
     {"fork_before_cuda", fork_before_cuda},
     {"fork_during_download", fork_during_download},
+    {"peer_copy", peer_copy},
   };
 }
 } // namespace corpus

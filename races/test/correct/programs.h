@@ -13,9 +13,11 @@ struct program
   bool (*run)();
 };
 
+std::vector<program> flag_programs();
 std::vector<program> graph_programs();
 std::vector<program> kernel_programs();
 std::vector<program> library_programs();
+std::vector<program> neighbour_programs();
 std::vector<program> pinned_memory_programs();
 std::vector<program> process_programs();
 std::vector<program> system_call_programs();

@@ -88,6 +88,20 @@ bool handler_after_download()
   return handles_faults_around_download() && host_holds(host, 1, large_count);
 }
 
+//! The handler must get the program's own fault, but none for the neighbour of the downloaded word.
+bool handler_during_download()
+{
+  const fixture f;
+  int* const host                     = pinned_ints(1);
+  const volatile int* const neighbour = host + 16;
+  check(cudaMemcpyAsync(host, f.data, sizeof(int), cudaMemcpyDeviceToHost, f.first));
+  install_handler();
+  const int seen = *neighbour;
+  touch_guard_page();
+  check(cudaStreamSynchronize(f.first));
+  return faults == 1 && seen == 1 && *host == 0;
+}
+
 bool file_after_synchronize()
 {
   const auto stream = new_stream();
@@ -140,6 +154,7 @@ std::vector<program> system_call_programs()
   return {
     {"handler_before_download", handler_before_download},
     {"handler_after_download", handler_after_download},
+    {"handler_during_download", handler_during_download},
     {"file_after_synchronize", file_after_synchronize},
     {"file_after_polled_word", file_after_polled_word},
     {"file_beside_download", file_beside_download},
