@@ -66,7 +66,7 @@ CUgraphExec instantiate(CUgraph graph);
 // What every case starts with, in the current context. No work is pending.
 struct setup
 {
-  static constexpr std::size_t bytes = 1U << 20U; // Of each buffer. So the pinned one starts a page.
+  static constexpr std::size_t bytes = 1U << 20U; // Of each buffer.
 
   bool mended;
   CUcontext context;

@@ -79,13 +79,13 @@ work_ptr launch_node(const operation& content,
       task = kernel_action(content, data.launchData);
       break;
     case CU_GRAPH_NODE_TYPE_MEMCPY:
-      ++stream.context->last_grid_id;
+      ++launch.next_grid_id;
       data.memcpyData = describe(content.copy, stream);
       begin();
       task = copy_action(content.copy);
       break;
     case CU_GRAPH_NODE_TYPE_MEMSET:
-      ++stream.context->last_grid_id;
+      ++launch.next_grid_id;
       data.memsetData = describe(content.memset, stream);
       begin();
       task = memset_action(content.memset);
@@ -164,7 +164,8 @@ SCRIPTED_FUNCTION(cuGraphLaunch)
 {
   executable& graph   = executable_of(given.hGraph);
   CUstream_st& stream = running(given.hStream);
-  Sanitizer_Launch_st launch;
+  Sanitizer_Launch_st launch{stream.context->next_grid_id};
+  stream.context->next_grid_id += graph.steps.size();
   Sanitizer_GraphNodeLaunchData data{};
   data.graphExec = given.hGraph;
   data.launchId  = ++graph.launches;

@@ -119,7 +119,7 @@ Sanitizer_LaunchData describe(const CUDA_KERNEL_NODE_PARAMS& kernel, CUstream_st
   data.blockDim_x   = kernel.blockDimX;
   data.blockDim_y   = kernel.blockDimY;
   data.blockDim_z   = kernel.blockDimZ;
-  data.gridId       = ++stream.context->last_grid_id;
+  data.gridId       = launch.next_grid_id++;
   data.hLaunch      = &launch;
   return data;
 }
@@ -178,7 +178,7 @@ SCRIPTED_FUNCTION(cuLaunchKernel)
   require(given.f->module->context == stream.context, CUDA_ERROR_INVALID_HANDLE);
   if (!capture(stream, content))
   {
-    Sanitizer_Launch_st launch;
+    Sanitizer_Launch_st launch{stream.context->next_grid_id++};
     const Sanitizer_LaunchData data = describe(content.kernel, stream, launch);
     deliver(SANITIZER_CB_DOMAIN_LAUNCH, SANITIZER_CBID_LAUNCH_BEGIN, &data);
     append(stream, kernel_action(content, data));

@@ -7,6 +7,7 @@
 // The kernels of one launch, of a kernel or a graph, all get the callback data that was set first.
 struct Sanitizer_Launch_st
 {
+  std::uint64_t next_grid_id; // A launch's ids are consecutive, whatever other threads launch meanwhile.
   const void* callback_data = nullptr;
 };
 
@@ -15,7 +16,7 @@ namespace scripted
 
 operation kernel_operation(const CUDA_KERNEL_NODE_PARAMS& kernel);
 
-// Takes the context's next grid id.
+// Takes the launch's next grid id.
 Sanitizer_LaunchData describe(const CUDA_KERNEL_NODE_PARAMS& kernel, CUstream_st& stream, Sanitizer_Launch_st& launch);
 
 // For use after the launch's callback.

@@ -64,7 +64,7 @@ struct CUctx_st
   CUstream_st legacy{this};
   std::map<std::thread::id, CUstream_st> per_thread;
   std::vector<scripted::work_ptr> ahead_of_legacy; // The blocking streams' work since the legacy stream's last.
-  std::uint64_t last_grid_id = 0;
+  std::uint64_t next_grid_id = 1;
   std::map<std::uint64_t, races::device::leaf> leaves; // Those of the collector's table, by key.
 };
 
