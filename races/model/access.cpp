@@ -18,6 +18,23 @@ void set_bits(block_mask& mask, byte_range range, std::uint64_t block)
   }
 }
 
+// The bytes of `touched` in a block that `other` touches too, or that it does not.
+std::optional<access> select(const access& touched, const access& other, std::uint64_t block, bool common)
+{
+  block_mask mask         = touched.mask ? *touched.mask : mask_of(touched.range, block);
+  const block_mask others = other.mask ? *other.mask : mask_of(other.range, block);
+  std::uint64_t any       = 0;
+  for (std::size_t word = 0; word < mask.size(); ++word)
+  {
+    any |= mask[word] &= common ? others[word] : ~others[word];
+  }
+  if (any == 0)
+  {
+    return std::nullopt;
+  }
+  return access{touched.kind, {block, block + block_size}, std::make_shared<block_mask>(mask)};
+}
+
 } // namespace
 
 block_mask mask_of(byte_range range, std::uint64_t block)
@@ -27,24 +44,66 @@ block_mask mask_of(byte_range range, std::uint64_t block)
   return mask;
 }
 
-common_bytes common_to(const block_mask& left, const block_mask& right, std::uint64_t block)
+common_bytes bytes_in(const access& touched)
 {
-  common_bytes found;
-  for (std::size_t word = left.size(); word-- > 0;)
+  if (!touched.mask)
   {
-    if (const std::uint64_t both = left[word] & right[word])
+    return {touched.range.begin, touched.range.size()};
+  }
+  common_bytes found;
+  for (std::size_t word = touched.mask->size(); word-- > 0;)
+  {
+    if (const std::uint64_t bits = (*touched.mask)[word])
     {
-      found.first = block + (64 * word) + __builtin_ctzll(both);
-      found.count += __builtin_popcountll(both);
+      found.first = touched.range.begin + (64 * word) + __builtin_ctzll(bits);
+      found.count += __builtin_popcountll(bits);
     }
   }
   return found;
 }
 
-common_bytes common_to(const access& touched, byte_range part)
+std::optional<access> intersection(const access& touched, const access& other)
 {
-  const std::uint64_t block = touched.range.begin;
-  return touched.mask ? common_to(*touched.mask, mask_of(part, block), block) : common_bytes{part.begin, part.size()};
+  const byte_range both = touched.range.within(other.range);
+  if (both.empty())
+  {
+    return std::nullopt;
+  }
+  return touched.mask || other.mask ? select(touched, other, block_of(both.begin), true)
+                                    : access{touched.kind, both, nullptr};
+}
+
+void add_difference(footprint& accesses, const access& touched, const access& other)
+{
+  if (!touched.range.overlaps(other.range))
+  {
+    accesses.push_back(touched);
+  }
+  else if (!touched.mask && !other.mask)
+  {
+    for (const byte_range end :
+         {byte_range{touched.range.begin, other.range.begin}, byte_range{other.range.end, touched.range.end}})
+    {
+      if (!end.empty())
+      {
+        accesses.push_back({touched.kind, end, nullptr});
+      }
+    }
+  }
+  else if (const std::optional<access> rest = select(touched, other, block_of(touched.range.begin), false))
+  {
+    accesses.push_back(*rest);
+  }
+}
+
+void subtract(footprint& accesses, byte_range range)
+{
+  footprint rest;
+  for (const access& each : accesses)
+  {
+    add_difference(rest, each, {each.kind, range, nullptr});
+  }
+  accesses = std::move(rest);
 }
 
 void add_range(footprint& accesses, access_kind kind, byte_range range)

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 namespace races
@@ -81,12 +82,18 @@ struct common_bytes
   std::uint64_t count = 0;
 };
 
-common_bytes common_to(const block_mask& left, const block_mask& right, std::uint64_t block);
+common_bytes bytes_in(const access& touched);
 
-// `part` lies within the access's range.
-common_bytes common_to(const access& touched, byte_range part);
+// The bytes that both touch, with the kind of the first. Nothing if there are none.
+std::optional<access> intersection(const access& touched, const access& other);
 
 using footprint = std::vector<access>;
+
+// Appends the bytes of `touched` that `other` does not touch. If `other` has a mask, `touched` lies within its block.
+void add_difference(footprint& accesses, const access& touched, const access& other);
+
+// Removes a range's bytes.
+void subtract(footprint& accesses, byte_range range);
 
 // Appends a range. Ranges that come in ascending order are merged, into masks where a block has many.
 void add_range(footprint& accesses, access_kind kind, byte_range range);

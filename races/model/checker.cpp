@@ -8,7 +8,7 @@ namespace races
 
 checker::checker(memory_caps caps)
     : caps_(caps)
-    , graph_([this](node& ready) { check(ready); })
+    , graph_([this](const node_ptr& ready) { check(ready); })
 {}
 
 const std::string& checker::text_of(id name) const
@@ -27,13 +27,19 @@ bool checker::completes(id event, position place) const
 bool checker::host_knows(id event) const
 {
   const node_ptr recorded = streams_.recorded(event);
-  return !recorded || (recorded->place.tick != 0 && graph_.host()->clock.covers(recorded->place));
+  return !recorded || graph_.host()->clock.covers(recorded->clock);
 }
 
 bool checker::is_gated(id stream)
 {
   const node_ptr& last = streams_.at(stream).last;
   return last && gates_.any_closed_before(*last);
+}
+
+bool checker::is_event_gated(id event) const
+{
+  const node_ptr recorded = streams_.recorded(event);
+  return recorded && gates_.any_closed_before(*recorded);
 }
 
 node_ptr checker::append(id stream)
@@ -47,7 +53,7 @@ node_ptr checker::append(id stream)
   else
   {
     stream_state& state = streams_.issue_to(stream);
-    state.last = fresh = graph_.append(state.last);
+    state.last = fresh = graph_.append(state.last, state.launch_tick);
   }
   latest_ = fresh->place;
   return fresh;
@@ -82,20 +88,21 @@ void checker::issue_work(operation& op)
   {
     throw std::invalid_argument{"two kernels have the same number"};
   }
-  const node_ptr fresh = add_work(op, op.work_type);
-  counts_.kernels += op.work_type == work_kind::kernel ? 1 : 0;
+  const node_ptr fresh      = add_work(op, op.work_type);
+  fresh->task->writes_zeros = op.work_type == work_kind::memset && op.value == 1;
   counts_.copies += op.work_type == work_kind::copy ? 1 : 0;
   counts_.memsets += op.work_type == work_kind::memset ? 1 : 0;
   if (op.object != 0)
   {
     awaited_footprints_.emplace(op.object, fresh);
+    signals_.watch(op.object, fresh, std::move(op.accesses));
     return;
   }
   fresh->accesses = std::move(op.accesses);
   graph_.release(*fresh);
 }
 
-void checker::take_footprint(operation& op)
+void checker::add_footprint(operation& op)
 {
   // Unknown if a cap was reached meanwhile.
   if (const auto entry = awaited_footprints_.extract(op.object))
@@ -112,13 +119,26 @@ void checker::take_footprint(operation& op)
         kernel.task->flags.push_back(each);
       }
     }
+    counts_.kernels += op.value == 0 ? 1 : 0;
+    signals_.add_footprint(op.object, entry.mapped());
     graph_.release(kernel);
   }
 }
 
+void checker::add_gate(const operation& op)
+{
+  if (op.condition != gate_condition::released)
+  {
+    const node_ptr arrival = append(op.stream);
+    arrival->gate          = op.object;
+    graph_.release(*arrival);
+  }
+  gates_.wait(op, append(op.stream));
+}
+
 void checker::allocate(const operation& op)
 {
-  const byte_range range{op.address, op.address + op.value};
+  const byte_range range = range_of(op);
   if (range.empty())
   {
     return;
@@ -152,26 +172,50 @@ void checker::host_wait(const node_ptr& completed)
   {
     gates_.open_before(*completed);
     graph_.set_host(graph_.join(graph_.host(), completed));
-    detector_.retire(graph_.horizon());
+    host_has_waited_ = true;
   }
 }
 
-void checker::check(node& ready)
+// Returns its number.
+std::size_t checker::add_finding(conflict pair, std::size_t behind)
 {
-  --in_flight_;
-  accesses_since_upkeep_ += ready.accesses.size();
-  ready.task->unseen_before = ready.clock.unseen_before;
-  for (conflict& pair : detector_.check(ready.task, ready.clock, ready.accesses))
+  const auto [low, high] =
+    std::minmax({std::pair{pair.first->site, pair.first->name}, std::pair{pair.second->site, pair.second->name}});
+  const std::array<id, 6> key{
+    low.first, low.second, high.first, high.second, static_cast<id>(pair.reservation), behind};
+  const auto [at, is_new] = finding_by_sites_.try_emplace(key, findings_.size());
+  if (is_new)
   {
-    const auto [low, high] =
-      std::minmax({std::pair{pair.first->site, pair.first->name}, std::pair{pair.second->site, pair.second->name}});
-    const std::array<id, 5> key{low.first, low.second, high.first, high.second, static_cast<id>(pair.reservation)};
-    const auto [at, is_new] = finding_by_sites_.try_emplace(key, findings_.size());
-    if (is_new)
+    findings_.push_back({std::move(pair), 0, behind});
+  }
+  ++findings_[at->second].count;
+  return at->second + 1;
+}
+
+void checker::check(const node_ptr& ready)
+{
+  if (ready->gate != 0)
+  {
+    return gates_.arrive(ready->gate);
+  }
+  --in_flight_;
+  accesses_checked_ += ready->accesses.size();
+  work& task          = *ready->task;
+  task.unseen_before  = ready->clock.unseen_before;
+  task.earliest_start = ready->clock.earliest_start;
+  if (task.signal_tick != 0)
+  {
+    signals_.signal(ready->clock, task.signal_tick); // Gates may have added to its clock since its footprint came.
+  }
+  gates_.add_work(ready);
+  for (conflict& pair : detector_.check(ready->task, ready->clock, ready->accesses))
+  {
+    std::vector<conflict> hidden = std::exchange(pair.hidden, {});
+    const std::size_t number     = add_finding(std::move(pair), 0);
+    for (conflict& each : hidden)
     {
-      findings_.push_back({std::move(pair), 0});
+      add_finding(std::move(each), number);
     }
-    ++findings_[at->second].count;
   }
 }
 
@@ -194,7 +238,7 @@ void checker::dispatch(operation& op)
     case operation_kind::work:
       return issue_work(op);
     case operation_kind::footprint:
-      return take_footprint(op);
+      return add_footprint(op);
     case operation_kind::record:
       return streams_.record(op);
     case operation_kind::record_context:
@@ -210,7 +254,7 @@ void checker::dispatch(operation& op)
     case operation_kind::host_wait:
       return host_wait(streams_.recorded(op.object));
     case operation_kind::gate:
-      return gates_.wait(op, append(op.stream));
+      return add_gate(op);
     case operation_kind::write_value:
     {
       const node_ptr writer = append(op.stream);
@@ -228,7 +272,7 @@ void checker::dispatch(operation& op)
     case operation_kind::unseen_signal:
       if (const node_ptr& last = streams_.issue_to(op.stream).last)
       {
-        detector_.signal(last->clock);
+        signals_.signal(last->clock, graph_.next_tick());
       }
       break;
     case operation_kind::begin_graph:
@@ -247,14 +291,29 @@ void checker::dispatch(operation& op)
     case operation_kind::unchecked:
       counts_.unchecked[text_of(op.name)] += op.value;
       break;
+    case operation_kind::join_event:
+      return streams_.join_event(op.object, op.value);
+    case operation_kind::reuse:
+      if (const node_ptr completed = streams_.recorded(op.object); completed && !range_of(op).empty())
+      {
+        detector_.add_reuse({range_of(op), completed, op.stream, graph_.next_tick()});
+      }
+      break;
+    case operation_kind::host_read:
+      if (!range_of(op).empty())
+      {
+        signals_.add_host_read(range_of(op));
+      }
+      break;
     case operation_kind::count:
       throw std::invalid_argument{"the operation has no kind"};
   }
 }
 
-void checker::forget_history()
+void checker::forget_history(reason cap)
 {
-  ++counts_.unchecked["history"];
+  ++counts_.unchecked[key_of(cap)];
+  signals_.finish();
   for (const auto& [number, kernel] : std::exchange(awaited_footprints_, {}))
   {
     graph_.release(*kernel);
@@ -262,21 +321,50 @@ void checker::forget_history()
   host_wait(graph_.join_all());
 }
 
-void checker::apply(operation op)
+void checker::issue(operation op)
 {
   const std::size_t most_chains = std::max(graph_.chains(), caps_.concurrent_chains);
   dispatch(op);
-  bool full = graph_.chains() > most_chains || graph_.unfinished() > caps_.unfinished_operations;
-  if (constexpr std::size_t upkeep_interval = 1024; accesses_since_upkeep_ >= upkeep_interval)
+  if (graph_.chains() > most_chains)
   {
-    accesses_since_upkeep_ = 0;
+    forget_history(reason::stream_limit);
+  }
+  if (graph_.unfinished() > caps_.unfinished_operations && !check_ready()
+      && graph_.unfinished() > caps_.unfinished_operations)
+  {
+    forget_history(reason::operation_limit);
+  }
+}
+
+bool checker::check_ready(std::size_t most)
+{
+  for (const std::size_t start = accesses_checked_; accesses_checked_ - start < most && graph_.finish_next();)
+  {
+    ++accesses_checked_; // An operation without accesses takes time too.
+    detector_.settle_reuses(graph_.oldest_unfinished());
+    if (constexpr std::size_t upkeep_interval = 2048; accesses_checked_ >= next_upkeep_)
+    {
+      next_upkeep_ = accesses_checked_ + upkeep_interval;
+      detector_.retire(graph_.horizon());
+      if (detector_.bytes() > caps_.shadow_bytes && !host_has_waited_)
+      {
+        forget_history(reason::history);
+      }
+    }
+  }
+  detector_.settle_reuses(graph_.oldest_unfinished());
+  if (!graph_.has_ready() && std::exchange(host_has_waited_, false))
+  {
     detector_.retire(graph_.horizon());
-    full = full || detector_.bytes() > caps_.shadow_bytes;
   }
-  if (full)
-  {
-    forget_history();
-  }
+  return graph_.has_ready();
+}
+
+void checker::finish()
+{
+  signals_.finish();
+  gates_.open_before(*graph_.join_all());
+  check_ready();
 }
 
 } // namespace races

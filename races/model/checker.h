@@ -25,13 +25,25 @@ public:
   checker& operator=(const checker&) = delete;
 
   // Throws std::invalid_argument if the operation makes no sense after those before it.
-  void apply(operation op);
+  void issue(operation op);
+
+  // Checks at most about that many accesses of the operations that are ready for it. Returns whether some are left.
+  bool check_ready(std::size_t most = ~std::size_t{0});
+
+  void apply(operation op)
+  {
+    issue(std::move(op));
+    check_ready();
+  }
+
+  // Also reports the accesses that a later one displaced, each as behind the finding of that one.
+  void keep_displaced_accesses()
+  {
+    detector_.keep_displaced_accesses();
+  }
 
   // Nothing more will be issued, so this opens the gates that are left, and checks what waits only for them.
-  void finish()
-  {
-    gates_.open_before(*graph_.join_all());
-  }
+  void finish();
 
   // In the order in which they were found.
   [[nodiscard]] const std::vector<finding>& findings() const
@@ -62,8 +74,13 @@ public:
   // Whether the work at `place` has completed when the event has.
   [[nodiscard]] bool completes(id event, position place) const;
 
-  // Whether the host knows that the event has completed. It must follow work or a write of a value directly.
+  // Whether the host knows that the event has completed.
   [[nodiscard]] bool host_knows(id event) const;
+
+  [[nodiscard]] id stream_of(id event) const
+  {
+    return streams_.stream_of(event);
+  }
 
   [[nodiscard]] bool is_closed(id gate) const
   {
@@ -72,33 +89,39 @@ public:
 
   // Whether the stream's latest work waits for a gate that has not been opened.
   [[nodiscard]] bool is_gated(id stream);
+  [[nodiscard]] bool is_event_gated(id event) const;
 
 private:
   node_ptr append(id stream);
   node_ptr add_work(const operation& op, work_kind kind);
   void issue_work(operation& op);
-  void take_footprint(operation& op);
+  void add_footprint(operation& op);
+  void add_gate(const operation& op);
   void allocate(const operation& op);
   void free(const operation& op);
   void host_wait(const node_ptr& completed);
-  void check(node& ready);
+  void check(const node_ptr& ready);
+  std::size_t add_finding(conflict pair, std::size_t behind);
   void dispatch(operation& op);
-  void forget_history();
+  void forget_history(reason cap);
 
   memory_caps caps_;
   totals counts_;
   dependency_graph graph_;
   streams streams_{graph_};
-  gates gates_{graph_, counts_};
   allocations memory_;
-  detector detector_{memory_, counts_};
+  gates gates_{graph_, memory_, counts_};
+  host_signals signals_{graph_, memory_};
+  detector detector_{memory_, signals_, counts_};
   std::unordered_map<id, node_ptr> awaited_footprints_;
   std::unordered_map<id, std::string> names_;
   std::vector<finding> findings_;
-  std::map<std::array<id, 5>, std::size_t> finding_by_sites_;
+  std::map<std::array<id, 6>, std::size_t> finding_by_sites_;
   position latest_;
-  std::uint64_t in_flight_           = 0;
-  std::size_t accesses_since_upkeep_ = 0;
+  std::uint64_t in_flight_      = 0;
+  std::size_t accesses_checked_ = 0;
+  std::size_t next_upkeep_      = 0;
+  bool host_has_waited_         = false;
 };
 
 } // namespace races

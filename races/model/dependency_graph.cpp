@@ -7,7 +7,7 @@ namespace
 
 void link(node& from, node& to)
 {
-  if (from.missing != 0)
+  if (!from.is_finished)
   {
     from.successors.push_back(&to);
     ++to.missing;
@@ -30,11 +30,11 @@ void spread(const vector_clock& earlier, node& held)
 
 } // namespace
 
-dependency_graph::dependency_graph(std::function<void(node&)> on_ready)
+dependency_graph::dependency_graph(std::function<void(const node_ptr&)> on_ready)
     : on_ready_(std::move(on_ready))
     , host_(std::make_shared<node>())
 {
-  host_->missing = 0;
+  host_->is_finished = true;
 }
 
 node_ptr dependency_graph::make_node(const node_ptr& left, const node_ptr& right)
@@ -79,11 +79,12 @@ std::size_t dependency_graph::chain_for(const node& fresh, std::size_t preferred
   return std::find_if(chain_ends_.begin(), chain_ends_.end(), can_extend) - chain_ends_.begin();
 }
 
-node_ptr dependency_graph::append(const node_ptr& previous)
+node_ptr dependency_graph::append(const node_ptr& previous, std::uint64_t issued)
 {
   node_ptr fresh = make_node(previous ? previous : host_, host_);
   fresh->place   = {chain_for(*fresh, fresh->place.chain), fresh->serial};
   fresh->clock.advance(fresh->place);
+  fresh->clock.earliest_start = std::max(fresh->clock.earliest_start, issued != 0 ? issued : fresh->serial);
   chain_ends_.resize(std::max(chain_ends_.size(), fresh->place.chain + 1));
   chain_ends_[fresh->place.chain] = fresh;
   return fresh;
@@ -95,27 +96,39 @@ void dependency_graph::release(node& held)
   {
     ready_.push_back(&held);
   }
-  while (!ready_.empty())
+}
+
+bool dependency_graph::finish_next()
+{
+  if (ready_.empty())
   {
-    node& next = *ready_.back();
-    ready_.pop_back();
-    if (next.task)
-    {
-      on_ready_(next);
-    }
-    for (node* const successor : next.successors)
-    {
-      if (--successor->missing == 0)
-      {
-        ready_.push_back(successor);
-      }
-    }
-    next.successors = std::vector<node*>{};
-    next.accesses   = footprint{};
-    next.task.reset();
-    next.host.reset();
-    unfinished_.erase(std::uint64_t{next.serial});
+    return false;
   }
+  const auto entry = unfinished_.find(ready_.front()->serial);
+  ready_.pop_front();
+  node& next = *entry->second;
+  if (next.task || next.gate != 0)
+  {
+    on_ready_(entry->second);
+  }
+  next.is_finished = true;
+  for (node* const successor : next.successors)
+  {
+    release(*successor);
+  }
+  next.successors = std::vector<node*>{};
+  next.accesses   = footprint{};
+  next.task.reset();
+  next.host.reset();
+  unfinished_.erase(entry);
+  return true;
+}
+
+void dependency_graph::delay(node& held, std::uint64_t tick)
+{
+  vector_clock later;
+  later.earliest_start = tick;
+  spread(later, held);
 }
 
 bool dependency_graph::add_edge(node& from, node& held)

@@ -5,6 +5,7 @@
 
 #include "finding.h"
 
+#include <deque>
 #include <functional>
 
 namespace races
@@ -16,9 +17,11 @@ struct node
   position place; // The tick is 0 if it only joins others.
   std::shared_ptr<work> task;
   footprint accesses;
+  id gate = 0; // The one that its stream comes to next.
 
   std::uint64_t serial = 0;
   std::size_t missing  = 1; // Unfinished predecessors and holds.
+  bool is_finished     = false;
   std::vector<node*> successors;
   std::shared_ptr<node> host; // What the host knew when this was issued; null once it is finished.
 };
@@ -28,18 +31,25 @@ using node_ptr = std::shared_ptr<node>;
 class dependency_graph
 {
 public:
-  // `on_ready` is called once for each node that has a task, after those that it follows.
-  explicit dependency_graph(std::function<void(node&)> on_ready);
+  // `on_ready` is called once for each node that has a task or a gate, after those that it follows.
+  explicit dependency_graph(std::function<void(const node_ptr&)> on_ready);
 
   // A node after both, either of which may be null.
   node_ptr join(const node_ptr& left, const node_ptr& right);
 
-  // A node with a place of its own, after `previous` and the host. It is held until `release`.
-  node_ptr append(const node_ptr& previous);
+  // A node with a place of its own, after `previous` and the host. It is held until `release`. The nodes of a
+  // graph all have the time of its launch as `issued`.
+  node_ptr append(const node_ptr& previous, std::uint64_t issued = 0);
   void release(node& held);
+
+  // Finishes one node that waits for nothing. Returns false if there is none.
+  bool finish_next();
 
   // Adds an edge to a node that is held. Refuses one that would close a cycle.
   bool add_edge(node& from, node& held);
+
+  // The held node cannot start before the host has come to that tick.
+  static void delay(node& held, std::uint64_t tick);
 
   // Anything issued so far may come before this held node.
   void add_unseen_edges(node& held);
@@ -81,6 +91,11 @@ public:
     return unfinished_.size();
   }
 
+  [[nodiscard]] bool has_ready() const
+  {
+    return !ready_.empty();
+  }
+
   [[nodiscard]] std::size_t chains() const
   {
     return chain_ends_.size();
@@ -90,11 +105,11 @@ private:
   node_ptr make_node(const node_ptr& left, const node_ptr& right);
   [[nodiscard]] std::size_t chain_for(const node& fresh, std::size_t preferred) const;
 
-  std::function<void(node&)> on_ready_;
+  std::function<void(const node_ptr&)> on_ready_;
   node_ptr host_;
   std::vector<node_ptr> chain_ends_;
   std::map<std::uint64_t, node_ptr> unfinished_;
-  std::vector<node*> ready_;
+  std::deque<node*> ready_;
   std::uint64_t now_ = 0;
 };
 

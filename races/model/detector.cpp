@@ -42,31 +42,75 @@ bool have_common_flag(const work& one, const work& other)
       != one.flags.end();
 }
 
-conflict between(
-  const work_ptr& other, access_kind other_access, const work_ptr& task, access_kind own_access, common_bytes bytes)
+conflict between(const work_ptr& other, access_kind other_access, const work_ptr& task, access_kind own_access)
 {
-  return {other, task, other_access, own_access, {}, {}, bytes.first, bytes.count, std::nullopt};
+  return {other, task, other_access, own_access, {}, {}, 0, 0, std::nullopt};
+}
+
+bool is_complete_at(const detector::reuse& handed_out, const work& earlier)
+{
+  return handed_out.completed->clock.covers(earlier.place)
+      && (handed_out.stream == 0 || handed_out.stream == earlier.stream);
 }
 
 } // namespace
 
-// `part.first` is the other operation, whichever was issued first.
-void detector::add_overlap(overlaps& found, conflict part)
+common_bytes detector::not_reused(const work& first, const work& second, const access& common) const
 {
-  if (part.bytes == 0)
+  footprint rest{common};
+  auto at = std::partition_point(
+    reuses_.begin(), reuses_.end(), [&](const reuse& each) { return each.tick < first.place.tick; });
+  for (; at != reuses_.end() && at->tick < second.place.tick && !rest.empty(); ++at)
   {
-    return;
+    if (at->range.overlaps(common.range) && is_complete_at(*at, first))
+    {
+      subtract(rest, at->range);
+    }
   }
+  common_bytes bytes{rest.empty() ? 0 : bytes_in(rest.front()).first};
+  for (const access& each : rest)
+  {
+    bytes.count += bytes_in(each).count;
+  }
+  return bytes;
+}
+
+void detector::settle_reuses(std::uint64_t oldest_unchecked)
+{
+  for (; !reuses_.empty() && reuses_.front().tick <= oldest_unchecked; reuses_.pop_front())
+  {
+    const reuse& settled = reuses_.front();
+    const auto matches   = [&](const work& earlier) { return is_complete_at(settled, earlier); };
+    for (auto& chain : chains_)
+    {
+      for (shadow& each : chain)
+      {
+        each.erase(settled.range, std::cref(matches));
+      }
+    }
+  }
+}
+
+// `part.first` is the other operation, whichever was issued first.
+void detector::add_overlap(overlaps& found, conflict part, const access& common)
+{
   const std::tuple key{part.first->place.tick, part.first_access, part.second_access};
   if (part.first->place.tick > part.second->place.tick)
   {
     std::swap(part.first, part.second);
     std::swap(part.first_access, part.second_access);
   }
+  const common_bytes bytes = not_reused(*part.first, *part.second, common);
+  if (bytes.count == 0)
+  {
+    return;
+  }
+  part.address                      = bytes.first;
+  part.bytes                        = bytes.count;
   const allocations::pointer memory = memory_.at(part.address, part.second->place.tick);
   if (memory && memory->tick > part.second->place.tick)
   {
-    ++counts_.unchecked["allocation_history"];
+    ++counts_.unchecked[key_of(reason::allocation_history)];
     return;
   }
   if (memory && memory->tick > part.first->place.tick)
@@ -89,6 +133,7 @@ void detector::add_overlap(overlaps& found, conflict part)
 }
 
 void detector::find_unordered(overlaps& found,
+                              std::map<std::uint64_t, overlaps>& hidden,
                               const work_ptr& task,
                               const vector_clock& clock,
                               const footprint& accesses)
@@ -103,8 +148,12 @@ void detector::find_unordered(overlaps& found,
       {
         if (writes(own->kind) || writes(other_kind))
         {
-          const auto add = [&](const work_ptr& other, common_bytes bytes) {
-            add_overlap(found, between(other, other_kind, task, own->kind, bytes));
+          const auto add = [&](const work_ptr& other, const access& common) {
+            add_overlap(found, between(other, other_kind, task, own->kind), common);
+            const auto add_hidden = [&](const work_ptr& earlier, const access& part) {
+              add_overlap(hidden[other->place.tick], between(earlier, other_kind, task, own->kind), part);
+            };
+            others.for_each_displaced(common, clock[chain], std::cref(add_hidden));
           };
           others.for_each_overlap(*own, clock[chain], std::cref(add));
         }
@@ -113,31 +162,24 @@ void detector::find_unordered(overlaps& found,
   }
 }
 
-// Finds flags that a kernel sets for the host, and use that does not come before a free. A free is kept with its
-// allocation rather than in shadow memory, where the next owner of the address would displace it.
-void detector::inspect_allocations(overlaps& found,
+// A free is kept with its allocation rather than in shadow memory, where the next owner of the address would displace
+// it.
+void detector::find_use_after_free(overlaps& found,
                                    const work_ptr& task,
                                    const vector_clock& clock,
                                    const access& touched)
 {
-  constexpr std::uint64_t widest_flag = 8;
-  const bool may_be_flag              = task->kind == work_kind::kernel
-                                     && (touched.kind == access_kind::atomic_write
-                                         || (touched.kind == access_kind::write && touched.range.size() <= widest_flag));
-  if (checked_frees_.empty() && !may_be_flag)
+  if (checked_frees_.empty())
   {
     return;
   }
   memory_.for_each(touched.range, task->place.tick, [&](byte_range part, const allocation& memory) {
-    if (may_be_flag && memory.memory == memory_kind::pinned)
-    {
-      signal(clock);
-    }
     // After other frees, the address may have been reused without our knowledge.
-    if (memory.freed_by && checked_frees_.covers(memory.freed_by->place)
+    const std::optional<access> common = intersection(touched, {touched.kind, part, nullptr});
+    if (common && memory.freed_by && checked_frees_.covers(memory.freed_by->place)
         && (memory.memory == memory_kind::stream_ordered || !clock.covers(memory.freed_by->place)))
     {
-      add_overlap(found, between(memory.freed_by, access_kind::write, task, touched.kind, common_to(touched, part)));
+      add_overlap(found, between(memory.freed_by, access_kind::write, task, touched.kind), *common);
     }
   });
 }
@@ -156,28 +198,13 @@ doubt detector::reservation_about(const conflict& pair, bool share_flags) const
     return doubt::kernel_flags;
   }
   const bool unseen = first.place.tick < second.unseen_before || second.place.tick < first.unseen_before
-                   || signalled_.covers(first.place);
+                   || signals_.may_order(first, second) || signals_.may_order(second, first);
   return unseen ? doubt::unseen_order : doubt::none;
 }
 
-std::vector<conflict> detector::check(const work_ptr& task, const vector_clock& clock, const footprint& accesses)
+// One conflict for each other operation.
+std::vector<conflict> detector::worst_of_each(overlaps& found) const
 {
-  overlaps found;
-  find_unordered(found, task, clock, accesses);
-  chains_.resize(std::max(chains_.size(), task->place.chain + 1));
-  for (const access& touched : accesses)
-  {
-    inspect_allocations(found, task, clock, touched);
-    if (task->kind != work_kind::free)
-    {
-      chains_[task->place.chain][static_cast<std::size_t>(touched.kind)].insert(touched, task);
-    }
-  }
-  if (task->kind == work_kind::free)
-  {
-    checked_frees_.advance(task->place);
-  }
-
   const auto both_atomic = [](const conflict& pair) {
     return is_atomic(pair.first_access) && is_atomic(pair.second_access);
   };
@@ -213,6 +240,33 @@ std::vector<conflict> detector::check(const work_ptr& task, const vector_clock& 
   return worst;
 }
 
+std::vector<conflict> detector::check(const work_ptr& task, const vector_clock& clock, const footprint& accesses)
+{
+  overlaps found;
+  std::map<std::uint64_t, overlaps> hidden; // By the tick of the operation that displaced them.
+  find_unordered(found, hidden, task, clock, accesses);
+  chains_.resize(std::max(chains_.size(), task->place.chain + 1));
+  for (const access& touched : accesses)
+  {
+    find_use_after_free(found, task, clock, touched);
+    if (task->kind != work_kind::free)
+    {
+      chains_[task->place.chain][static_cast<std::size_t>(touched.kind)].insert(touched, task, keeps_displaced_);
+    }
+  }
+  if (task->kind == work_kind::free)
+  {
+    checked_frees_.advance(task->place);
+  }
+
+  std::vector<conflict> conflicts = worst_of_each(found);
+  for (conflict& pair : conflicts)
+  {
+    pair.hidden = worst_of_each(hidden[(pair.first == task ? pair.second : pair.first)->place.tick]);
+  }
+  return conflicts;
+}
+
 void detector::retire(const vector_clock& horizon)
 {
   for (std::size_t chain = 0; chain < chains_.size(); ++chain)
@@ -226,7 +280,7 @@ void detector::retire(const vector_clock& horizon)
 
 std::size_t detector::bytes() const
 {
-  std::size_t sum = 0;
+  std::size_t sum = reuses_.size() * (sizeof(reuse) + sizeof(node));
   for (const auto& chain : chains_)
   {
     for (const shadow& each : chain)

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "allocations.h"
+#include "host_signals.h"
 #include "shadow.h"
 
 namespace races
@@ -11,8 +11,9 @@ namespace races
 class detector
 {
 public:
-  detector(const allocations& memory, totals& counts)
+  detector(const allocations& memory, const host_signals& signals, totals& counts)
       : memory_(memory)
+      , signals_(signals)
       , counts_(counts)
   {}
 
@@ -20,11 +21,27 @@ public:
   // been checked before.
   std::vector<conflict> check(const work_ptr& task, const vector_clock& clock, const footprint& accesses);
 
-  // The host may learn of these operations' end without our seeing it.
-  void signal(const vector_clock& clock)
+  void keep_displaced_accesses()
   {
-    signalled_.join(clock);
+    keeps_displaced_ = true;
   }
+
+  // Accesses to the range that are issued after the tick follow `completed`, or only its work in one stream.
+  struct reuse
+  {
+    byte_range range;
+    node_ptr completed;
+    id stream;
+    std::uint64_t tick;
+  };
+
+  void add_reuse(reuse handed_out)
+  {
+    reuses_.push_back(std::move(handed_out));
+  }
+
+  // Everything that was issued before the tick has been checked, so the reuses before it can simply erase accesses.
+  void settle_reuses(std::uint64_t oldest_unchecked);
 
   // Forgets the operations that everything still to be checked follows.
   void retire(const vector_clock& horizon);
@@ -35,15 +52,23 @@ private:
   // What has been found so far, by the other operation's tick and the two kinds of access.
   using overlaps = std::map<std::tuple<std::uint64_t, access_kind, access_kind>, conflict>;
 
-  void add_overlap(overlaps& found, conflict part);
-  void find_unordered(overlaps& found, const work_ptr& task, const vector_clock& clock, const footprint& accesses);
-  void inspect_allocations(overlaps& found, const work_ptr& task, const vector_clock& clock, const access& touched);
+  [[nodiscard]] common_bytes not_reused(const work& first, const work& second, const access& common) const;
+  void add_overlap(overlaps& found, conflict part, const access& common);
+  [[nodiscard]] std::vector<conflict> worst_of_each(overlaps& found) const;
+  void find_unordered(overlaps& found,
+                      std::map<std::uint64_t, overlaps>& hidden,
+                      const work_ptr& task,
+                      const vector_clock& clock,
+                      const footprint& accesses);
+  void find_use_after_free(overlaps& found, const work_ptr& task, const vector_clock& clock, const access& touched);
   [[nodiscard]] doubt reservation_about(const conflict& pair, bool share_flags) const;
 
   const allocations& memory_;
+  const host_signals& signals_;
   totals& counts_;
   std::vector<std::array<shadow, static_cast<std::size_t>(access_kind::count)>> chains_;
-  vector_clock signalled_;
+  std::deque<reuse> reuses_;
+  bool keeps_displaced_ = false;
   vector_clock checked_frees_;
 };
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "operation.h"
+#include "reasons.h"
 #include "vector_clock.h"
 
 #include <map>
@@ -33,11 +34,20 @@ struct work
   store_inference inference{};
   std::uint64_t inferred_bytes = 0;
   std::uint64_t unseen_before  = 0;
+  std::uint64_t earliest_start = 0;
+  std::uint64_t signal_tick    = 0; // From when the host may know of its end through a flag; 0 if it cannot.
+  bool writes_zeros            = false;
   footprint flags; // Its first atomic accesses, which later ones displace from shadow memory.
   std::shared_ptr<const std::vector<wait_note>> waits; // Its stream's latest wait for each other stream.
 };
 
 using work_ptr = std::shared_ptr<const work>;
+
+// A suppression matches both or neither.
+inline bool same_origin(const work& one, const work& other)
+{
+  return one.site == other.site && one.name == other.name;
+}
 
 struct allocation
 {
@@ -77,6 +87,7 @@ struct conflict
   std::uint64_t address = 0;
   std::uint64_t bytes   = 0;
   std::optional<allocation> memory;
+  std::vector<conflict> hidden{}; // With the earlier accesses that one side displaced, if those are kept.
 };
 
 // The first conflict between two call sites, and how many there have been.
@@ -84,6 +95,7 @@ struct finding
 {
   conflict example;
   std::uint64_t count = 0;
+  std::size_t behind  = 0; // The number, from 1, of the finding that hides it. It matters if that one is suppressed.
 };
 
 struct totals

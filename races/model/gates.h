@@ -1,11 +1,14 @@
 // Streams that wait for a value in memory or for the host. What they follow is known only when the gate opens.
+//
+// A kernel may reset the word that a stream waits on, and its footprint comes late. So a wait for a value is decided
+// only when its stream arrives at it, with all earlier work checked.
 
 #pragma once
 
-#include "dependency_graph.h"
+#include "allocations.h"
+#include "word_history.h"
 
-#include <deque>
-#include <unordered_map>
+#include <set>
 
 namespace races
 {
@@ -13,48 +16,58 @@ namespace races
 class gates
 {
 public:
-  gates(dependency_graph& graph, totals& counts)
+  gates(dependency_graph& graph, const allocations& memory, totals& counts)
       : graph_(graph)
+      , memory_(memory)
       , counts_(counts)
   {}
 
   // `gate` is held, and is released when it opens.
   void wait(const operation& op, const node_ptr& gate);
+  void arrive(id gate);
+
   void write(const operation& op, const node_ptr& writer);
-  void open_by_host(id gate);
 
-  // Opens the gates that `completed` has passed, whose writers were not seen.
-  void open_before(const node& completed);
-
-  [[nodiscard]] bool is_closed(id gate) const
+  void add_work(const node_ptr& checked)
   {
-    return closed_.count(gate) != 0;
+    words_.add_work(checked);
   }
 
+  void open_by_host(id gate);
+
+  // The host has seen `completed` end, so the gates before it are open, though perhaps no writer was seen.
+  void open_before(const node& completed);
+
+  // Whether it may still be waiting for the host.
+  [[nodiscard]] bool is_closed(id gate) const;
   [[nodiscard]] bool any_closed_before(const node& later) const;
 
 private:
   struct closed_gate
   {
     node_ptr place;
-    gate_condition condition;
-    std::uint64_t address;
-    std::uint64_t value;
-    bool explained; // It needs no unseen writer.
+    value_wait wait;
+    bool has_arrived  = false;
+    bool has_opener   = false; // A stream's write satisfies it.
+    bool is_explained = false; // It needs no unseen writer.
+    node_ptr passed_with{}; // What the host knew when it saw that the gate had opened.
+    std::uint64_t passed_at = 0;
   };
 
-  struct past_write
-  {
-    node_ptr writer;
-    std::uint64_t value;
-  };
+  using iterator = std::map<id, closed_gate>::iterator;
 
-  [[nodiscard]] node_ptr satisfying_write(const operation& op) const;
+  [[nodiscard]] bool sees_every_write(const closed_gate& gate) const;
+  void decide(iterator at);
+  void open_after_host(iterator at);
+  void open(iterator at);
 
   dependency_graph& graph_;
+  const allocations& memory_;
   totals& counts_;
+  word_history words_{graph_};
   std::map<id, closed_gate> closed_;
-  std::unordered_map<std::uint64_t, std::deque<past_write>> writes_;
+  std::set<id> waiting_for_host_; // Those without an opener that the host has not seen open.
+  std::set<id> arrived_;
 };
 
 } // namespace races

@@ -22,8 +22,10 @@ enum class operation_kind
   create_stream, // stream, context, stream_type, name
   name_stream, // stream, name
   destroy_stream, // stream
-  work, // stream, work_type, name, range, and either accesses or an object whose footprint follows
-  footprint, // object, accesses, inference
+  work, // stream, work_type, name, range, and either accesses or an object whose footprint follows. With
+        // an object, the accesses are the pinned memory whose reads by the host will be told. A memset of zeros has
+        // value 1
+  footprint, // object, accesses, inference; value 1 if it was lost
   record, // object (an event), stream
   record_context, // object, context (0 for all)
   copy_event, // object takes the record of the event in value
@@ -43,6 +45,10 @@ enum class operation_kind
   free, // address, stream: for memory that the driver does not wait for
   watched_transfer, // A pinned transfer is watched for host accesses.
   unchecked, // name (the reason), value (how many)
+  join_event, // object also follows the record of the event in value
+  reuse, // address, value (the size), object, stream: a library hands out these bytes again once the event has
+         // completed, so later accesses to them follow it. With a stream, they follow only that stream's work
+  host_read, // address, value (the size): the host may have read a flag that a kernel sets
   count
 };
 
@@ -135,6 +141,12 @@ struct operation
   std::vector<std::uint64_t> after{};
 };
 
+// For the kinds whose value is a size.
+inline byte_range range_of(const operation& op)
+{
+  return {op.address, op.address + op.value};
+}
+
 // Calls `visit(key, field)` for each field that a log holds as a number.
 template <class Operation, class Visit>
 void for_each_number(Operation& op, Visit visit)
@@ -158,6 +170,6 @@ constexpr std::array<const char*, static_cast<std::size_t>(operation_kind::count
   "define_name",    "create_stream", "name_stream",      "destroy_stream", "work",         "footprint",  "record",
   "record_context", "copy_event",    "destroy_event",    "wait",           "context_wait", "host_wait",  "gate",
   "write_value",    "release",       "unseen_wait",      "unseen_signal",  "begin_graph",  "graph_node", "end_graph",
-  "allocate",       "free",          "watched_transfer", "unchecked"};
+  "allocate",       "free",          "watched_transfer", "unchecked",      "join_event",   "reuse",      "host_read"};
 
 } // namespace races

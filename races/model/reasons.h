@@ -10,7 +10,12 @@
 // clang-format off
 #define RACES_REASONS(X) \
   X(shared_pages, standing, "download", "", \
-    "Host reads were not watched where {} shared a page with other data. --host-reads=all watches those too.") \
+    "Host accesses were not watched where {} shared a page with a lock or with memory that is not pinned, or " \
+    "because of --host-reads=pages or a changed LD_PRELOAD.") \
+  X(busy_pages, lost, "download", "", \
+    "The host used the other data on the page of {} 20,000 times, so that page was no longer watched.") \
+  X(watch_limit, lost, "pinned transfer", "", \
+    "Host accesses were not watched during {}, because 65,536 were in flight or no more pages could be protected.") \
   X(host_transfers, standing, "pinned transfer", "", \
     "Host accesses were not watched during {}, because a gate, a host function, a flag or other GPU work may " \
     "rightly use the memory, or because of --host-reads=off.") \
@@ -31,7 +36,16 @@
   X(library_uploads, standing, "blocking upload", "", \
     "{} inside NVIDIA's math libraries counted as complete at once.") \
   X(history, lost, "time", "", \
-    "The checker reached its limit of host memory {}, and forgot earlier work.") \
+    "The checker reached its limit of 1 GiB of remembered accesses {}, and forgot earlier work.") \
+  X(operation_limit, lost, "time", "", \
+    "The checker reached its limit of two million operations that wait to be checked {}, and forgot earlier work.") \
+  X(stream_limit, lost, "time", "", \
+    "The checker reached its limit of 1,024 streams or graph branches that are unordered with each other {}, and " \
+    "forgot earlier work.") \
+  X(collectives, standing, "collective", "", \
+    "The buffers of {} were not all seen, because a peer or a network card may access them directly.") \
+  X(library_queries, standing, "query", "queries", \
+    "{} of an unrecognised version of PyTorch counted as the program's own, which can hide a race.") \
   X(allocation_history, lost, "conflict", "", \
     "The memory of {} had been reallocated too often to judge.") \
   X(textures, standing, "texture or surface object", "", \

@@ -5,11 +5,6 @@ namespace races
 namespace
 {
 
-block_mask bytes_in_block(const access& touched, std::uint64_t block)
-{
-  return touched.mask ? *touched.mask : mask_of(touched.range, block);
-}
-
 // Calls `visit(bit)` for the range's regions until that returns true, and returns whether it did.
 template <std::size_t Bits, class Visit>
 bool any_region(byte_range range, const std::bitset<Bits>&, Visit visit)
@@ -26,62 +21,129 @@ bool any_region(byte_range range, const std::bitset<Bits>&, Visit visit)
   return false;
 }
 
+auto visit_common(const access& touched, std::uint64_t after, const shadow::visitor& visit)
+{
+  return [&touched, after, &visit](const auto& each) {
+    if (const std::optional<access> common = intersection(touched, each.value.touched);
+        common && each.value.by->place.tick > after)
+    {
+      visit(each.value.by, *common);
+    }
+  };
+}
+
 } // namespace
 
-// Erases the masks in the range for which `keep(block, entry)` is false.
-template <class Change>
-void shadow::change_blocks(byte_range range, Change keep)
+// Ranges are disjoint, so their addresses are keys enough.
+void shadow::add(tree& entries, stored fresh)
 {
-  for (auto at = blocks_.lower_bound(block_of(range.begin)); at != blocks_.end() && at->first < range.end;)
+  const byte_range range = fresh.touched.range;
+  entries.assign({{range.begin, &entries == &ranges_ ? 0 : ++last_number_},
+                  &entries == &displaced_ ? range.end : fresh.by->place.tick,
+                  std::move(fresh)});
+}
+
+bool shadow::may_have(byte_range range) const
+{
+  return any_region(range, regions_, [&](std::size_t bit) { return regions_[bit]; });
+}
+
+// Visits the entries whose ranges overlap this one. The tick applies to all trees but that of displaced accesses.
+template <class Visit>
+void shadow::for_each_in(const tree& entries, byte_range range, std::uint64_t after, Visit visit) const
+{
+  if (&entries == &displaced_)
   {
-    at = keep(at->first, at->second) ? std::next(at) : blocks_.erase(at);
+    return entries.for_each({0, 0}, {range.end, 0}, range.begin, visit);
+  }
+  std::uint64_t first = block_of(range.begin);
+  if (&entries == &ranges_)
+  {
+    const tree::entry* const before = entries.last_up_to({range.begin, 0});
+    first = before != nullptr && before->value.touched.range.end > range.begin ? before->key.first : range.begin;
+  }
+  entries.for_each({first, 0}, {range.end, 0}, after, visit);
+}
+
+// Takes the bytes of `touched` from the entries that `matches`.
+template <class Predicate>
+void shadow::cut(tree& entries, const access& touched, Predicate matches)
+{
+  std::vector<tree::entry> found;
+  for_each_in(entries, touched.range, 0, [&](const tree::entry& each) {
+    if (matches(each.value))
+    {
+      found.push_back(each);
+    }
+  });
+  for (const tree::entry& each : found)
+  {
+    entries.erase(each.key);
+    footprint rest;
+    add_difference(rest, each.value.touched, touched);
+    for (access& part : rest)
+    {
+      add(entries, {std::move(part), each.value.by});
+    }
   }
 }
 
-void shadow::insert(const access& touched, const work_ptr& by)
+void shadow::set_aside(const stored& older, const access& newer)
+{
+  if (const std::optional<access> common = intersection(older.touched, newer))
+  {
+    cut(displaced_, *common, [&](const stored& each) {
+      return same_origin(*each.by, *older.by) && (!common->mask || each.touched.mask);
+    });
+    add(displaced_, {*common, older.by});
+  }
+}
+
+void shadow::insert(const access& touched, const work_ptr& by, bool keep_displaced)
 {
   latest_ = by->place.tick;
   any_region(touched.range, regions_, [&](std::size_t bit) {
     regions_.set(bit);
     return false;
   });
-  change_blocks(touched.range, [&](std::uint64_t block, scattered& older) {
-    const block_mask newer = bytes_in_block(touched, block);
-    std::uint64_t left     = 0;
-    for (std::size_t word = 0; word < newer.size(); ++word)
+  const auto displace = [&](const stored& older) {
+    if (keep_displaced && !same_origin(*older.by, *by))
     {
-      left |= older.mask[word] &= ~newer[word];
+      set_aside(older, touched);
     }
-    return left != 0;
-  });
-  if (touched.mask)
+    // The new range replaces one that is the same.
+    return older.touched.mask || older.touched.range.begin != touched.range.begin
+        || older.touched.range.end != touched.range.end;
+  };
+  cut(masks_, touched, displace);
+  if (!touched.mask)
   {
-    blocks_.emplace(touched.range.begin, scattered{by, *touched.mask});
+    cut(ranges_, touched, displace);
   }
-  else
-  {
-    ranges_.assign(touched.range, by);
-  }
+  add(touched.mask ? masks_ : ranges_, {touched, by});
 }
 
 void shadow::for_each_overlap(const access& touched, std::uint64_t after, const visitor& visit) const
 {
-  const byte_range range = touched.range;
-  if (!any_region(range, regions_, [&](std::size_t bit) { return regions_[bit]; }))
+  if (may_have(touched.range))
   {
-    return;
+    for_each_in(ranges_, touched.range, after, visit_common(touched, after, visit));
+    for_each_in(masks_, touched.range, after, visit_common(touched, after, visit));
   }
-  ranges_.for_each(range, [&](byte_range part, const work_ptr& by) {
-    if (by->place.tick > after)
-    {
-      visit(by, common_to(touched, part));
-    }
-  });
-  for (auto at = blocks_.lower_bound(block_of(range.begin)); at != blocks_.end() && at->first < range.end; ++at)
+}
+
+void shadow::for_each_displaced(const access& touched, std::uint64_t after, const visitor& visit) const
+{
+  for_each_in(displaced_, touched.range, after, visit_common(touched, after, visit));
+}
+
+void shadow::erase(byte_range range, const std::function<bool(const work&)>& matches)
+{
+  if (may_have(range))
   {
-    if (at->second.by->place.tick > after)
+    for (tree* const entries : {&ranges_, &masks_, &displaced_})
     {
-      visit(at->second.by, common_to(bytes_in_block(touched, at->first), at->second.mask, at->first));
+      cut(*entries, {access_kind::read, range, nullptr}, [&](const stored& each) { return matches(*each.by); });
     }
   }
 }
@@ -90,8 +152,10 @@ void shadow::retire(std::uint64_t tick)
 {
   if (tick >= latest_ ? bytes() != 0 : bytes() > 2 * bytes_after_sweep_)
   {
-    ranges_.erase_if([&](const work_ptr& by) { return by->place.tick <= tick; });
-    change_blocks({0, ~std::uint64_t{0}}, [&](std::uint64_t, scattered& each) { return each.by->place.tick > tick; });
+    for (tree* const entries : {&ranges_, &masks_, &displaced_})
+    {
+      entries->erase_if([&](const tree::entry& each) { return each.value.by->place.tick <= tick; });
+    }
     bytes_after_sweep_ = bytes();
     if (bytes_after_sweep_ == 0)
     {
@@ -102,8 +166,8 @@ void shadow::retire(std::uint64_t tick)
 
 std::size_t shadow::bytes() const
 {
-  constexpr std::size_t entry = 80 + sizeof(work); // A tree node, and at worst an operation of its own.
-  return (ranges_.size() * entry) + (blocks_.size() * (entry + sizeof(block_mask)));
+  constexpr std::size_t entry = 128 + sizeof(work); // A tree node, and at worst an operation of its own.
+  return (ranges_.size() * entry) + ((masks_.size() + displaced_.size()) * (entry + sizeof(block_mask)));
 }
 
 } // namespace races

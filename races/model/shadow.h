@@ -3,7 +3,7 @@
 #pragma once
 
 #include "finding.h"
-#include "range_map.h"
+#include "max_tree.h"
 
 #include <bitset>
 #include <functional>
@@ -14,12 +14,17 @@ namespace races
 class shadow
 {
 public:
-  using visitor = std::function<void(const work_ptr& by, common_bytes bytes)>;
+  using visitor = std::function<void(const work_ptr& by, const access& common)>;
 
-  void insert(const access& touched, const work_ptr& by);
+  // With `keep_displaced`, the accesses from other call sites that this one replaces are set aside.
+  void insert(const access& touched, const work_ptr& by, bool keep_displaced);
 
-  // Visits what operations later than the tick `after` have in common with `touched`, which may be nothing.
+  // These visit the bytes that operations later than the tick `after` have in common with `touched`.
   void for_each_overlap(const access& touched, std::uint64_t after, const visitor& visit) const;
+  void for_each_displaced(const access& touched, std::uint64_t after, const visitor& visit) const;
+
+  // Forgets what some operations did to a range.
+  void erase(byte_range range, const std::function<bool(const work&)>& matches);
 
   // Forgets operations up to this tick, once that is worth the time.
   void retire(std::uint64_t tick);
@@ -33,21 +38,35 @@ public:
   [[nodiscard]] std::size_t bytes() const;
 
 private:
-  struct scattered
+  struct stored
   {
+    access touched;
     work_ptr by;
-    block_mask mask;
   };
 
-  template <class Change>
-  void change_blocks(byte_range range, Change keep);
+  using tree = max_tree<interval_key, stored>;
 
-  // A mask does not displace the range beneath it. That leaves older accesses, which are real all the same.
-  range_map<work_ptr> ranges_;
-  std::multimap<std::uint64_t, scattered> blocks_;
+  void add(tree& entries, stored fresh);
+  [[nodiscard]] bool may_have(byte_range range) const;
+
+  template <class Visit>
+  void for_each_in(const tree& entries, byte_range range, std::uint64_t after, Visit visit) const;
+
+  template <class Predicate>
+  void cut(tree& entries, const access& touched, Predicate matches);
+
+  void set_aside(const stored& older, const access& newer);
+
+  // The weights of these two are ticks. A mask does not displace the range beneath it. That leaves older accesses,
+  // which are real all the same.
+  tree ranges_;
+  tree masks_;
+  tree displaced_; // An interval tree.
+
   // A bit for each MiB that may have entries, modulo its size. Most lookups in another chain's shadow end here.
   std::bitset<4096> regions_;
   std::uint64_t latest_          = 0;
+  std::uint64_t last_number_     = 0;
   std::size_t bytes_after_sweep_ = 0;
 };
 

@@ -104,6 +104,18 @@ void streams::copy_event(id to, id from)
   events_[to]             = state;
 }
 
+void streams::join_event(id to, id from)
+{
+  const node_ptr both = graph_.join(recorded(from), recorded(to));
+  events_[to]         = {both, 0, 0};
+}
+
+id streams::stream_of(id event) const
+{
+  const auto found = events_.find(event);
+  return found != events_.end() ? found->second.stream : 0;
+}
+
 void streams::destroy_event(id event)
 {
   events_.erase(event);
@@ -160,6 +172,7 @@ void streams::begin_graph(const operation& op, id launch)
   stream_state& state = issue_to(op.stream);
   state.launch_site   = op.site;
   state.graph_launch  = launch;
+  state.launch_tick   = graph_.next_tick();
   state.graph_ends    = {state.last};
   state.in_graph_node = false;
 }
@@ -202,6 +215,7 @@ void streams::end_graph(id stream)
   }
   state.graph_launch = 0;
   state.launch_site  = 0;
+  state.launch_tick  = 0;
 }
 
 } // namespace races

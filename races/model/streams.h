@@ -18,8 +18,9 @@ struct stream_state
   node_ptr last; // What its next operation follows.
   std::shared_ptr<const std::vector<wait_note>> waits;
 
-  id graph_launch = 0;
-  id launch_site  = 0;
+  id graph_launch           = 0;
+  id launch_site            = 0;
+  std::uint64_t launch_tick = 0;
   std::vector<node_ptr> graph_ends; // During a launch: what came before it, then the end of each finished node.
   bool in_graph_node = false;
 };
@@ -42,12 +43,16 @@ public:
   void record(const operation& op);
   void record_context(const operation& op);
   void copy_event(id to, id from);
+  void join_event(id to, id from);
   void destroy_event(id event);
   void wait(const operation& op);
   void context_wait(const operation& op);
 
   // Null if the event has no record.
   [[nodiscard]] node_ptr recorded(id event) const;
+
+  // 0 if the event has no record, or one of no stream.
+  [[nodiscard]] id stream_of(id event) const;
 
   void begin_graph(const operation& op, id launch);
   void begin_graph_node(const operation& op);

@@ -35,6 +35,23 @@ public:
     return (*this)[place.chain] >= place.tick;
   }
 
+  [[nodiscard]] bool covers(const vector_clock& other) const
+  {
+    for (std::size_t chain = 0; chain < other.chains(); ++chain)
+    {
+      if (other[chain] > (*this)[chain])
+      {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  [[nodiscard]] std::size_t chains() const
+  {
+    return ticks_.size();
+  }
+
   void advance(position place)
   {
     ticks_.resize(std::max(ticks_.size(), place.chain + 1));
@@ -44,8 +61,9 @@ public:
   // Returns whether this clock changed.
   bool join(const vector_clock& other)
   {
-    bool changed  = other.unseen_before > unseen_before;
-    unseen_before = std::max(unseen_before, other.unseen_before);
+    bool changed   = other.unseen_before > unseen_before || other.earliest_start > earliest_start;
+    earliest_start = std::max(earliest_start, other.earliest_start);
+    unseen_before  = std::max(unseen_before, other.unseen_before);
     ticks_.resize(std::max(ticks_.size(), other.ticks_.size()));
     for (std::size_t chain = 0; chain < other.ticks_.size(); ++chain)
     {
@@ -57,6 +75,9 @@ public:
 
   // Any operation with a lower tick may be earlier, through an order that the model cannot see.
   std::uint64_t unseen_before = 0;
+
+  // The operation cannot start until the host has come to this tick.
+  std::uint64_t earliest_start = 0;
 
 private:
   std::vector<std::uint64_t> ticks_;

@@ -77,6 +77,7 @@ std::string finding_line(const checker& model, std::size_t index)
       {"bytes", number(pair.bytes)},
       {"allocation", pair.memory ? describe(*pair.memory) : "null"},
       {"last_wait", last_wait(pair)},
+      {"behind", number(model.findings()[index].behind)},
     });
 }
 

@@ -15,9 +15,13 @@ namespace
 class random_program
 {
 public:
-  explicit random_program(unsigned seed)
+  random_program(unsigned seed, bool keep_displaced)
       : random_(seed)
   {
+    if (keep_displaced)
+    {
+      model.keep_displaced_accesses();
+    }
     for (const id context : {1, 2})
     {
       create_stream(context, stream_kind::legacy);
@@ -34,6 +38,7 @@ public:
     {
       deliver_footprint();
     }
+    model.check_ready();
   }
 
   checker model;
@@ -55,7 +60,8 @@ private:
   void both(const operation& op)
   {
     reference.apply(op);
-    model.apply(op);
+    model.issue(op);
+    model.check_ready(below(4));
   }
 
   void create_stream(id context, stream_kind type)
@@ -215,7 +221,8 @@ TEST_CASE("Every finding is a race, and every race is found or stands behind a l
   for (unsigned seed = 0; seed < 300; ++seed)
   {
     INFO("seed " << seed);
-    const random_program program{seed};
+    const bool keep_displaced = seed % 3 == 0;
+    const random_program program{seed, keep_displaced};
     const brute_force& reference = program.reference;
     REQUIRE(program.model.in_flight() == 0);
 
@@ -234,10 +241,12 @@ TEST_CASE("Every finding is a race, and every race is found or stands behind a l
       partners.insert({{first, second}, {second, first}});
     }
 
-    // The model remembers only the latest access to a byte along each chain.
+    // The model remembers only the latest access to a byte along each chain, unless it is asked to keep the others.
     const auto is_reported = [&](const brute_force::task& hidden, const brute_force::task& other) {
       const auto [begin, end] = partners.equal_range(&other);
-      return std::any_of(begin, end, [&](const auto& pair) { return reference.precedes(hidden, *pair.second); });
+      return std::any_of(begin, end, [&](const auto& pair) {
+        return keep_displaced ? pair.second == &hidden : reference.precedes(hidden, *pair.second);
+      });
     };
     for (const auto& [site, left] : by_site)
     {

@@ -14,6 +14,7 @@ namespace
 
 constexpr byte_range buffer{0x10000, 0x10100};
 constexpr byte_range other_buffer{0x20000, 0x20100};
+constexpr byte_range word{8, 12};
 
 struct two_streams
 {
@@ -59,10 +60,37 @@ struct two_streams
   void on_word(operation_kind kind, id stream, std::uint64_t value)
   {
     operation op{kind, stream, ++site};
-    op.address   = 8;
+    op.address   = word.begin;
     op.value     = value;
     op.condition = gate_condition::at_least_32;
     model.apply(op);
+  }
+
+  void on_range(operation_kind kind, byte_range range, id event = 0, id stream = 0)
+  {
+    operation op{kind, stream, event};
+    op.address = range.begin;
+    op.value   = range.size();
+    model.apply(op);
+  }
+
+  void allocate_word(memory_kind memory)
+  {
+    operation op{operation_kind::allocate};
+    op.address = word.begin;
+    op.value   = 64;
+    op.memory  = memory;
+    model.apply(op);
+  }
+
+  // A kernel that is given the word's memory, whose reads by the host are told.
+  id launch_with_flag(id stream)
+  {
+    ++site;
+    operation op{operation_kind::work, stream, site, site};
+    op.accesses = {{access_kind::read, {word.begin, word.begin + 64}, nullptr}};
+    model.apply(op);
+    return site;
   }
 
   void synchronize(id stream)
@@ -225,6 +253,116 @@ TEST_CASE_METHOD(two_streams, "A flag that is used again is not opened by its ol
   CHECK(model.findings().empty());
 }
 
+TEST_CASE_METHOD(two_streams, "A wait that is one step behind does not follow this step's write")
+{
+  allocate_word(GENERATE(memory_kind::device, memory_kind::pinned));
+  on_word(operation_kind::write_value, 1, 1);
+  synchronize(1);
+  touch(1, access_kind::write);
+  on_word(operation_kind::write_value, 1, 2);
+  on_word(operation_kind::gate, 2, 1);
+  touch(2, access_kind::read);
+  CHECK(only_finding().reservation == doubt::none);
+}
+
+TEST_CASE_METHOD(two_streams, "A flag in device memory opens a second wait at once, unless a kernel has reset it")
+{
+  const bool resets = GENERATE(false, true);
+  allocate_word(memory_kind::device);
+  on_word(operation_kind::write_value, 1, 1);
+  const id between = launch(1);
+  synchronize(1);
+  on_word(operation_kind::gate, 2, 1);
+  touch(2, access_kind::read);
+  touch(1, access_kind::write);
+  on_word(operation_kind::write_value, 1, 1);
+  finish(between, {{access_kind::write, resets ? word : other_buffer, nullptr}});
+  CHECK(model.in_flight() == 0);
+  CHECK(model.findings().size() == (resets ? 0 : 1));
+}
+
+TEST_CASE_METHOD(two_streams,
+                 "A flag casts doubt only if the host has read that word before it issued the second access")
+{
+  const bool is_late         = GENERATE(false, true);
+  const std::uint64_t offset = GENERATE(0, 4);
+  const bool reads_before    = GENERATE(false, true);
+  const footprint sets_flag  = {{access_kind::write, word, nullptr}};
+  const byte_range read_by_host{word.begin + offset, word.end + offset};
+  allocate_word(memory_kind::pinned);
+  touch(1, access_kind::write);
+  const id setter = launch_with_flag(1);
+  if (!is_late)
+  {
+    finish(setter, sets_flag);
+  }
+  if (reads_before)
+  {
+    on_range(operation_kind::host_read, read_by_host);
+  }
+  const id reader = launch(2);
+  on_range(operation_kind::host_read, word);
+  finish(reader, {{access_kind::read, buffer, nullptr}});
+  if (is_late)
+  {
+    finish(setter, sets_flag);
+  }
+  CHECK(only_finding().reservation == (reads_before && offset == 0 ? doubt::unseen_order : doubt::none));
+}
+
+TEST_CASE_METHOD(two_streams, "A flag that is not watched casts doubt on later work only")
+{
+  allocate_word(memory_kind::pinned);
+  touch(1, access_kind::write);
+  const id earlier = launch(2);
+  touch(1, access_kind::write, word);
+  finish(earlier, {{access_kind::read, buffer, nullptr}});
+  CHECK(only_finding().reservation == doubt::none);
+  touch(2, access_kind::read);
+  CHECK(model.findings().at(1).example.reservation == doubt::unseen_order);
+}
+
+TEST_CASE_METHOD(two_streams, "A reuse orders its own bytes and no others, however late the footprints come")
+{
+  const bool is_late   = GENERATE(false, true);
+  const footprint read = {{access_kind::read, buffer, nullptr}};
+  const id reader      = launch(1);
+  if (!is_late)
+  {
+    finish(reader, read);
+  }
+  model.apply({operation_kind::record, 1, 5});
+  on_range(operation_kind::reuse, {buffer.begin, buffer.end - 16}, 5);
+  on_range(operation_kind::reuse, buffer, 5, 2); // It is for the work of another stream.
+  touch(2, access_kind::write);
+  if (is_late)
+  {
+    finish(reader, read);
+  }
+  CHECK(only_finding().address == buffer.end - 16);
+  CHECK(only_finding().bytes == 16);
+}
+
+TEST_CASE_METHOD(two_streams, "A reuse orders nothing that was issued before it")
+{
+  touch(1, access_kind::read);
+  model.apply({operation_kind::record, 1, 5});
+  const id writer = launch(2);
+  on_range(operation_kind::reuse, buffer, 5);
+  finish(writer, {{access_kind::write, buffer, nullptr}});
+  CHECK(only_finding().bytes == buffer.size());
+}
+
+TEST_CASE_METHOD(two_streams, "Only kernels whose footprints were read count as checked")
+{
+  touch(1, access_kind::read);
+  model.apply({operation_kind::work, 1});
+  operation lost{operation_kind::footprint, 0, launch(1)};
+  lost.value = 1;
+  model.apply(lost);
+  CHECK(model.counts().kernels == 1);
+}
+
 TEST_CASE("Work that the host has waited for counts against no cap")
 {
   two_streams program{{1U << 20U, 64, 4}};
@@ -239,6 +377,7 @@ TEST_CASE("Work that the host has waited for counts against no cap")
 TEST_CASE("At a cap, the checker says that it forgot, and goes on")
 {
   two_streams program{{1U << 16U, 64, 4}};
+  const char* cap = "history";
   SECTION("shadow memory")
   {
     for (std::uint64_t step = 0; step < 2000; ++step)
@@ -248,6 +387,7 @@ TEST_CASE("At a cap, the checker says that it forgot, and goes on")
   }
   SECTION("footprints that never come")
   {
+    cap = "operation_limit";
     for (int step = 0; step < 65; ++step)
     {
       program.launch(1);
@@ -255,13 +395,14 @@ TEST_CASE("At a cap, the checker says that it forgot, and goes on")
   }
   SECTION("streams")
   {
+    cap = "stream_limit";
     for (id stream = 3; stream < 8; ++stream)
     {
       program.model.apply({operation_kind::create_stream, stream});
       program.touch(stream, access_kind::read, other_buffer);
     }
   }
-  CHECK(program.model.counts().unchecked.at("history") >= 1);
+  CHECK(program.model.counts().unchecked.at(cap) >= 1);
   program.touch(1, access_kind::write);
   program.touch(2, access_kind::write);
   CHECK(program.only_finding().type == hazard::write_after_write);
