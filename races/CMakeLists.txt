@@ -8,3 +8,4 @@ target_link_libraries(races_records PUBLIC races_model cuda_events_headers)
 set_target_properties(races_records PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 
 add_subdirectory(collect)
+add_subdirectory(preload)

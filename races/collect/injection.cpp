@@ -1,10 +1,14 @@
-// The entry points that the driver and NVTX call through CUDA_INJECTION64_PATH and NVTX_INJECTION64_PATH.
+// The entry points: for the driver and NVTX, through CUDA_INJECTION64_PATH and NVTX_INJECTION64_PATH, and for the
+// preloaded library.
 
+#include "../preload/hooks.h"
 #include "calls/dispatcher.h"
 
 #include <cstdio>
 #include <cstdlib>
+#include <dlfcn.h>
 #include <pthread.h>
+#include <unistd.h>
 
 namespace races
 {
@@ -15,10 +19,82 @@ struct attachment
 {
   collector tool;
   dispatcher calls{tool};
+  pid_t process = getpid();
 };
 
 // For the callbacks that take no argument. It is never destroyed, since some come while the process exits.
 std::atomic<attachment*> attached{nullptr};
+
+bool begin_io(const void* buffer, std::size_t size, bool writes_buffer, const void* caller)
+{
+  collector& tool = attached.load()->tool;
+  const byte_range range{id_of(buffer), id_of(buffer) + size};
+  bool has_begun = false;
+  if (tool.memory.may_be_pinned(range) && !this_thread().in_collector)
+  {
+    const auto begin = [&] {
+      has_begun = tool.memory.overlaps_pinned(range);
+      if (has_begun)
+      {
+        tool.accesses.begin_io(range, writes_buffer, caller);
+      }
+    };
+    tool.session.guarded(std::cref(begin));
+  }
+  return has_begun;
+}
+
+void end_io(const void* buffer, std::size_t size)
+{
+  collector& tool = attached.load()->tool;
+  const auto end  = [&] { tool.accesses.end_io({id_of(buffer), id_of(buffer) + size}); };
+  tool.session.guarded(std::cref(end));
+}
+
+void handler_changed()
+{
+  collector& tool = attached.load()->tool;
+  if (!this_thread().in_collector)
+  {
+    tool.session.guarded([&] {
+      if (const auto lock = tool.session.lock(); tool.pages.is_in_use())
+      {
+        catch_faults();
+      }
+    });
+  }
+}
+
+// The child of a vfork shares our memory.
+void before_exit()
+{
+  if (attachment& self = *attached; self.process == getpid() && !this_thread().in_collector)
+  {
+    self.tool.reader.drain_before_exit();
+  }
+}
+
+void attach_to_preloaded(collector& tool)
+{
+  static constexpr preload_hooks ours{begin_io, end_io, handler_changed, before_exit};
+  if (auto* const hooks =
+        static_cast<decltype(&cuda_events_races_hooks)>(dlsym(RTLD_DEFAULT, "cuda_events_races_hooks")))
+  {
+    *hooks = &ours;
+    tool.watch.allow_shared_pages();
+  }
+}
+
+// glibc lets a handler call exit again. The other handlers still run, and the process gets the new status.
+void end_checking(int status, void*)
+{
+  attachment& self = *attached;
+  self.calls.end_checking();
+  if (status == 0 && self.process == getpid() && self.tool.session.exit_status() != 0)
+  {
+    std::exit(self.tool.session.exit_status());
+  }
+}
 
 void attach()
 {
@@ -29,8 +105,9 @@ void attach()
     pthread_atfork([] { attached.load()->calls.before_fork(); },
                    [] { attached.load()->calls.after_fork(false); },
                    [] { attached.load()->calls.after_fork(true); });
-    std::atexit([] { attached.load()->calls.end_checking(); });
+    attach_to_preloaded(self.tool);
   });
+  on_exit(end_checking, nullptr);
 }
 
 void name_stream(void* stream, const char* name)

@@ -168,20 +168,14 @@ std::string record_line(const operation& op)
   return record_line("op", std::move(fields));
 }
 
-std::string result_records::new_findings(const checker& model)
+std::string result_records::updates(const checker& model)
 {
   std::string lines;
-  while (reported_counts_.size() < model.findings().size())
+  while (has_new_findings(model))
   {
     lines += finding_line(model, reported_counts_.size());
     reported_counts_.push_back(1);
   }
-  return lines;
-}
-
-std::string result_records::updates(const checker& model)
-{
-  std::string lines = new_findings(model);
   for (std::size_t index = 0; index < reported_counts_.size(); ++index)
   {
     if (const std::uint64_t count = model.findings()[index].count; count != reported_counts_[index])

@@ -24,9 +24,12 @@ std::string record_line(const operation& op);
 class result_records
 {
 public:
-  std::string new_findings(const checker& model);
+  [[nodiscard]] bool has_new_findings(const checker& model) const
+  {
+    return reported_counts_.size() < model.findings().size();
+  }
 
-  // Counts and totals, where they have changed.
+  // New findings, and counts and totals where they have changed.
   std::string updates(const checker& model);
 
 private:

@@ -34,6 +34,8 @@ def for_program(options: Options, folder: Path) -> dict[str, str]:
         "CUDA_INJECTION64_PATH": COLLECTOR,
         "NVTX_INJECTION64_PATH": variables.get("NVTX_INJECTION64_PATH") or COLLECTOR,
         "LD_PRELOAD": _preloads(variables.get("LD_PRELOAD", ""), folder),
+        # AddressSanitizer would refuse to run behind a preloaded library.
+        "ASAN_OPTIONS": ":".join(filter(None, [variables.get("ASAN_OPTIONS"), "verify_asan_link_order=0"])),
         "CUDA_EVENTS_RACES_DIR": folder,
         "CUDA_EVENTS_RACES_SANITIZER": _sanitizer(),
         **options.variables(),

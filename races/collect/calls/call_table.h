@@ -61,6 +61,7 @@ void add_launch_handlers(call_table& table);
 void add_memory_handlers(call_table& table);
 void add_node_handlers(call_table& table);
 void add_ordering_handlers(call_table& table);
+void add_other_stream_handlers(call_table& table);
 void add_transfer_handlers(call_table& table);
 
 } // namespace races
@@ -74,7 +75,12 @@ void add_transfer_handlers(call_table& table);
 #define RACES_ON(function, handler) \
   RACES_ON_CALL(SANITIZER_CBID_DRIVER_API_##function, function##_params, false, handler)
 
-// The same, also for the variant that takes the null stream as the per-thread stream.
+// For a function that the sanitizer's headers have no structure for.
+#define RACES_ON_BOTH_WITH(function, parameters, handler)                          \
+  RACES_ON_CALL(SANITIZER_CBID_DRIVER_API_##function, parameters, false, handler); \
+  RACES_ON_CALL(SANITIZER_CBID_DRIVER_API_##function##_ptsz, parameters, true, handler)
+
+// Like RACES_ON, also for the variant that takes the null stream as the per-thread stream.
 #define RACES_ON_BOTH(function, suffix, handler)                                          \
   RACES_ON_CALL(SANITIZER_CBID_DRIVER_API_##function, function##_params, false, handler); \
   RACES_ON_CALL(SANITIZER_CBID_DRIVER_API_##function##_##suffix, function##_##suffix##_params, true, handler)

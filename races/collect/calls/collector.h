@@ -3,6 +3,7 @@
 #pragma once
 
 #include "../footprints/patches.h"
+#include "../frameworks/housekeeping.h"
 #include "../host/host_accesses.h"
 #include "../sites/nvtx.h"
 #include "graph_plan.h"
@@ -24,6 +25,7 @@ struct collector
   memory_map memory{session};
 
   call_sites sites{session};
+  callers stacks{session};
   nvtx_ranges ranges{session};
 
   module_patches patches{session, driver};
@@ -33,12 +35,19 @@ struct collector
                             receive_footprint(*this, kernel, marks);
                           }};
 
-  host_watch watch{session, options, memory, sites};
-  host_knowledge host{session, driver, reader, watch};
-  host_accesses accesses{session, sites, reader, watch, host};
+  page_protection pages;
+  host_watch watch{session, options, memory, sites, pages};
+  flag_watch flags{session, memory, pages, watch};
+  host_knowledge host{session, driver, sites, reader, pages, watch, flags};
+  host_accesses accesses{session, sites, reader, pages, watch, flags, host};
+
+  nccl collectives{session, memory};
+  housekeeping libraries{session, memory, stacks, watch, collectives};
 
   stream_registry streams{session, driver, reader};
   node_sites nodes{session, driver};
+
+  std::atomic<bool> has_peer_access{false};
 
   // These need the session's lock.
   graph_registry graphs;

@@ -86,11 +86,12 @@ dispatcher::dispatcher(collector& tool)
                          add_memory_handlers,
                          add_node_handlers,
                          add_ordering_handlers,
+                         add_other_stream_handlers,
                          add_transfer_handlers})
   {
     add(table_);
   }
-  tool.session.after_failure = [&tool] { tool.watch.unprotect_everything(); };
+  tool.session.after_failure = [&tool] { tool.pages.remove_all(); };
 }
 
 void dispatcher::subscribe()
@@ -149,6 +150,15 @@ void dispatcher::leave_call(const Sanitizer_CallbackData& data)
     const std::unique_ptr<after_call> after{std::exchange(thread.after_current_call, nullptr)};
     tool_.session.guarded([&] { (*after)(*static_cast<const CUresult*>(data.functionReturnValue) == CUDA_SUCCESS); });
   }
+  if (thread.call_depth == 1)
+  {
+    thread.allocating_for  = memory_owner::program;
+    thread.requested_bytes = 0;
+    if (thread.has_open_pages)
+    {
+      tool_.session.guarded([&] { tool_.accesses.end_call(); });
+    }
+  }
   thread.call_depth = std::max(thread.call_depth - 1, 0); // We may have attached in the middle of a call.
 }
 
@@ -181,7 +191,9 @@ void dispatcher::end_checking()
     tool_.reader.drain();
     tool_.watch.end_watches_in({0, ~std::uint64_t{0}});
     const auto pause = tool_.reader.pause_reading();
+    const auto lock  = tool_.session.lock();
     tool_.session.end();
+    tool_.pages.remove_all();
   });
 }
 
@@ -199,7 +211,7 @@ void dispatcher::after_fork(bool in_child)
   {
     is_forked_            = true;
     tool_.session.stopped = true;
-    tool_.watch.unprotect_everything();
+    tool_.pages.remove_all();
   }
   else if (!is_forked_)
   {

@@ -1,5 +1,7 @@
 #include "gate_calls.h"
 
+#include "ordering_calls.h"
+
 #include <csignal>
 
 namespace races
@@ -66,7 +68,8 @@ public:
   static after_call wrap(collector& tool, CUstream handle, const api_call& call, pointer& function, void*& data)
   {
     const std::optional<stream_info> stream = tool.streams.running(handle, call);
-    if (!stream || function == nullptr)
+    // NCCL's own tell the program nothing.
+    if (!stream || function == nullptr || is_nccl(tool.stacks.at(reinterpret_cast<const void*>(function))))
     {
       return {};
     }
@@ -137,6 +140,19 @@ bool issue_memory_operation(collector& tool, const stream_info& stream, const CU
     given.operation == CU_STREAM_MEM_OP_WAIT_VALUE_32 || given.operation == CU_STREAM_MEM_OP_WAIT_VALUE_64;
   const bool is_write =
     given.operation == CU_STREAM_MEM_OP_WRITE_VALUE_32 || given.operation == CU_STREAM_MEM_OP_WRITE_VALUE_64;
+  if (constexpr int atomic_reduction = 8; given.operation == atomic_reduction) // It is newer than our cuda.h.
+  {
+    const std::uint64_t address = given.pad[2];
+    operation op                = make_operation(operation_kind::work, stream.number, 0, tool.sites.current());
+    op.work_type                = work_kind::memset;
+    op.name                     = tool.session.name("atomic reduction");
+    op.accesses                 = {{access_kind::atomic_write, {address, address + 4}, nullptr}};
+    tool.session.emit(std::move(op));
+    if (tool.memory.pinned_allocation(address))
+    {
+      signal_unseen(tool, stream.number);
+    }
+  }
   if (!is_wait && !is_write)
   {
     return false;

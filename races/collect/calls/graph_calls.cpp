@@ -2,6 +2,7 @@
 
 #include "gate_calls.h"
 #include "launch_calls.h"
+#include "memory_calls.h"
 #include "ordering_calls.h"
 
 #include <utility>
@@ -40,6 +41,25 @@ std::shared_ptr<graph_plan> plan_of(collector& tool, CUgraphExec handle)
   return found != executables.end() ? found->second.plan : nullptr;
 }
 
+std::size_t count_nodes(const graph_plan& plan, CUgraphNodeType type)
+{
+  return std::count_if(
+    plan.nodes.begin(), plan.nodes.end(), [&](const planned_node& node) { return node.type == type; });
+}
+
+// The driver runs most copies and memsets as a kernel of its own, which takes a grid id. We allow for two each.
+std::size_t most_grid_ids(const graph_plan& plan)
+{
+  constexpr std::size_t conditional_kernels = 1024; // The plan does not list them.
+  const std::size_t kernels = count_nodes(plan, CU_GRAPH_NODE_TYPE_KERNEL)
+                            + (count_nodes(plan, CU_GRAPH_NODE_TYPE_CONDITIONAL) != 0 ? conditional_kernels : 0);
+  const std::size_t transfers =
+    count_nodes(plan, CU_GRAPH_NODE_TYPE_MEMCPY) + count_nodes(plan, CU_GRAPH_NODE_TYPE_MEMSET);
+  return kernels == 0
+         ? 0
+         : std::max(kernels, std::min<std::size_t>(kernels + (2 * transfers), device::exchange::most_launches));
+}
+
 void issue_node(collector& tool,
                 const stream_info& stream,
                 id launch_site,
@@ -59,7 +79,7 @@ void issue_node(collector& tool,
     case CU_GRAPH_NODE_TYPE_KERNEL:
       if (launched.runs)
       {
-        issue_kernel(tool, stream.number, site, launched.kernel, content.arguments, pending);
+        issue_kernel(tool, stream, site, launched.kernel, content.arguments, pending);
       }
       return;
     case CU_GRAPH_NODE_TYPE_MEMCPY:
@@ -74,7 +94,7 @@ void issue_node(collector& tool,
     case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
       return wait_event(tool, stream.number, event, site);
     case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
-      return tool.memory.add(stream.number, {content.memory, memory_kind::stream_ordered}, site);
+      return add_allocation(tool, stream.number, {content.memory, memory_kind::stream_ordered, stream.context}, site);
     case CU_GRAPH_NODE_TYPE_MEM_FREE:
       return tool.memory.free_in_order(stream.number, content.memory.begin, site);
     case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
@@ -84,8 +104,12 @@ void issue_node(collector& tool,
       }
       return;
     case CU_GRAPH_NODE_TYPE_HOST:
-      signal_unseen(tool, stream.number);
-      return tool.watch.add_host_node(stream.number);
+      if (content.runs_program_code)
+      {
+        signal_unseen(tool, stream.number);
+        tool.watch.add_host_node(stream.number);
+      }
+      return;
     case CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL:
       signal_unseen(tool, stream.number);
       return tool.session.count_unchecked(reason::external_semaphores);
@@ -102,7 +126,7 @@ void issue_node(collector& tool,
   }
 }
 
-// Grid ids are consecutive as far as we have seen. If they are not, two kernels' marks may be mixed.
+// If grid ids are further apart than we allowed for, two kernels' marks may be mixed.
 void discard_shared_slots(graph_launch& launch)
 {
   std::vector<std::uint32_t>& taken = launch.slots_taken;
@@ -136,7 +160,9 @@ void issue_graph(collector& tool, const stream_info& stream, graph_launch& launc
     }
     tool.session.emit(operation_kind::end_graph, stream.number);
     tool.session.emit(operation_kind::record, stream.number, launch.executable);
-    tool.session.count_unchecked(reason::graph_nodes, launch.unknown_nodes);
+    // The work inside a conditional node is not in the plan, and is counted with that node.
+    tool.session.count_unchecked(
+      reason::graph_nodes, count_nodes(*launch.plan, CU_GRAPH_NODE_TYPE_CONDITIONAL) == 0 ? launch.unknown_nodes : 0);
     tool.session.count_unchecked(reason::programmatic, launch.plan->programmatic_edges);
   }
   tool.reader.read_when_finished(stream, launch.slots, std::move(pending));
@@ -152,19 +178,15 @@ after_call launch_graph(collector& tool, const Parameters& given, const api_call
   {
     return stream ? on_success([&] { tool.session.count_unchecked(reason::unknown_calls); }) : after_call{};
   }
-  const auto count = [&](CUgraphNodeType type) {
-    return std::count_if(
-      plan->nodes.begin(), plan->nodes.end(), [&](const planned_node& node) { return node.type == type; });
-  };
-  if (count(CU_GRAPH_NODE_TYPE_HOST) != 0) // It may run before the call returns.
+  if (std::any_of(plan->nodes.begin(), plan->nodes.end(), [](const planned_node& node) {
+        return node.content.runs_program_code;
+      }))
   {
-    tool.watch.drop_watches_before(stream->number);
+    tool.watch.drop_watches_before(
+      *tool.session.event_after_stream(stream->number)); // It may run before the call returns.
   }
-  constexpr std::size_t conditional_kernels = 1024; // The plan does not list them.
-  const launch_slots slots                  = tool.reader.reserve_slots(
-    stream->context,
-    count(CU_GRAPH_NODE_TYPE_KERNEL) + (count(CU_GRAPH_NODE_TYPE_CONDITIONAL) != 0 ? conditional_kernels : 0));
-  const auto launch = std::make_shared<graph_launch>(
+  const launch_slots slots = tool.reader.reserve_slots(stream->context, most_grid_ids(*plan));
+  const auto launch        = std::make_shared<graph_launch>(
     graph_launch{plan, id_of(graph), slots, std::vector<launched_node>(plan->nodes.size())});
   this_thread().current_graph = launch.get();
   return [&tool, stream, launch](bool succeeded) {
@@ -323,6 +345,7 @@ void graph_node_begins(collector& tool, const Sanitizer_GraphNodeLaunchData& nod
     {
       tool.reader.assign_slot(node.launchData);
     }
+    tool.session.count_unchecked(reason::unknown_calls, node.isGraphUpload == 0 && !in_handled_call() ? 1 : 0);
     return;
   }
   graph_launch& launch = *this_thread().current_graph;
@@ -344,7 +367,7 @@ void graph_node_begins(collector& tool, const Sanitizer_GraphNodeLaunchData& nod
   {
     const Sanitizer_MemsetData& memset = node.memsetData;
     launch.latest->memset.emplace().add_graph_memset(
-      tool, {memset.address, memset.pitch}, {memset.width * memset.elementSize, memset.height});
+      tool, {memset.address, memset.pitch}, {memset.width * memset.elementSize, memset.height}, memset.value == 0);
   }
 }
 

@@ -34,6 +34,11 @@ node_content content_of(collector& tool, CUgraphNode node, CUgraphNodeType type)
         content.copy = copy_3d(tool, copy);
       });
       break;
+    case CU_GRAPH_NODE_TYPE_HOST:
+      read(tool.driver.cuGraphHostNodeGetParams, CUDA_HOST_NODE_PARAMS{}, [&](const auto& host) {
+        content.runs_program_code = !is_nccl(tool.stacks.at(reinterpret_cast<const void*>(host.fn)));
+      });
+      break;
     case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
       read(tool.driver.cuGraphEventRecordNodeGetEvent, CUevent{}, take_event);
       break;

@@ -17,7 +17,8 @@ struct node_content
   std::vector<CUstreamBatchMemOpParams> memory_operations;
   CUevent event = nullptr;
   byte_range memory;
-  bool is_known = true;
+  bool is_known          = true;
+  bool runs_program_code = false; // A host node, unless it is NCCL's.
 };
 
 struct planned_node

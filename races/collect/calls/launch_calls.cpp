@@ -60,7 +60,7 @@ after_call launch(collector& tool,
     const id site = tool.sites.current();
     std::vector<pending_kernel> pending;
     issue_kernel(tool,
-                 stream->number,
+                 *stream,
                  site,
                  kernel.value_or(started_kernel{}),
                  tool.arguments.inspect(function, pointers, extra),
@@ -109,39 +109,47 @@ started_kernel start_kernel(collector& tool, const Sanitizer_LaunchData& launch,
 {
   const std::uint32_t slot = tool.reader.assign_slot(launch, slots);
   const bool is_patched    = tool.patches.is_patched(launch.module);
-  return {tool.session.name(launch.functionName != nullptr ? launch.functionName : ""),
+  const char* const name   = launch.functionName != nullptr ? launch.functionName : "";
+  return {tool.session.name(name),
           is_patched ? slot : 0,
-          is_patched && slots.block.size == 0 ? reason::gpu_memory : reason::unpatched};
+          is_patched && slots.block.size == 0 ? reason::gpu_memory : reason::unpatched,
+          is_collective(name)};
 }
 
 void issue_kernel(collector& tool,
-                  id stream,
+                  const stream_info& stream,
                   id site,
                   const started_kernel& kernel,
                   const kernel_arguments& arguments,
                   std::vector<pending_kernel>& pending)
 {
   const auto lock = tool.session.lock();
-  operation op    = make_operation(operation_kind::work, stream, kernel.slot != 0 ? tool.session.new_id() : 0, site);
-  op.name         = kernel.name;
-  op.range        = tool.ranges.current();
+  operation op =
+    make_operation(operation_kind::work, stream.number, kernel.slot != 0 ? tool.session.new_id() : 0, site);
+  op.name  = kernel.name;
+  op.range = tool.ranges.current();
   if (kernel.slot != 0)
   {
-    pending.push_back({op.object, kernel.slot, arguments.maps});
+    pending.push_back({op.object, kernel.slot, arguments.maps, stream.context, kernel.is_collective});
   }
   else
   {
     tool.session.count_unchecked(kernel.obstacle);
   }
+  // It may write the pinned memory that it is given, perhaps to tell the host that earlier work is over.
+  const std::vector<byte_range> pinned = kernel.is_collective ? std::vector<byte_range>{} : arguments.pinned;
+  for (const byte_range range : pinned)
+  {
+    if (kernel.slot != 0 && tool.flags.watch_for_kernel(range))
+    {
+      op.accesses.push_back({access_kind::read, range, nullptr});
+    }
+  }
   tool.session.emit(std::move(op));
-  // It may write the pinned memory that it is given, perhaps to tell the host that earlier copies are over.
-  for (const byte_range range : arguments.pinned)
+  for (const byte_range range : pinned)
   {
     tool.watch.add_gpu_write(range);
-  }
-  if (!arguments.pinned.empty())
-  {
-    tool.watch.drop_watches_before(stream);
+    tool.flags.add_setter(stream.number, range.begin);
   }
 }
 
@@ -164,6 +172,11 @@ void receive_footprint(collector& tool, const pending_kernel& kernel, kernel_mar
 {
   operation op = make_operation(operation_kind::footprint, 0, kernel.number);
   op.accesses  = std::move(marks.accesses);
+  tool.collectives.remove_own_memory(op.accesses);
+  if (kernel.is_collective)
+  {
+    tool.collectives.keep_buffers(op.accesses, kernel.context);
+  }
   tool.watch.add_kernel_footprint(op.accesses);
   tool.maps.add_accesses(kernel.maps, marks, op);
   if (marks.status.table_full)

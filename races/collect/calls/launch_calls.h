@@ -13,13 +13,14 @@ struct started_kernel
   id name            = 0;
   std::uint32_t slot = 0;
   reason obstacle    = reason::unpatched; // Why it has no slot.
+  bool is_collective = false;
 };
 
 started_kernel start_kernel(collector& tool, const Sanitizer_LaunchData& launch, launch_slots slots);
 
 // Tells the model, and adds the kernel to those whose footprints are to be read.
 void issue_kernel(collector& tool,
-                  id stream,
+                  const stream_info& stream,
                   id site,
                   const started_kernel& kernel,
                   const kernel_arguments& arguments,

@@ -2,10 +2,43 @@
 
 #include "ordering_calls.h"
 
+#include <utility>
+
 namespace races
 {
 namespace
 {
+
+// The driver announces the memory during the call, when it holds locks, so its owner is looked up before.
+after_call allocate(collector& tool, void*, const api_call&)
+{
+  this_thread().allocating_for = tool.libraries.begin_allocation();
+  return {};
+}
+
+// With whole pages of its own, a small result can be watched without disturbing any other.
+template <class Parameters>
+after_call allocate_pinned(collector& tool, Parameters& given, const api_call& call)
+{
+  if (const std::uint64_t rounded = pages_around({0, given.bytesize}).size();
+      rounded > given.bytesize && tool.options.host_reads != "off")
+  {
+    this_thread().requested_bytes = std::exchange(given.bytesize, rounded);
+  }
+  return allocate(tool, nullptr, call);
+}
+
+// A free waits for the work of the context that owns the memory, whichever is current. We have not measured whether it
+// waits for peers too, and assume so.
+after_call wait_for_owner(collector& tool, const std::optional<live_allocation>& freed)
+{
+  return wait_for(tool, tool.session.event_after_context(freed && !tool.has_peer_access ? id_of(freed->context) : 0));
+}
+
+after_call enable_peer_access(collector& tool, void*, const api_call&)
+{
+  return on_success([&] { tool.has_peer_access = true; });
+}
 
 template <class Parameters>
 after_call allocate_async(collector& tool, const Parameters& given, const api_call& call)
@@ -15,9 +48,10 @@ after_call allocate_async(collector& tool, const Parameters& given, const api_ca
   {
     return locate_captured_node(tool, given.hStream, call);
   }
-  return on_success([&, stream] {
-    tool.memory.add(
-      stream->number, {{*given.dptr, *given.dptr + given.bytesize}, memory_kind::stream_ordered}, tool.sites.current());
+  return on_success([&, stream, owner = tool.libraries.begin_allocation()] {
+    const byte_range range{*given.dptr, *given.dptr + given.bytesize};
+    add_allocation(
+      tool, stream->number, {range, memory_kind::stream_ordered, stream->context, owner}, tool.sites.current());
   });
 }
 
@@ -42,30 +76,33 @@ after_call free_device(collector& tool, const cuMemFree_v2_params& given, const 
   {
     tool.memory.free_in_order(host_stream, given.dptr, tool.sites.current());
   }
-  return is_stream_ordered || given.dptr == 0 ? after_call{} : wait_for(tool, tool.session.event_after_context());
+  return is_stream_ordered || given.dptr == 0 ? after_call{} : wait_for_owner(tool, found);
 }
 
 // Both wait for the GPU first.
 template <class Parameters>
 after_call free_pinned(collector& tool, const Parameters& given, const api_call&)
 {
-  const std::optional<byte_range> freed = tool.memory.pinned_allocation(id_of(given.p));
+  const std::optional<live_allocation> freed = tool.memory.find(id_of(given.p));
   if (!freed)
   {
     return {};
   }
-  tool.watch.end_watches_in(*freed);
-  return wait_for(tool, tool.session.event_after_context());
+  tool.watch.end_watches_in(freed->range);
+  tool.flags.forget(freed->range);
+  return wait_for_owner(tool, freed);
 }
 
 template <class Parameters>
-after_call register_memory(collector& tool, const Parameters& given, const api_call&)
+after_call register_memory(collector& tool, const Parameters& given, const api_call& call)
 {
-  return on_success([&] { tool.memory.add_registered({id_of(given.p), id_of(given.p) + given.bytesize}); });
+  allocate(tool, nullptr, call);
+  return on_success([&] { tool.memory.set_registered({id_of(given.p), id_of(given.p) + given.bytesize}); });
 }
 
-after_call map_memory(collector& tool, const cuMemMap_params& given, const api_call&)
+after_call map_memory(collector& tool, const cuMemMap_params& given, const api_call& call)
 {
+  allocate(tool, nullptr, call);
   return on_success([&] {
     const auto lock          = tool.session.lock();
     tool.mappings[given.ptr] = given.handle;
@@ -90,8 +127,30 @@ after_call unmap_memory(collector& tool, const cuMemUnmap_params& given, const a
   return {};
 }
 
-after_call share_memory(collector& tool, void*, const api_call&)
+// NCCL asks this of a buffer that it registers for a peer or a network card.
+void look_up_buffer(collector& tool, std::uint64_t address)
 {
+  if (tool.collectives.is_in_use() && tool.memory.find(address) && allocates_for_nccl(tool.stacks.current()))
+  {
+    tool.collectives.add_shared_buffer(address);
+  }
+}
+
+after_call get_address_range(collector& tool, const cuMemGetAddressRange_v2_params& given, const api_call&)
+{
+  look_up_buffer(tool, given.dptr);
+  return {};
+}
+
+after_call retain_allocation(collector& tool, const cuMemRetainAllocationHandle_params& given, const api_call&)
+{
+  look_up_buffer(tool, id_of(given.addr));
+  return {};
+}
+
+after_call share_memory(collector& tool, void*, const api_call& call)
+{
+  allocate(tool, nullptr, call);
   return on_success([&] { tool.session.count_unchecked(reason::ipc); });
 }
 
@@ -101,6 +160,16 @@ after_call create_texture(collector& tool, void*, const api_call&)
 }
 
 } // namespace
+
+void add_allocation(collector& tool, id stream, const live_allocation& made, id site)
+{
+  if (!made.range.empty())
+  {
+    tool.collectives.add_allocation(made);
+    tool.libraries.add_allocation(made);
+    tool.memory.add(stream, made, site);
+  }
+}
 
 void memory_allocated(collector& tool, const Sanitizer_ResourceMemoryData& memory, bool is_host)
 {
@@ -113,7 +182,14 @@ void memory_allocated(collector& tool, const Sanitizer_ResourceMemoryData& memor
   if ((memory.flags & SANITIZER_MEMORY_FLAG_PEER) == 0 || !tool.memory.find(memory.address))
   {
     const memory_kind kind = managed ? memory_kind::managed : (is_host ? memory_kind::pinned : memory_kind::device);
-    tool.memory.add(host_stream, {{memory.address, memory.address + memory.size}, kind}, tool.sites.current());
+    const std::uint64_t requested = this_thread().requested_bytes;
+    const std::uint64_t size = is_host && memory.size == pages_around({0, requested}).size() ? requested : memory.size;
+    const live_allocation made{{memory.address, memory.address + size},
+                               kind,
+                               tool.streams.has_context(memory.context) ? memory.context : nullptr,
+                               this_thread().allocating_for,
+                               memory.size - size};
+    add_allocation(tool, host_stream, made, tool.sites.current());
   }
 }
 
@@ -130,6 +206,18 @@ void add_memory_handlers(call_table& table)
   RACES_ON_BOTH(cuMemAllocAsync, ptsz, allocate_async);
   RACES_ON_BOTH(cuMemAllocFromPoolAsync, ptsz, allocate_async);
   RACES_ON_BOTH(cuMemFreeAsync, ptsz, free_async);
+  for (const auto call : {SANITIZER_CBID_DRIVER_API_cuMemAlloc_v2,
+                          SANITIZER_CBID_DRIVER_API_cuMemAllocPitch_v2,
+                          SANITIZER_CBID_DRIVER_API_cuMemAllocManaged,
+                          SANITIZER_CBID_DRIVER_API_cuMemSetAccess})
+  {
+    table.add(call, false, allocate);
+  }
+  RACES_ON(cuMemHostAlloc, allocate_pinned);
+  RACES_ON(cuMemAllocHost_v2, allocate_pinned);
+  RACES_ON(cuMemGetAddressRange_v2, get_address_range);
+  RACES_ON(cuMemRetainAllocationHandle, retain_allocation);
+  table.add(SANITIZER_CBID_DRIVER_API_cuCtxEnablePeerAccess, false, enable_peer_access);
   RACES_ON(cuMemFree_v2, free_device);
   RACES_ON(cuMemFreeHost, free_pinned);
   RACES_ON(cuMemHostUnregister, free_pinned);

@@ -7,7 +7,7 @@ namespace races
 namespace
 {
 
-// The sanitizer's headers lack this one.
+// The sanitizer's headers lack this one. The third version has the same members.
 struct cuGraphAddNode_v2_params
 {
   CUgraphNode* phGraphNode;
@@ -73,6 +73,7 @@ void add_node_handlers(call_table& table)
   RACES_ON(cuGraphAddMemFreeNode, add_node);
   RACES_ON(cuGraphAddNode, add_any_node);
   RACES_ON(cuGraphAddNode_v2, add_any_node);
+  RACES_ON_CALL(SANITIZER_CBID_DRIVER_API_cuGraphAddNode_v3, cuGraphAddNode_v2_params, false, add_any_node);
   RACES_ON(cuGraphAddChildGraphNode, add_child);
   RACES_ON(cuGraphClone, clone_graph);
 }

@@ -24,8 +24,14 @@ template <class Parameters>
 after_call record(collector& tool, const Parameters& given, const api_call& call)
 {
   const std::optional<stream_info> stream = tool.streams.running(given.hStream, call);
-  return stream ? on_success([&, stream] { record_event(tool, stream->number, given.hEvent, tool.sites.current()); })
-                : after_call{};
+  if (!stream)
+  {
+    return {};
+  }
+  return on_success([&, stream] {
+    record_event(tool, stream->number, given.hEvent, tool.sites.current());
+    tool.libraries.add_record(given.hEvent);
+  });
 }
 
 // The stream is looked up afterwards, since the wait may make it join a capture.
@@ -36,6 +42,7 @@ after_call wait(collector& tool, const Parameters& given, const api_call& call)
     if (const std::optional<stream_info> stream = tool.streams.running(given.hStream, call))
     {
       wait_event(tool, stream->number, given.hEvent, tool.sites.current());
+      tool.libraries.add_wait(stream->number);
     }
   });
 }
@@ -70,15 +77,23 @@ after_call synchronize_event(collector& tool, const cuEventSynchronize_params& g
 
 after_call query_event(collector& tool, const cuEventQuery_params& given, const api_call&)
 {
-  return on_success([&] { event_completed(tool, given.hEvent, id_of(given.hEvent)); });
+  return on_success([&] {
+    if (!tool.libraries.add_query(given.hEvent))
+    {
+      event_completed(tool, given.hEvent, id_of(given.hEvent));
+    }
+  });
 }
 
 template <class Parameters>
 after_call elapsed_time(collector& tool, const Parameters& given, const api_call&)
 {
   return on_success([&] {
-    tool.host.after_waiting(id_of(given.hEnd));
-    tool.host.learn(id_of(given.hStart));
+    if (!tool.libraries.add_query(given.hEnd))
+    {
+      tool.host.after_waiting(id_of(given.hEnd));
+      tool.host.learn(id_of(given.hStart));
+    }
   });
 }
 
@@ -116,6 +131,7 @@ after_call destroy_event(collector& tool, const Parameters& given, const api_cal
 {
   const auto lock = tool.session.lock();
   tool.shared_events.erase(given.hEvent);
+  tool.libraries.forget(given.hEvent);
   tool.session.emit(operation_kind::destroy_event, 0, id_of(given.hEvent));
   return {};
 }
@@ -207,7 +223,7 @@ void wait_event(collector& tool, id stream, CUevent event, id site)
 
 void signal_unseen(collector& tool, id stream)
 {
-  tool.watch.drop_watches_before(stream);
+  tool.watch.drop_watches_before(*tool.session.event_after_stream(stream));
   tool.session.emit(operation_kind::unseen_signal, stream);
 }
 
@@ -215,7 +231,9 @@ void context_destroyed(collector& tool, CUcontext context)
 {
   tool.reader.forget(context);
   tool.host.forget_words_of(context);
-  tool.watch.drop_all_watches(); // Its pinned memory goes with it.
+  constexpr byte_range everywhere{0, ~std::uint64_t{0}};
+  tool.watch.drop_watches_in(everywhere); // Its pinned memory goes with it.
+  tool.flags.forget(everywhere);
   tool.session.emit(operation_kind::host_wait, 0, *tool.session.event_after_context(id_of(context)));
   tool.streams.forget(context);
 }

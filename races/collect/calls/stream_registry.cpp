@@ -123,6 +123,12 @@ CUcontext stream_registry::parent_context(CUcontext context)
   return parent != contexts_.end() ? parent->first : context;
 }
 
+bool stream_registry::has_context(CUcontext context) const
+{
+  const auto lock = session_.lock();
+  return contexts_.count(context) != 0;
+}
+
 void stream_registry::add_context(CUcontext context, CUdevice device)
 {
   const auto lock    = session_.lock();

@@ -19,6 +19,7 @@ public:
   std::optional<stream_info> running(CUstream stream, const api_call& call);
 
   CUcontext parent_context(CUcontext context);
+  [[nodiscard]] bool has_context(CUcontext context) const;
   void add_context(CUcontext context, CUdevice device);
   void forget(CUcontext context);
   void forget(CUstream stream);

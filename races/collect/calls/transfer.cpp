@@ -40,7 +40,9 @@ location location_of(collector& tool, std::uint64_t address)
                                       : (type == CU_MEMORYTYPE_HOST ? location::pinned : location::pageable);
 }
 
-void add_rows(footprint& accesses, access_kind kind, operand memory, extent_3d extent)
+} // namespace
+
+void transfer::add_rows(access_kind kind, operand memory, extent_3d extent, bool is_pinned)
 {
   if (memory.pitch == extent.width)
   {
@@ -51,12 +53,14 @@ void add_rows(footprint& accesses, access_kind kind, operand memory, extent_3d e
     for (std::uint64_t row = 0; row < extent.height; ++row)
     {
       const std::uint64_t begin = memory.address + (slice * memory.slice_pitch) + (row * memory.pitch);
-      add_range(accesses, kind, {begin, begin + extent.width});
+      add_range(accesses_, kind, {begin, begin + extent.width});
+      if (is_pinned && extent.width != 0 && pinned_rows_.size() <= host_watch::most_watches)
+      {
+        pinned_rows_.push_back({kind, {begin, begin + extent.width}, nullptr});
+      }
     }
   }
 }
-
-} // namespace
 
 // What each kind of copy waits for is as cuda_runtime_api.h states it. Where that leaves it open, it is as measured
 // with driver 580: a copy to pageable memory, between host buffers or with managed memory waits.
@@ -69,11 +73,20 @@ void transfer::add_copy(collector& tool, operand target, operand source, extent_
     has_pageable_ = has_pageable_ || where == location::pageable;
     if (where != location::array && where != location::pageable)
     {
-      add_rows(where == location::pinned ? pinned_ : device_, kind, memory, extent);
+      add_rows(kind, memory, extent, where == location::pinned);
     }
   };
   add(source_in_order ? from : location::pageable, access_kind::read, source);
   add(to, access_kind::write, target);
+
+  const std::optional<live_allocation> target_memory = tool.memory.find(target.address);
+  const std::optional<live_allocation> source_memory = tool.memory.find(source.address);
+  if (to == location::device && from == location::device && target_memory && source_memory
+      && target_memory->context != source_memory->context)
+  {
+    peer_contexts_ = {target_memory->context, source_memory->context};
+    peer_contexts_.erase(nullptr);
+  }
 
   name_ = is_host(to) ? (is_host(from) ? "copy on the host" : "copy to host")
                       : (is_host(from) ? "copy to device" : "copy on the device");
@@ -91,17 +104,24 @@ void transfer::add_copy(collector& tool, operand target, operand source, extent_
   }
 }
 
-void transfer::add_memset(collector& tool, operand target, extent_3d extent)
+void transfer::add_memset(collector& tool, operand target, extent_3d extent, bool is_zero)
 {
   when_blocking_ = location_of(tool, target.address) == location::device ? completion::nothing : completion::everything;
-  add_graph_memset(tool, target, extent);
+  add_graph_memset(tool, target, extent, is_zero);
 }
 
-void transfer::add_graph_memset(collector& tool, operand target, extent_3d extent)
+void transfer::add_graph_memset(collector& tool, operand target, extent_3d extent, bool is_zero)
 {
-  kind_ = work_kind::memset;
-  name_ = "memset";
-  add_rows(tool.memory.pinned_allocation(target.address) ? pinned_ : device_, access_kind::write, target, extent);
+  kind_    = work_kind::memset;
+  name_    = "memset";
+  is_zero_ = is_zero;
+  add_rows(access_kind::write, target, extent, tool.memory.pinned_allocation(target.address).has_value());
+}
+
+void transfer::add_other(collector& tool, const char* name, access_kind kind, byte_range range)
+{
+  name_ = name;
+  add_rows(kind, {range.begin}, {range.size()}, tool.memory.pinned_allocation(range.begin).has_value());
 }
 
 void transfer::issue(collector& tool, id stream, id site, bool outlasts_call) const
@@ -111,8 +131,9 @@ void transfer::issue(collector& tool, id stream, id site, bool outlasts_call) co
   op.work_type    = kind_;
   op.name         = tool.session.name(name_);
   op.range        = tool.ranges.current();
-  op.accesses     = device_;
-  op.accesses.insert(op.accesses.end(), pinned_.begin(), pinned_.end());
+  op.value        = is_zero_ ? 1 : 0;
+  op.accesses     = accesses_;
+  tool.collectives.remove_own_memory(op.accesses);
   tool.session.emit(std::move(op));
   if (has_array_)
   {
@@ -123,20 +144,16 @@ void transfer::issue(collector& tool, id stream, id site, bool outlasts_call) co
     tool.session.count_unchecked(reason::pageable);
   }
 
-  constexpr std::size_t most_watched_rows = 64;
-  const bool can_watch                    = pinned_.size() <= most_watched_rows
-                                         && std::none_of(pinned_.begin(), pinned_.end(), [](const access& each) { return each.mask; });
-  if (outlasts_call && !can_watch)
+  footprint rows = pinned_rows_;
+  tool.collectives.remove_own_memory(rows);
+  this_thread().latest_upload = rows.size() == 1 && !writes(rows.front().kind) ? rows.front().range : byte_range{};
+  for (const access& each : rows)
   {
-    tool.session.count_unchecked(reason::host_transfers);
-  }
-  for (const access& each : pinned_)
-  {
-    if (outlasts_call && can_watch && writes(each.kind))
+    if (outlasts_call && writes(each.kind))
     {
       tool.watch.watch_download(stream, each.range);
     }
-    else if (outlasts_call && can_watch)
+    else if (outlasts_call)
     {
       tool.watch.watch_upload(stream, each.range);
     }

@@ -36,10 +36,19 @@ class transfer
 public:
   // These two call the driver. A source that is not read in stream order is not checked.
   void add_copy(collector& tool, operand target, operand source, extent_3d extent, bool source_in_order = true);
-  void add_memset(collector& tool, operand target, extent_3d extent);
+  void add_memset(collector& tool, operand target, extent_3d extent, bool is_zero);
 
   // The same without the driver.
-  void add_graph_memset(collector& tool, operand target, extent_3d extent);
+  void add_graph_memset(collector& tool, operand target, extent_3d extent, bool is_zero);
+
+  // For work that is neither, whose call does not wait.
+  void add_other(collector& tool, const char* name, access_kind kind, byte_range range);
+
+  // The two contexts of a copy between them. Otherwise it is empty.
+  [[nodiscard]] const std::set<CUcontext>& peer_contexts() const
+  {
+    return peer_contexts_;
+  }
 
   [[nodiscard]] completion completes(bool is_async) const
   {
@@ -50,12 +59,16 @@ public:
   void issue(collector& tool, id stream, id site, bool outlasts_call) const;
 
 private:
+  void add_rows(access_kind kind, operand memory, extent_3d extent, bool is_pinned);
+
   work_kind kind_   = work_kind::copy;
   const char* name_ = "";
-  footprint device_;
-  footprint pinned_;
+  footprint accesses_;
+  footprint pinned_rows_; // Without masks.
+  std::set<CUcontext> peer_contexts_;
   completion when_async_    = completion::nothing;
   completion when_blocking_ = completion::nothing;
+  bool is_zero_             = false;
   bool has_array_           = false;
   bool has_pageable_        = false;
 };

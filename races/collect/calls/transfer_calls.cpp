@@ -1,48 +1,29 @@
 // The driver's copy and memset functions.
 
-#include "collector.h"
+#include "transfer_calls.h"
 
 namespace races
 {
 namespace
 {
 
-template <class Parameters, class = void>
-constexpr bool is_async = false;
-
-template <class Parameters>
-constexpr bool is_async<Parameters, std::void_t<decltype(Parameters::hStream)>> = true;
-
-// `describe` is called only after the driver has accepted the parameters.
-template <class Parameters, class Describe>
-after_call transfer_call(collector& tool, const Parameters& given, const api_call& call, Describe describe)
+// A copy between two contexts in a default stream is ordered with the legacy streams of both. With driver 580 it is not
+// ordered with their non-blocking streams, though the programming guide speaks of all commands.
+std::vector<id> peer_streams(collector& tool, const stream_info& stream, const transfer& described)
 {
-  CUstream handle = nullptr;
-  if constexpr (is_async<Parameters>)
+  std::vector<id> streams;
+  for (CUcontext context : described.peer_contexts())
   {
-    handle = given.hStream;
-  }
-  const std::optional<stream_info> stream = tool.streams.running(handle, call);
-  if (!stream)
-  {
-    return locate_captured_node(tool, handle, call);
-  }
-  return on_success([&, describe, stream = stream->number] {
-    const transfer described = describe(given);
-    completion done          = described.completes(is_async<Parameters>);
-    // cuFFT, for one, uploads a plan's tables so, and lets any stream use the plan at once.
-    if (done == completion::earlier_work && is_in_math_library())
+    if (stream.handle == CU_STREAM_LEGACY || stream.handle == CU_STREAM_PER_THREAD)
     {
-      done = completion::everything;
-      tool.session.count_unchecked(reason::library_uploads);
+      const context_scope scope{tool.driver, context};
+      if (const std::optional<stream_info> legacy = tool.streams.running(CU_STREAM_LEGACY, {context, false}))
+      {
+        streams.push_back(legacy->number);
+      }
     }
-    auto completed = done == completion::earlier_work ? tool.session.event_after_stream(stream) : nullptr;
-    described.issue(tool, stream, tool.sites.current(), done == completion::nothing);
-    if (done != completion::nothing)
-    {
-      tool.host.after_waiting(*(completed ? completed : tool.session.event_after_stream(stream)));
-    }
-  });
+  }
+  return streams;
 }
 
 std::uint64_t address_of(CUdeviceptr address)
@@ -120,6 +101,19 @@ operand operand_of(const CUmemcpy3DOperand& given, const CUextent3D& extent)
   return {given.op.ptr.ptr, pitch, pitch * (given.op.ptr.layerHeight != 0 ? given.op.ptr.layerHeight : extent.height)};
 }
 
+void add_copy_3d(collector& tool, transfer& result, const CUDA_MEMCPY3D_BATCH_OP* copy)
+{
+  // With an array on either side, sizes count its elements, so neither side is checked.
+  const bool has_array =
+    copy->src.type != CU_MEMCPY_OPERAND_TYPE_POINTER || copy->dst.type != CU_MEMCPY_OPERAND_TYPE_POINTER;
+  const CUextent3D& size = copy->extent;
+  result.add_copy(tool,
+                  has_array ? operand{0} : operand_of(copy->dst, size),
+                  has_array ? operand{0} : operand_of(copy->src, size),
+                  {size.width, size.height, size.depth},
+                  copy->srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_STREAM);
+}
+
 template <class Parameters>
 after_call batch_3d_call(collector& tool, const Parameters& given, const api_call& call)
 {
@@ -127,18 +121,64 @@ after_call batch_3d_call(collector& tool, const Parameters& given, const api_cal
     transfer result;
     for (const CUDA_MEMCPY3D_BATCH_OP* copy = batch.opList; copy != batch.opList + batch.numOps; ++copy)
     {
-      // With an array on either side, sizes count its elements, so neither side is checked.
-      const bool has_array =
-        copy->src.type != CU_MEMCPY_OPERAND_TYPE_POINTER || copy->dst.type != CU_MEMCPY_OPERAND_TYPE_POINTER;
-      const CUextent3D& size = copy->extent;
-      result.add_copy(tool,
-                      has_array ? operand{0} : operand_of(copy->dst, size),
-                      has_array ? operand{0} : operand_of(copy->src, size),
-                      {size.width, size.height, size.depth},
-                      copy->srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_STREAM);
+      add_copy_3d(tool, result, copy);
     }
     return result;
   });
+}
+
+struct copy_with_attributes
+{
+  CUdeviceptr dst;
+  CUdeviceptr src;
+  std::size_t size;
+  const CUmemcpyAttributes* attr;
+  CUstream hStream;
+};
+
+after_call attributes_call(collector& tool, const copy_with_attributes& given, const api_call& call)
+{
+  return transfer_call(tool, given, call, [&tool](const copy_with_attributes& copy) {
+    const bool in_order = copy.attr == nullptr || copy.attr->srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
+    transfer result;
+    result.add_copy(tool, {copy.dst}, {copy.src}, {copy.size}, in_order);
+    return result;
+  });
+}
+
+struct copy_3d_with_attributes
+{
+  const CUDA_MEMCPY3D_BATCH_OP* op;
+  unsigned long long flags;
+  CUstream hStream;
+};
+
+after_call attributes_3d_call(collector& tool, const copy_3d_with_attributes& given, const api_call& call)
+{
+  return transfer_call(tool, given, call, [&tool](const copy_3d_with_attributes& copy) {
+    transfer result;
+    add_copy_3d(tool, result, copy.op);
+    return result;
+  });
+}
+
+// The name of a memset's value differs with its width.
+template <class Parameters>
+auto value_of(const Parameters& memset) -> decltype(memset.uc)
+{
+  return memset.uc;
+}
+
+template <class Parameters>
+auto value_of(const Parameters& memset) -> decltype(memset.us)
+{
+  return memset.us;
+}
+
+template <class Parameters>
+auto value_of(const Parameters& memset) -> decltype(memset.ui)
+{
+  return memset.ui;
 }
 
 template <std::size_t ElementSize, class Parameters>
@@ -146,7 +186,7 @@ after_call memset_call(collector& tool, const Parameters& given, const api_call&
 {
   return transfer_call(tool, given, call, [&tool](const Parameters& accepted) {
     transfer result;
-    result.add_memset(tool, {accepted.dstDevice}, {accepted.N * ElementSize});
+    result.add_memset(tool, {accepted.dstDevice}, {accepted.N * ElementSize}, value_of(accepted) == 0);
     return result;
   });
 }
@@ -156,12 +196,42 @@ after_call memset_2d_call(collector& tool, const Parameters& given, const api_ca
 {
   return transfer_call(tool, given, call, [&tool](const Parameters& accepted) {
     transfer result;
-    result.add_memset(tool, {accepted.dstDevice, accepted.dstPitch}, {accepted.Width * ElementSize, accepted.Height});
+    result.add_memset(tool,
+                      {accepted.dstDevice, accepted.dstPitch},
+                      {accepted.Width * ElementSize, accepted.Height},
+                      value_of(accepted) == 0);
     return result;
   });
 }
 
 } // namespace
+
+void issue_transfer(collector& tool, const stream_info& stream, const transfer& described, bool is_async_call)
+{
+  completion done = described.completes(is_async_call);
+  // cuFFT, for one, uploads a plan's tables so, and lets any stream use the plan at once.
+  if (done == completion::earlier_work && tool.libraries.is_in_math_library())
+  {
+    done = completion::everything;
+    tool.session.count_unchecked(reason::library_uploads);
+  }
+  const std::vector<id> peers = peer_streams(tool, stream, described);
+  for (const id peer : peers)
+  {
+    tool.session.emit(operation_kind::wait, stream.number, *tool.session.event_after_stream(peer));
+  }
+  const model_event earlier =
+    done == completion::earlier_work ? tool.session.event_after_stream(stream.number) : nullptr;
+  described.issue(tool, stream.number, tool.sites.current(), done == completion::nothing);
+  for (const id peer : peers)
+  {
+    tool.session.emit(operation_kind::wait, peer, *tool.session.event_after_stream(stream.number));
+  }
+  if (done != completion::nothing)
+  {
+    tool.host.after_waiting(*(earlier ? earlier : tool.session.event_after_stream(stream.number)));
+  }
+}
 
 // The one-dimensional copies differ only in the names of their parameters.
 #define RACES_COPY(target, source)                                      \
@@ -201,6 +271,8 @@ void add_transfer_handlers(call_table& table)
   RACES_ON_BOTH(cuMemcpyBatchAsync_v2, ptsz, batch_call);
   RACES_ON_BOTH(cuMemcpy3DBatchAsync, ptsz, batch_3d_call);
   RACES_ON_BOTH(cuMemcpy3DBatchAsync_v2, ptsz, batch_3d_call);
+  RACES_ON_BOTH_WITH(cuMemcpyWithAttributesAsync, copy_with_attributes, attributes_call);
+  RACES_ON_BOTH_WITH(cuMemcpy3DWithAttributesAsync, copy_3d_with_attributes, attributes_3d_call);
   RACES_ON_BOTH(cuMemsetD8_v2, ptds, memset_call<1>);
   RACES_ON_BOTH(cuMemsetD16_v2, ptds, memset_call<2>);
   RACES_ON_BOTH(cuMemsetD32_v2, ptds, memset_call<4>);

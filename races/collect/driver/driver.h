@@ -13,6 +13,7 @@
   X(cuEventCreate) X(cuEventQuery) X(cuEventRecord) X(cuFuncGetParamInfo) X(cuGetErrorName) \
   X(cuGraphBatchMemOpNodeGetParams) X(cuGraphChildGraphNodeGetGraph) X(cuGraphCreate) X(cuGraphDestroy) \
   X(cuGraphEventRecordNodeGetEvent) X(cuGraphEventWaitNodeGetEvent) X(cuGraphGetEdges) X(cuGraphGetNodes) \
+  X(cuGraphHostNodeGetParams) \
   X(cuGraphKernelNodeGetParams) X(cuGraphMemAllocNodeGetParams) X(cuGraphMemFreeNodeGetParams) \
   X(cuGraphMemcpyNodeGetParams) X(cuGraphNodeGetType) X(cuKernelGetParamInfo) X(cuLaunchKernel) X(cuMemAlloc) \
   X(cuMemGetInfo) X(cuMemHostAlloc) X(cuMemsetD8Async) X(cuMemsetD32Async) X(cuModuleGetFunction) \

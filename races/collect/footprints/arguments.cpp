@@ -54,9 +54,9 @@ kernel_arguments argument_reader::inspect(CUfunction function, void** pointers, 
   {
     std::uint64_t address = 0;
     std::memcpy(&address, &bytes[offset], sizeof address);
-    if (const std::optional<byte_range> pinned = address != 0 ? memory_.pinned_allocation(address) : std::nullopt)
+    if (const std::optional<live_allocation> pinned = address != 0 ? memory_.pinned_allocation(address) : std::nullopt)
     {
-      found.pinned.push_back(*pinned);
+      found.pinned.push_back(pinned->range);
     }
   }
   return found;

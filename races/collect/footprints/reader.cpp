@@ -12,6 +12,9 @@ namespace races
 
 using namespace std::chrono_literals;
 
+// How long we wait for kernels of which none finishes. They may never.
+constexpr auto patience = 3s;
+
 struct footprint_reader::batch
 {
   CUevent marker;
@@ -54,7 +57,9 @@ void footprint_reader::give_up_on(const batch& lost)
 {
   for (const pending_kernel& kernel : lost.kernels)
   {
-    session_.emit(operation_kind::footprint, 0, kernel.number);
+    operation op = make_operation(operation_kind::footprint, 0, kernel.number);
+    op.value     = 1;
+    session_.emit(std::move(op));
     session_.count_unchecked(reason::failed_kernels);
   }
   --pending_;
@@ -128,6 +133,7 @@ void footprint_reader::deliver(context_footprints& state)
     }
     const auto lock = session_.lock();
     state.slots.give_back(done.slots);
+    last_progress_ = steady::now();
     --pending_;
   }
 }
@@ -207,17 +213,23 @@ void footprint_reader::run()
     changed_.wait_for(lock, pending_ != 0 ? 2ms : 10ms, [&] { return passes_wanted_ > passes_ended_; });
     ++passes_begun_;
     lock.unlock();
+    const bool is_last = checkpoint_wanted_;
     session_.guarded([&] {
       if (pending_ != 0)
       {
         read_finished();
       }
-      if (steady::now() - checkpoint > 100ms)
+      session_.check();
+      if (is_last || steady::now() - checkpoint > 100ms)
       {
         checkpoint = steady::now();
         session_.periodic_checkpoint();
       }
     });
+    if (is_last)
+    {
+      checkpoint_wanted_ = false;
+    }
     lock.lock();
     ++passes_ended_;
     changed_.notify_all();
@@ -232,6 +244,7 @@ void footprint_reader::start_thread()
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &previous);
   std::thread{[this] { run(); }}.detach();
+  is_running_ = true;
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
 }
 
@@ -256,9 +269,16 @@ void footprint_reader::prepare(CUcontext context)
 
 launch_slots footprint_reader::reserve_slots(CUcontext context, std::size_t kernels)
 {
-  const auto lock         = session_.lock();
-  const context_ptr state = find_context(context);
-  return {context, state ? state->slots.take(kernels) : device::slot_block{}};
+  for (;; std::this_thread::sleep_for(1ms))
+  {
+    const auto lock                = session_.lock();
+    const context_ptr state        = find_context(context);
+    const device::slot_block block = state ? state->slots.take(kernels) : device::slot_block{};
+    if (block.size != 0 || kernels == 0 || pending_ == 0 || steady::now() - last_progress_.load() > patience)
+    {
+      return {context, block};
+    }
+  }
 }
 
 void footprint_reader::return_slots(launch_slots slots)
@@ -318,7 +338,10 @@ void footprint_reader::read_when_finished(const stream_info& stream,
   }
   batch launched{record_marker(stream), slots.block, std::move(kernels)};
   const auto lock = session_.lock();
-  ++pending_;
+  if (++pending_ == 1)
+  {
+    last_progress_ = steady::now();
+  }
   if (const context_ptr state = find_context(stream.context); launched.marker != nullptr && state && !state->failed)
   {
     return state->running[stream.number].push_back(std::move(launched));
@@ -330,7 +353,7 @@ void footprint_reader::catch_up()
 {
   if (pending_ == 0)
   {
-    return;
+    return session_.check();
   }
   std::unique_lock<std::mutex> lock{progress_};
   const std::uint64_t wanted = passes_wanted_ = passes_begun_ + 1;
@@ -345,18 +368,34 @@ void footprint_reader::catch_up()
 void footprint_reader::drain()
 {
   for (steady::time_point progress = steady::now();
-       pending_ != 0 && !session_.stopped && steady::now() - progress < 3s;)
+       pending_ != 0 && !session_.stopped && steady::now() - progress < patience;)
   {
     const std::size_t before = pending_;
     std::this_thread::sleep_for(1ms);
     catch_up();
     progress = pending_ < before ? steady::now() : progress;
   }
+  session_.check();
+}
+
+void footprint_reader::drain_before_exit()
+{
+  const steady::time_point start = steady::now();
+  const auto wait_while          = [&](auto condition, auto longest) {
+    while (condition() && is_running_ && !session_.stopped
+           && steady::now() - std::max(start, last_progress_.load()) < longest)
+    {
+      std::this_thread::sleep_for(1ms);
+    }
+  };
+  wait_while([&] { return pending_ != 0; }, patience);
+  checkpoint_wanted_ = true;
+  wait_while([&] { return checkpoint_wanted_.load(); }, patience + 1s);
 }
 
 std::unique_lock<std::timed_mutex> footprint_reader::pause_reading()
 {
-  return {using_contexts_, 3s};
+  return {using_contexts_, patience};
 }
 
 void footprint_reader::forget(CUcontext context)

@@ -1,5 +1,5 @@
-// Launches whose footprints are still on the GPU, and the thread that reads them once they have finished. The
-// program's streams never wait for that thread, so a gate cannot turn it into a deadlock.
+// Launches whose footprints are still on the GPU, and the thread that reads them once they have finished and then
+// checks all work. The program's streams never wait for that thread, so a gate cannot turn it into a deadlock.
 
 #pragma once
 
@@ -17,6 +17,8 @@ struct pending_kernel
   id number; // For the model.
   std::uint32_t slot;
   std::vector<map_argument> maps;
+  CUcontext context;
+  bool is_collective;
 };
 
 struct launch_slots
@@ -36,7 +38,7 @@ public:
   // Makes the context's table, unless it has one.
   void prepare(CUcontext context);
 
-  // Enough for that many kernels, or an empty block if there are not.
+  // Enough for that many kernels. If there are not, it waits for earlier ones, and gives an empty block in the end.
   launch_slots reserve_slots(CUcontext context, std::size_t kernels);
 
   // For a launch that failed.
@@ -57,6 +59,9 @@ public:
 
   // Also waits for running kernels, for as long as some keep finishing.
   void drain();
+
+  // The same, and then has the results written. It takes no lock, so that a signal handler can call it.
+  void drain_before_exit();
 
   // While this is held, the thread uses no context. It is not acquired if the thread is stuck in the driver.
   std::unique_lock<std::timed_mutex> pause_reading();
@@ -89,6 +94,9 @@ private:
   std::timed_mutex using_contexts_;
   std::once_flag started_;
   std::atomic<std::size_t> pending_{0};
+  std::atomic<steady::time_point> last_progress_{}; // When a batch was delivered, or a first one began.
+  std::atomic<bool> is_running_{false};
+  std::atomic<bool> checkpoint_wanted_{false};
 
   std::mutex progress_;
   std::condition_variable changed_;

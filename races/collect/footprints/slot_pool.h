@@ -29,14 +29,21 @@ public:
     {
       const device::slot_block block = used_before.back();
       used_before.pop_back();
+      ++blocks_in_use_;
       return block;
     }
     const std::uint32_t first = (end_ + size - 1) / size * size;
-    if (first + size > device::slot_count)
+    if (first + size > device::slot_count && blocks_in_use_ != 0)
     {
       return {};
     }
+    if (first + size > device::slot_count) // All are free, but in blocks of other sizes.
+    {
+      *this = {};
+      return take(kernels);
+    }
     end_ = first + size;
+    ++blocks_in_use_;
     return {first, size};
   }
 
@@ -45,12 +52,14 @@ public:
     if (block.size != 0)
     {
       free_[block.size].push_back(block);
+      --blocks_in_use_;
     }
   }
 
 private:
   std::map<std::uint32_t, std::vector<device::slot_block>> free_; // By size.
-  std::uint32_t end_ = 1; // Slot 0 marks nothing.
+  std::uint32_t end_         = 1; // Slot 0 marks nothing.
+  std::size_t blocks_in_use_ = 0;
 };
 
 } // namespace races

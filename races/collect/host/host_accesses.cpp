@@ -3,34 +3,117 @@
 namespace races
 {
 
-fault_outcome
-host_accesses::on_page_fault(std::uint64_t address, bool is_write, bool can_step, const native_stack& stack)
+bool host_accesses::is_protected(byte_range range, bool is_write)
 {
-  if (!watch_.guards(address))
+  const auto lock = session_.lock();
+  return pages_.forbids(range, is_write);
+}
+
+bool host_accesses::is_too_early(byte_range range, bool is_write)
+{
+  host_.poll_words();
+  return watch_.is_too_early(range, is_write);
+}
+
+void host_accesses::report(byte_range range, bool is_write, const native_stack& stack)
+{
+  operation op = make_operation(operation_kind::work);
+  op.work_type = work_kind::host;
+  op.accesses  = watch_.end_violated_watches(range, is_write);
+  if (op.accesses.empty()) // Another thread came first.
   {
-    return fault_outcome::not_ours;
+    return;
+  }
+  reader_.catch_up(); // A kernel that has just finished may have told the host, through a flag.
+  op.site                = sites_.current(&stack);
+  const bool is_new_site = session_.with_lock([&] { return reported_sites_.insert(op.site).second; });
+  session_.emit(std::move(op));
+  if (is_new_site)
+  {
+    reader_.drain(); // The program may be about to abort over what it reads.
+  }
+}
+
+void host_accesses::touch_flags(byte_range range, bool can_step)
+{
+  for (const model_event& written : flags_.touch(range, can_step))
+  {
+    host_.learn(*written);
+  }
+}
+
+fault_outcome host_accesses::on_page_fault(const page_fault& fault, const native_stack* stack)
+{
+  const byte_range touched{fault.address, fault.address + 1};
+  if (!is_protected(touched, fault.is_write))
+  {
+    return stack != nullptr ? fault_outcome::resolved : fault_outcome::not_ours;
   }
   // The driver itself touches the memory of some copies, which the model checks as copies.
-  if (!in_handled_call())
+  if (in_handled_call())
   {
-    host_.poll_words();
-  }
-  if (!in_handled_call() && watch_.end_watches_that_forbid(address, is_write))
-  {
-    reader_.catch_up(); // A kernel that has just finished may have told the host, through a flag.
-    operation op           = make_operation(operation_kind::work, host_stream, 0, sites_.current(&stack));
-    op.work_type           = work_kind::host;
-    op.accesses            = {{is_write ? access_kind::write : access_kind::read, {address, address + 1}, nullptr}};
-    const bool is_new_site = session_.with_lock([&] { return reported_sites_.insert(op.site).second; });
-    session_.emit(std::move(op));
-    if (is_new_site)
-    {
-      reader_.drain(); // The program may be about to abort over what it reads.
-    }
+    touch_flags(touched, false);
+    const auto lock       = session_.lock();
+    const byte_range near = watch_.pages_near(fault.address);
+    pages_.add(near, page_request::open);
+    open_for_driver_.emplace(&this_thread(), near);
+    this_thread().has_open_pages = true;
     return fault_outcome::resolved;
   }
-  return watch_.allow_step(address, can_step && !in_handled_call()) ? fault_outcome::step_over
-                                                                    : fault_outcome::resolved;
+  if (is_too_early(touched, fault.is_write))
+  {
+    if (stack == nullptr)
+    {
+      return fault_outcome::needs_stack;
+    }
+    report(touched, fault.is_write, *stack);
+    return fault_outcome::resolved;
+  }
+  constexpr std::uint64_t widest_access = 64;
+  touch_flags({fault.address, std::min(fault.address + widest_access, pages_around(touched).end)},
+              fault.can_step && !fault.is_atomic);
+  const auto lock = session_.lock();
+  watch_.count_neighbour(fault);
+  if (!pages_.forbids(touched, fault.is_write) || !fault.can_step)
+  {
+    return fault_outcome::resolved;
+  }
+  pages_.add(pages_around(touched), page_request::open);
+  return fault_outcome::step_over;
+}
+
+void host_accesses::end_step(std::uint64_t address)
+{
+  end_io({address, address + 1});
+}
+
+void host_accesses::begin_io(byte_range buffer, bool is_write, const void* caller)
+{
+  if (is_protected(buffer, is_write) && !in_handled_call())
+  {
+    if (is_too_early(buffer, is_write))
+    {
+      report(buffer, is_write, native_stack{caller, true});
+    }
+    touch_flags(buffer, true);
+  }
+  const auto lock = session_.lock();
+  pages_.add(pages_around(buffer), page_request::open);
+}
+
+void host_accesses::end_io(byte_range buffer)
+{
+  const auto lock = session_.lock();
+  pages_.remove(pages_around(buffer), page_request::open);
+}
+
+void host_accesses::end_call()
+{
+  const auto lock              = session_.lock();
+  this_thread().has_open_pages = false;
+  const auto [first, last]     = open_for_driver_.equal_range(&this_thread());
+  std::for_each(first, last, [&](const auto& each) { pages_.remove(each.second, page_request::open); });
+  open_for_driver_.erase(first, last);
 }
 
 } // namespace races

@@ -1,4 +1,4 @@
-// Judges the host's accesses to protected pages.
+// Judges the host's accesses to protected pages, whether they fault or are made by a system call.
 
 #pragma once
 
@@ -10,30 +10,49 @@ namespace races
 class host_accesses final : public fault_handler
 {
 public:
-  host_accesses(session& state, call_sites& sites, footprint_reader& reader, host_watch& watch, host_knowledge& host)
+  host_accesses(session& state,
+                call_sites& sites,
+                footprint_reader& reader,
+                page_protection& pages,
+                host_watch& watch,
+                flag_watch& flags,
+                host_knowledge& host)
       : session_(state)
       , sites_(sites)
       , reader_(reader)
+      , pages_(pages)
       , watch_(watch)
+      , flags_(flags)
       , host_(host)
   {
     set_fault_handler(state, *this);
   }
 
-  fault_outcome on_page_fault(std::uint64_t address, bool is_write, bool can_step, const native_stack& stack) override;
+  fault_outcome on_page_fault(const page_fault& fault, const native_stack* stack) override;
+  void end_step(std::uint64_t address) override;
 
-  void restore_protection(byte_range pages) override
-  {
-    watch_.restore_protection(pages);
-  }
+  // The buffer's pages are open between these two, also if a copy begins meanwhile.
+  void begin_io(byte_range buffer, bool is_write, const void* caller);
+  void end_io(byte_range buffer);
+
+  // Protects the pages again that the driver has touched in this thread's call.
+  void end_call();
 
 private:
+  bool is_protected(byte_range range, bool is_write);
+  bool is_too_early(byte_range range, bool is_write);
+  void report(byte_range range, bool is_write, const native_stack& stack);
+  void touch_flags(byte_range range, bool can_step);
+
   session& session_;
   call_sites& sites_;
   footprint_reader& reader_;
+  page_protection& pages_;
   host_watch& watch_;
+  flag_watch& flags_;
   host_knowledge& host_;
   std::set<id> reported_sites_;
+  std::multimap<const thread_state*, byte_range> open_for_driver_;
 };
 
 } // namespace races

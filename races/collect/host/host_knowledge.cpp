@@ -43,20 +43,23 @@ void host_knowledge::remove_words(word_queues& queues, Test has_happened, Action
 bool host_knowledge::is_satisfied(const host_word& word)
 {
   std::uint64_t now = word.size == 4 && word.condition == gate_condition::any_bit_clear ? ~std::uint64_t{0} : 0;
-  return read_host_memory({word.address, word.address + word.size}, &now) && satisfies(now, word.condition, word.value);
+  const auto lock   = session_.lock();
+  return pages_.read({word.address, word.address + word.size}, &now) && satisfies(now, word.condition, word.value);
 }
 
-void host_knowledge::learn(id event)
+void host_knowledge::learn(id event, id site)
 {
   poll_gates();
   watch_.end_watches_before(event);
-  session_.emit(operation_kind::host_wait, 0, event);
+  session_.emit(operation_kind::host_wait, 0, event, site);
+  flags_.end_completed_watches();
 }
 
 void host_knowledge::after_waiting(id event)
 {
   reader_.catch_up();
-  learn(event);
+  learn(event, session_.is_logging() ? sites_.current() : 0);
+  session_.check();
   session_.checkpoint();
 }
 
@@ -73,7 +76,8 @@ void host_knowledge::add_write(id stream, const host_word& word)
   writes_[stream].push_back(word);
   ++count_;
   session_.emit(operation_kind::record, stream, word.object);
-  watch_.drop_watches_before(stream); // A system call may use that memory before we notice the word.
+  flags_.watch_for_word(word.address);
+  flags_.add_setter(stream, word.address);
 }
 
 void host_knowledge::mark_write(const stream_info& stream)
@@ -99,7 +103,7 @@ void host_knowledge::poll_gates()
 void host_knowledge::poll_words()
 {
   const auto is_written = [&](const host_word& word) {
-    if (is_satisfied(word) || session_.with_lock([&] { return session_.model.host_knows(word.object); }))
+    if (is_satisfied(word) || session_.host_knows(word.object))
     {
       return true;
     }
@@ -107,7 +111,10 @@ void host_knowledge::poll_words()
     return word.marker != nullptr && driver_.cuEventQuery(word.marker) == CUDA_SUCCESS;
   };
   remove_words(writes_, is_written, [&](const host_word& word) {
-    learn(word.object);
+    if (!flags_.keep_unseen(word.address, word.object))
+    {
+      learn(word.object);
+    }
     session_.emit(operation_kind::destroy_event, 0, word.object);
   });
   poll_gates();

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "../footprints/reader.h"
-#include "host_watch.h"
+#include "flag_watch.h"
 
 namespace races
 {
@@ -22,15 +22,24 @@ struct host_word
 class host_knowledge
 {
 public:
-  host_knowledge(session& state, const driver_api& driver, footprint_reader& reader, host_watch& watch)
+  host_knowledge(session& state,
+                 const driver_api& driver,
+                 call_sites& sites,
+                 footprint_reader& reader,
+                 page_protection& pages,
+                 host_watch& watch,
+                 flag_watch& flags)
       : session_(state)
       , driver_(driver)
+      , sites_(sites)
       , reader_(reader)
+      , pages_(pages)
       , watch_(watch)
+      , flags_(flags)
   {}
 
   // The host knows that the model's event has completed. This calls no driver function.
-  void learn(id event);
+  void learn(id event, id site = 0);
 
   // The same after a call that waited, with the finished kernels checked first. A program that aborts over a wrong
   // result then has its finding already.
@@ -59,8 +68,11 @@ private:
 
   session& session_;
   const driver_api& driver_;
+  call_sites& sites_;
   footprint_reader& reader_;
+  page_protection& pages_;
   host_watch& watch_;
+  flag_watch& flags_;
   word_queues gates_;
   word_queues writes_;
   std::atomic<std::size_t> count_{0};

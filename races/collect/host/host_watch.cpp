@@ -1,8 +1,6 @@
 #include "host_watch.h"
 
 #include <sys/mman.h>
-#include <sys/uio.h>
-#include <unistd.h>
 #include <utility>
 
 namespace races
@@ -10,28 +8,112 @@ namespace races
 namespace
 {
 
-byte_range pages_inside(byte_range range)
+page_request request_for(bool is_download)
 {
-  const byte_range pages{(range.begin + page_size() - 1) / page_size() * page_size(),
-                         range.end / page_size() * page_size()};
-  return pages.empty() ? byte_range{} : pages;
+  return is_download ? page_request::no_access : page_request::no_writes;
 }
 
-byte_range pages_around(byte_range range)
+} // namespace
+
+host_watch::watch_numbers host_watch::overlapping(byte_range range) const
 {
-  return {range.begin / page_size() * page_size(), (range.end + page_size() - 1) / page_size() * page_size()};
+  watch_numbers found;
+  by_address_.for_each({0, 0}, {range.end, 0}, range.begin, [&](const auto& each) { found.push_back(each.value); });
+  return found;
 }
 
-bool protect(const watch& each, byte_range pages)
+host_watch::watch_numbers host_watch::violated_by(byte_range range, bool is_write) const
 {
-  return pages.empty() || protect_pages(pages, each.is_download ? PROT_NONE : PROT_READ);
+  watch_numbers found = overlapping(range);
+  const auto allows   = [&](id number) { return !is_write && !watches_.at(number).is_download; };
+  found.erase(std::remove_if(found.begin(), found.end(), allows), found.end());
+  return found;
 }
 
-void add_changes(footprint& changes, const snapshot& before)
+host_watch::watch_numbers host_watch::completed_by(id event) const
+{
+  watch_numbers found;
+  for (auto at = by_place_.begin(); at != by_place_.end();)
+  {
+    const auto [chain, tick, number] = *at;
+    const bool is_complete           = session_.completes(event, {chain, tick});
+    if (is_complete)
+    {
+      found.push_back(number);
+    }
+    at = is_complete ? std::next(at) : by_place_.lower_bound({chain + 1, 0, 0});
+  }
+  return found;
+}
+
+// Those that a correct program cannot touch.
+byte_range host_watch::pages_of_its_own(byte_range range) const
+{
+  const std::optional<live_allocation> memory = memory_.find(range.begin);
+  return pages_inside({range.begin, range.end + (memory && memory->range.end == range.end ? memory->padding : 0)});
+}
+
+byte_range host_watch::pages_for_download(byte_range target) const
+{
+  const std::optional<live_allocation> memory = memory_.pinned_allocation(target.begin);
+  const byte_range around                     = pages_around(target);
+  if (!can_share_pages_ || !memory || pages_with_locks_.count(around.begin) != 0
+      || pages_with_locks_.count(around.end - page_size()) != 0)
+  {
+    return pages_of_its_own(target);
+  }
+  return memory->is_registered ? around.within(pages_inside(memory->range)) : around;
+}
+
+bool host_watch::can_watch()
+{
+  for (auto at = host_nodes_.begin(); at != host_nodes_.end();)
+  {
+    at = session_.completes(0, at->second) ? host_nodes_.erase(at) : std::next(at);
+  }
+  return options_.host_reads != "off" && host_nodes_.empty();
+}
+
+void host_watch::start(watch fresh)
+{
+  if (!fresh.pages.empty() && !catch_faults())
+  {
+    return session_.count_unchecked(reason::host_transfers);
+  }
+  if (watches_.size() == most_watches || !pages_.add(fresh.pages, request_for(fresh.is_download)))
+  {
+    return session_.count_unchecked(reason::watch_limit);
+  }
+  const id number = session_.new_id();
+  by_address_.assign({{fresh.range.begin, number}, fresh.range.end, number});
+  by_place_.emplace(fresh.place.chain, fresh.place.tick, number);
+  watches_.emplace(number, std::move(fresh));
+  session_.emit(operation_kind::watched_transfer);
+}
+
+host_watch::watch host_watch::remove(id number)
+{
+  watch removed = std::move(watches_.extract(number).mapped());
+  by_address_.erase({removed.range.begin, number});
+  by_place_.erase({removed.place.chain, removed.place.tick, number});
+  pages_.remove(removed.pages, request_for(removed.is_download));
+  return removed;
+}
+
+void host_watch::drop(const watch_numbers& numbers)
+{
+  for (const id number : numbers)
+  {
+    remove(number);
+  }
+  session_.count_unchecked(reason::host_transfers, numbers.size());
+}
+
+void host_watch::add_changes(footprint& changes, const snapshot& before)
 {
   std::string now(before.bytes.size(), '\0');
   const byte_range pages = pages_around(before.range);
-  if (read_host_memory(before.range, now.data()))
+  if (pages_.read(before.range, now.data()))
   {
     for (std::size_t index = now != before.bytes ? 0 : now.size(); index < now.size(); ++index)
     {
@@ -45,51 +127,13 @@ void add_changes(footprint& changes, const snapshot& before)
   }
 }
 
-} // namespace
-
-bool host_watch::is_known(position place)
-{
-  return session_.model.completes(0, place);
-}
-
-// Removes the watches that `matches`, and returns them.
-template <class Predicate>
-std::list<watch> host_watch::take_watches(Predicate matches)
-{
-  const auto lock = session_.lock();
-  std::list<watch> taken;
-  for (auto at = watches_.begin(); at != watches_.end();)
-  {
-    if (const auto current = at++; matches(*current))
-    {
-      taken.splice(taken.end(), watches_, current);
-    }
-  }
-  for (const watch& each : taken)
-  {
-    unprotect_pages(each.pages);
-    restore_protection(each.pages);
-  }
-  return taken;
-}
-
-template <class Predicate>
-void host_watch::drop_watches(Predicate matches)
-{
-  if (const std::size_t count = take_watches(matches).size(); count != 0)
-  {
-    session_.count_unchecked(reason::host_transfers, count);
-  }
-}
-
-template <class Predicate>
-void host_watch::end_watches(Predicate matches)
+void host_watch::end(const watch_numbers& numbers)
 {
   operation op = make_operation(operation_kind::work);
   op.work_type = work_kind::host_change;
-  for (const watch& each : take_watches(matches))
+  for (const id number : numbers)
   {
-    for (const snapshot& before : each.saved)
+    for (const snapshot& before : remove(number).saved)
     {
       add_changes(op.accesses, before);
     }
@@ -101,136 +145,109 @@ void host_watch::end_watches(Predicate matches)
   }
 }
 
-std::vector<position>& host_watch::pending_host_nodes()
-{
-  std::vector<position>& nodes = host_nodes_;
-  nodes.erase(std::remove_if(nodes.begin(), nodes.end(), [&](position each) { return is_known(each); }), nodes.end());
-  return nodes;
-}
-
-// Behind a gate, the host may still use the memory before it lets the copy begin.
-bool host_watch::can_watch(id stream)
-{
-  constexpr std::size_t most_watches = 1024;
-
-  return options_.host_reads != "off" && watches_.size() < most_watches && pending_host_nodes().empty()
-      && !session_.model.is_gated(stream);
-}
-
-void host_watch::start(watch fresh)
-{
-  if (protect(fresh, fresh.pages))
-  {
-    watches_.push_back(std::move(fresh));
-    session_.emit(operation_kind::watched_transfer);
-    return;
-  }
-  unprotect_pages(fresh.pages); // Some may have changed.
-  session_.count_unchecked(reason::host_transfers);
-}
-
-bool read_host_memory(byte_range range, void* bytes)
-{
-  const iovec target{bytes, range.size()};
-  const iovec source{reinterpret_cast<void*>(range.begin), range.size()};
-  return process_vm_readv(getpid(), &target, 1, &source, 1, 0) == static_cast<ssize_t>(range.size());
-}
-
-void host_watch::restore_protection(byte_range pages)
-{
-  const auto lock = session_.lock();
-  for (const bool downloads : {false, true})
-  {
-    for (const watch& each : watches_)
-    {
-      protect(each, each.is_download == downloads ? each.pages.within(pages) : byte_range{});
-    }
-  }
-}
-
+// Behind a gate, the host may still fill the memory before it lets the copy begin.
 void host_watch::watch_upload(id stream, byte_range source)
 {
-  const auto lock    = session_.lock();
-  bool gpu_may_write = false;
-  gpu_writes_.for_each(source,
-                       [&](byte_range, position writer) { gpu_may_write = gpu_may_write || !is_known(writer); });
-  if (gpu_may_write || !can_watch(stream))
+  const auto lock      = session_.lock();
+  const position place = session_.model.latest();
+  bool gpu_may_write   = false;
+  gpu_writes_.for_each(
+    source, [&](byte_range, position writer) { gpu_may_write = gpu_may_write || !session_.completes(0, writer); });
+  const byte_range pages  = pages_inside(source);
+  const bool is_read_only = // We would not restore the program's own protection.
+    !pages.empty() && !pages_.forbids({pages.begin, pages.begin + 1}, true) && !is_writable(pages.begin);
+  if (gpu_may_write || is_read_only || !can_watch() || session_.model.is_gated(stream))
   {
     return session_.count_unchecked(reason::host_transfers);
   }
-  const byte_range pages = pages_inside(source);
-  const auto guards      = [&](const watch& each) { return each.pages.overlaps({pages.begin, pages.begin + 1}); };
-  if (!pages.empty() && !is_writable(pages.begin) && std::none_of(watches_.begin(), watches_.end(), guards))
-  {
-    return session_.count_unchecked(reason::host_transfers); // We would not restore the program's own protection.
-  }
-  watch fresh{session_.model.latest(), false, source, pages};
+  watch fresh{place, false, source, pages};
   // The first byte is saved in any case, to notice if the memory is unmapped.
-  const byte_range head{source.begin, fresh.pages.empty() ? source.end : fresh.pages.begin + 1};
-  for (const byte_range end : {head, fresh.pages.empty() ? byte_range{} : byte_range{fresh.pages.end, source.end}})
+  const byte_range head{source.begin, pages.empty() ? source.end : pages.begin + 1};
+  for (const byte_range part : {head, pages.empty() ? byte_range{} : byte_range{pages.end, source.end}})
   {
-    if (std::string bytes(end.size(), '\0'); !end.empty() && read_host_memory(end, bytes.data()))
+    if (std::string bytes(part.size(), '\0'); !part.empty() && pages_.read(part, bytes.data()))
     {
-      fresh.saved.push_back({end, std::move(bytes)});
+      fresh.saved.push_back({part, std::move(bytes)});
     }
-    else if (!end.empty())
+    else if (!part.empty())
     {
       return session_.count_unchecked(reason::host_transfers);
     }
   }
+  watch_numbers replaced = overlapping(source);
+  const auto stays       = [&](id number) {
+    const watch& older = watches_.at(number);
+    return older.place.chain != place.chain || older.range.within(source).size() != older.range.size();
+  };
+  replaced.erase(std::remove_if(replaced.begin(), replaced.end(), stays), replaced.end());
   start(std::move(fresh));
+  end(replaced);
 }
 
 void host_watch::watch_download(id stream, byte_range target)
 {
   const auto lock = session_.lock();
   add_gpu_write(target);
-  if (!can_watch(stream))
+  const bool is_gated = session_.model.is_gated(stream);
+  if (!can_watch() || (is_gated && !can_share_pages_))
   {
     return session_.count_unchecked(reason::host_transfers);
   }
-  const byte_range pages = options_.host_reads == "all"
-                           ? pages_around(target).within(pages_inside(memory_.pinned_pages(target)))
-                           : pages_inside(target);
-  if (pages.within(target).size() < target.size())
+  watch fresh{session_.model.latest(), true, target, pages_for_download(target)};
+  if (fresh.pages.within(target).size() < target.size())
   {
     session_.count_unchecked(reason::shared_pages);
   }
-  watches_.remove_if([&](const watch& older) {
-    return older.is_download && older.range.begin == target.begin && older.range.end == target.end;
-  });
-  if (!pages.empty())
+  const watch_numbers older = overlapping(target);
+  if (!fresh.pages.empty())
   {
-    start({session_.model.latest(), true, target, pages});
+    fresh.gated = is_gated ? session_.event_after_stream(stream) : nullptr;
+    start(std::move(fresh));
+  }
+  for (const id number : older)
+  {
+    if (const byte_range range = watches_.at(number).range; range.within(target).size() == range.size())
+    {
+      remove(number);
+    }
   }
 }
 
 void host_watch::add_gpu_write(byte_range range)
 {
-  const auto lock = session_.lock();
-  drop_watches([&](const watch& each) { return !each.is_download && each.range.overlaps(range); });
+  const auto lock       = session_.lock();
+  watch_numbers uploads = overlapping(range);
+  const auto downloads  = [&](id number) { return watches_.at(number).is_download; };
+  uploads.erase(std::remove_if(uploads.begin(), uploads.end(), downloads), uploads.end());
+  drop(uploads);
   gpu_writes_.assign(range, session_.model.latest());
   if (gpu_writes_.size() > 2 * writes_after_sweep_)
   {
-    gpu_writes_.erase_if([&](position each) { return is_known(each); });
+    gpu_writes_.erase_if([&](position each) { return session_.completes(0, each); });
     writes_after_sweep_ = gpu_writes_.size();
   }
 }
 
 void host_watch::add_kernel_footprint(const footprint& accesses)
 {
-  if (std::none_of(
-        accesses.begin(), accesses.end(), [&](const access& each) { return memory_.overlaps_pinned(each.range); }))
+  const auto lock = session_.lock();
+  bool is_direct  = false;
+  for (const access& touched : accesses)
   {
-    return;
+    if (!memory_.may_be_pinned(touched.range) || !memory_.overlaps_pinned(touched.range))
+    {
+      continue;
+    }
+    is_direct = true;
+    for (const id number : writes(touched.kind) ? overlapping(touched.range) : watch_numbers{})
+    {
+      if (!watches_.at(number).is_download)
+      {
+        drop({number});
+      }
+    }
   }
-  session_.count_unchecked(reason::zero_copy);
-  drop_watches([&](const watch& each) {
-    const auto changes_source = [&](const access& touched) {
-      return writes(touched.kind) && touched.range.overlaps(each.range);
-    };
-    return !each.is_download && std::any_of(accesses.begin(), accesses.end(), changes_source);
-  });
+  session_.count_unchecked(reason::zero_copy, is_direct ? 1 : 0);
 }
 
 void host_watch::add_host_node(id stream)
@@ -239,63 +256,115 @@ void host_watch::add_host_node(id stream)
   const id gate   = session_.new_id();
   session_.emit(operation_kind::gate, stream, gate);
   session_.emit(operation_kind::release, 0, gate);
-  pending_host_nodes().push_back(session_.model.latest());
+  host_nodes_[session_.model.latest().chain] = session_.model.latest();
 }
 
 void host_watch::end_watches_before(id event)
 {
-  end_watches([&](const watch& each) { return session_.model.completes(event, each.place); });
+  const auto lock = session_.lock();
+  end(completed_by(event));
 }
 
 void host_watch::end_watches_in(byte_range range)
 {
-  end_watches([&](const watch& each) { return each.pages.overlaps(range) || each.range.overlaps(range); });
+  const auto lock = session_.lock();
+  end(overlapping(range));
 }
 
-void host_watch::drop_watches_before(id stream)
+void host_watch::reuse(byte_range range, id event)
 {
-  if (const auto lock = session_.lock(); !watches_.empty())
+  const auto lock    = session_.lock();
+  watch_numbers over = overlapping(range);
+  const auto goes_on = [&](id number) { return !session_.completes(event, watches_.at(number).place); };
+  over.erase(std::remove_if(over.begin(), over.end(), goes_on), over.end());
+  end(over);
+  std::vector<byte_range> written;
+  gpu_writes_.for_each(range, [&](byte_range part, position writer) {
+    if (session_.completes(event, writer))
+    {
+      written.push_back(part);
+    }
+  });
+  for (const byte_range part : written)
   {
-    const auto event = session_.event_after_stream(stream);
-    drop_watches([&](const watch& each) { return session_.model.completes(*event, each.place); });
+    gpu_writes_.erase(part);
+  }
+  session_.emit_on(range, operation_kind::reuse, event);
+}
+
+void host_watch::drop_watches_before(id event)
+{
+  const auto lock = session_.lock();
+  drop(completed_by(event));
+}
+
+void host_watch::drop_watches_in(byte_range range)
+{
+  const auto lock = session_.lock();
+  drop(overlapping(range));
+}
+
+bool host_watch::is_too_early(byte_range range, bool is_write)
+{
+  const auto lock = session_.lock();
+  for (const id number : violated_by(range, is_write))
+  {
+    if (const model_event& gated = watches_.at(number).gated; gated && session_.model.is_event_gated(*gated))
+    {
+      drop({number}); // The copy has yet to begin.
+    }
+  }
+  return !violated_by(range, is_write).empty();
+}
+
+footprint host_watch::end_violated_watches(byte_range range, bool is_write)
+{
+  const auto lock = session_.lock();
+  footprint early;
+  for (const id number : violated_by(range, is_write))
+  {
+    add_range(early, is_write ? access_kind::write : access_kind::read, range.within(remove(number).range));
+  }
+  return early;
+}
+
+// A lock's word may next go to the kernel as a futex, which fails on a protected page.
+void host_watch::count_neighbour(const page_fault& fault)
+{
+  const auto lock       = session_.lock();
+  const byte_range page = pages_around({fault.address, fault.address + 1});
+  if (fault.is_atomic)
+  {
+    pages_with_locks_.insert(page.begin);
+  }
+  for (const id number : overlapping(page))
+  {
+    watch& each = watches_.at(number);
+    if (!each.pages.overlaps(page) || (!fault.is_atomic && fault.can_step && --each.steps_left >= 0))
+    {
+      continue;
+    }
+    session_.count_unchecked(each.steps_left < 0 ? reason::busy_pages : reason::shared_pages);
+    const byte_range rest =
+      page.begin == each.pages.begin ? byte_range{page.end, each.pages.end} : byte_range{each.pages.begin, page.begin};
+    pages_.remove(page.begin == each.pages.begin ? page : byte_range{page.begin, each.pages.end},
+                  request_for(each.is_download));
+    each.pages = rest;
   }
 }
 
-void host_watch::drop_all_watches()
+byte_range host_watch::pages_near(std::uint64_t address)
 {
-  drop_watches([](const watch&) { return true; });
-}
-
-void host_watch::unprotect_everything()
-{
-  for (const watch& each : std::exchange(watches_, {}))
+  const auto lock  = session_.lock();
+  byte_range found = pages_around({address, address + 1});
+  for (const id number : overlapping(found))
   {
-    unprotect_pages(each.pages);
+    if (const byte_range pages = watches_.at(number).pages; !pages.empty())
+    {
+      found = {std::min(found.begin, pages.begin), std::max(found.end, pages.end)};
+    }
   }
-}
-
-bool host_watch::guards(std::uint64_t address)
-{
-  const auto lock = session_.lock();
-  return std::any_of(
-    watches_.begin(), watches_.end(), [&](const watch& each) { return each.pages.overlaps({address, address + 1}); });
-}
-
-bool host_watch::end_watches_that_forbid(std::uint64_t address, bool is_write)
-{
-  const byte_range touched{address, address + 1};
-  const auto forbids = [&](const watch& each) {
-    return each.pages.overlaps(touched) && each.range.overlaps(touched) && (is_write || each.is_download);
-  };
-  return !take_watches(forbids).empty();
-}
-
-bool host_watch::allow_step(std::uint64_t address, bool can_step)
-{
-  const auto lock = session_.lock();
-  drop_watches(
-    [&](watch& each) { return each.pages.overlaps({address, address + 1}) && (!can_step || --each.steps_left < 0); });
-  return guards(address);
+  return found;
 }
 
 } // namespace races

@@ -2,6 +2,30 @@
 
 namespace races
 {
+namespace
+{
+
+bool is_programs_pinned(const live_allocation& memory)
+{
+  return memory.kind == memory_kind::pinned && memory.owner != memory_owner::nccl;
+}
+
+template <class Regions, class Predicate>
+bool any_region_of(Regions& regions, byte_range range, Predicate predicate)
+{
+  constexpr unsigned shift  = 21;
+  const std::uint64_t first = range.begin >> shift;
+  for (std::uint64_t at = first; !range.empty() && at <= (range.end - 1) >> shift && at < first + regions.size(); ++at)
+  {
+    if (predicate(regions[at % regions.size()]))
+    {
+      return true;
+    }
+  }
+  return false;
+}
+
+} // namespace
 
 void memory_map::add(id stream, const live_allocation& made, id site)
 {
@@ -15,6 +39,10 @@ void memory_map::add(id stream, const live_allocation& made, id site)
     live_.assign(made.range, made);
     session_.emit(std::move(op));
   }
+  if (is_programs_pinned(made))
+  {
+    any_region_of(pinned_regions_, made.range, [](std::atomic<bool>& region) { return !(region = true); });
+  }
 }
 
 bool memory_map::remove(std::uint64_t address)
@@ -24,7 +52,6 @@ bool memory_map::remove(std::uint64_t address)
   if (found)
   {
     live_.erase(found->range);
-    registered_.erase(found->range);
   }
   return found.has_value();
 }
@@ -39,10 +66,16 @@ void memory_map::free_in_order(id stream, std::uint64_t address, id site)
   }
 }
 
-void memory_map::add_registered(byte_range range)
+void memory_map::set_registered(byte_range range)
 {
   const auto lock = session_.lock();
-  registered_.assign(range, range);
+  if (std::optional<live_allocation> found = find(range.begin))
+  {
+    live_.erase(found->range);
+    found->range         = range;
+    found->is_registered = true;
+    live_.assign(range, *found);
+  }
 }
 
 std::optional<live_allocation> memory_map::find(std::uint64_t address) const
@@ -52,26 +85,23 @@ std::optional<live_allocation> memory_map::find(std::uint64_t address) const
   return found != nullptr ? std::optional{*found} : std::nullopt;
 }
 
-std::optional<byte_range> memory_map::pinned_allocation(std::uint64_t address) const
+std::optional<live_allocation> memory_map::pinned_allocation(std::uint64_t address) const
 {
   const std::optional<live_allocation> found = find(address);
-  return found && found->kind == memory_kind::pinned ? std::optional{found->range} : std::nullopt;
+  return found && is_programs_pinned(*found) ? found : std::nullopt;
 }
 
 bool memory_map::overlaps_pinned(byte_range range) const
 {
   const auto lock = session_.lock();
   bool found      = false;
-  live_.for_each(range,
-                 [&](byte_range, const live_allocation& each) { found = found || each.kind == memory_kind::pinned; });
+  live_.for_each(range, [&](byte_range, const live_allocation& each) { found = found || is_programs_pinned(each); });
   return found;
 }
 
-byte_range memory_map::pinned_pages(byte_range range) const
+bool memory_map::may_be_pinned(byte_range range) const
 {
-  const auto lock                    = session_.lock();
-  const byte_range* const registered = registered_.find(range.begin);
-  return registered != nullptr ? *registered : byte_range{0, std::uint64_t{1} << 63U};
+  return any_region_of(pinned_regions_, range, [](const std::atomic<bool>& region) { return region.load(); });
 }
 
 } // namespace races

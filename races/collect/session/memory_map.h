@@ -4,6 +4,8 @@
 
 #include "session.h"
 
+#include <cuda.h>
+
 #include <optional>
 
 namespace races
@@ -13,6 +15,10 @@ struct live_allocation
 {
   byte_range range;
   memory_kind kind;
+  CUcontext context = nullptr;
+  memory_owner owner{};
+  std::uint64_t padding = 0; // Bytes after it that nobody uses.
+  bool is_registered    = false; // The program's own memory, beyond which may lie a stack.
 };
 
 class memory_map
@@ -29,19 +35,29 @@ public:
   bool remove(std::uint64_t address);
   void free_in_order(id stream, std::uint64_t address, id site);
 
-  void add_registered(byte_range range);
+  void set_registered(byte_range range);
 
   [[nodiscard]] std::optional<live_allocation> find(std::uint64_t address) const;
-  [[nodiscard]] std::optional<byte_range> pinned_allocation(std::uint64_t address) const;
+
+  // These are for the program's pinned memory, and not NCCL's.
+  [[nodiscard]] std::optional<live_allocation> pinned_allocation(std::uint64_t address) const;
   [[nodiscard]] bool overlaps_pinned(byte_range range) const;
 
-  // The memory around this pinned range that is sure to be pinned too. Beyond a registered buffer may lie a stack.
-  [[nodiscard]] byte_range pinned_pages(byte_range range) const;
+  // False for most ranges that were never pinned. It takes no lock, since every read and write of a file asks.
+  [[nodiscard]] bool may_be_pinned(byte_range range) const;
+
+  // Calls `visit(part, allocation)` with the session locked.
+  template <class Visit>
+  void for_each(byte_range range, Visit visit) const
+  {
+    const auto lock = session_.lock();
+    live_.for_each(range, visit);
+  }
 
 private:
   session& session_;
   range_map<live_allocation> live_;
-  range_map<byte_range> registered_;
+  std::array<std::atomic<bool>, 1U << 16U> pinned_regions_{}; // For each 2 MiB, modulo its size.
 };
 
 } // namespace races

@@ -1,9 +1,7 @@
 #include "session.h"
 
 #include <cerrno>
-#include <chrono>
 #include <cstdio>
-#include <cstring>
 #include <stdexcept>
 #include <unistd.h>
 #include <utility>
@@ -12,32 +10,73 @@ namespace races
 {
 
 session::session(const settings& options)
-    : logging_(options.log)
+    : options_(options)
+    , file_(options.folder)
 {
   if (options.folder.empty())
   {
     throw std::runtime_error{"this library is for `cuda-events races -- PROGRAM` to load"};
   }
-  const std::string process = std::to_string(getpid());
-  const auto now            = std::chrono::steady_clock::now().time_since_epoch().count();
-  path_                     = options.folder + '/' + std::to_string(now) + '-' + process + ".jsonl";
-  write(record_line("process", {{"pid", process}, {"command", json_text(program_invocation_short_name)}}));
+  if (options.keep_displaced)
+  {
+    model.keep_displaced_accesses();
+  }
+  file_.append(
+    record_line("process", {{"pid", std::to_string(getpid())}, {"command", json_text(program_invocation_short_name)}}));
   periodic_checkpoint();
 }
 
 void session::emit(operation op)
 {
   const auto held = lock();
-  if (logging_)
+  if (options_.log)
   {
-    write(record_line(op));
+    file_.append(record_line(op));
   }
-  model.apply(std::move(op));
-  if (const std::string findings = results_.new_findings(model); !findings.empty())
+  model.issue(std::move(op));
+  file_.set_in_flight(model.in_flight());
+  if (model.counts().unchecked.size() != reported_reasons_)
   {
-    write(findings);
-    flush();
+    write_results();
   }
+}
+
+void session::emit_on(byte_range range, operation_kind kind, id object, id stream)
+{
+  operation op = make_operation(kind, stream, object);
+  op.address   = range.begin;
+  op.value     = range.size();
+  emit(std::move(op));
+}
+
+// All that decides the verdict is written before the work stops counting as in flight, so a kill can lose none of it.
+void session::check()
+{
+  constexpr std::size_t accesses_in_a_turn = 256;
+  for (bool is_left = true; is_left && !stopped;)
+  {
+    const auto held               = lock();
+    const std::uint64_t in_flight = model.in_flight();
+    is_left                       = model.check_ready(accesses_in_a_turn);
+    if (results_.has_new_findings(model) || model.counts().unchecked.size() != reported_reasons_
+        || (model.in_flight() != in_flight && !std::exchange(has_reported_work_, true)))
+    {
+      write_results();
+    }
+    file_.set_in_flight(model.in_flight());
+  }
+}
+
+bool session::host_knows(id event)
+{
+  const auto held = lock();
+  return model.host_knows(event);
+}
+
+bool session::completes(id event, position place)
+{
+  const auto held = lock();
+  return model.completes(event, place);
 }
 
 void session::count_unchecked(reason why, std::uint64_t count)
@@ -66,42 +105,34 @@ id session::name(std::string_view text)
   return at->second;
 }
 
-void session::write(const std::string& line)
+void session::define_site(id site, const std::string& frames, std::string place)
 {
   const auto held = lock();
-  buffer_ += line;
-  if (constexpr std::size_t most_buffered = 1U << 16U; buffer_.size() > most_buffered)
-  {
-    flush();
-  }
+  file_.append(record_line("site", {{"id", std::to_string(site)}, {"frames", frames}}));
+  own_report_.add_site(std::move(place));
 }
 
-// The file is opened each time, since a program may close descriptors that it does not know.
-void session::flush()
+void session::write_results(bool at_end)
 {
-  if (buffer_.empty())
+  reported_reasons_ = model.counts().unchecked.size();
+  file_.append(results_.updates(model) + (at_end ? record_line("end", {}) : ""));
+  if (file_.flush() && file_.exists())
   {
-    return;
+    own_report_.skip(model);
   }
-  std::FILE* const file = std::fopen(path_.c_str(), "ae");
-  const bool written    = file != nullptr && std::fwrite(buffer_.data(), buffer_.size(), 1, file) == 1;
-  const bool closed     = file != nullptr && std::fclose(file) == 0;
-  // The folder is gone if this process has outlived the command.
-  if (!(written && closed) && errno != ENOENT && !std::exchange(complained_, true))
+  else if (at_end || !file_.exists())
   {
-    std::fprintf(stderr, "cuda-events races: cannot write %s: %s\n", path_.c_str(), std::strerror(errno));
+    own_report_.print(model, file_.failure(), at_end);
   }
-  buffer_.clear();
 }
 
 void session::checkpoint()
 {
   const auto held = lock();
-  if (checkpoints_left_ > 0)
+  if (checkpoints_left_ > 0 && !stopped)
   {
-    write(results_.updates(model));
-    checkpoints_left_ -= buffer_.empty() ? 0 : 1;
-    flush();
+    --checkpoints_left_;
+    write_results();
   }
 }
 
@@ -127,7 +158,12 @@ void session::guarded(const std::function<void()>& action) noexcept
   catch (const std::exception& error)
   {
     const auto held = lock();
-    write(record_line("error", {{"message", json_text(error.what())}}));
+    has_failed_     = true;
+    if (!file_.exists())
+    {
+      dprintf(STDERR_FILENO, "cuda-events races: the checker failed: %s\n", error.what());
+    }
+    file_.append(record_line("error", {{"message", json_text(error.what())}}));
     end();
     after_failure();
   }
@@ -140,9 +176,23 @@ void session::end()
   const auto held = lock();
   stopped         = true;
   model.finish();
-  write(results_.updates(model));
-  write(record_line("end", {}));
-  flush();
+  write_results(true);
+  file_.set_in_flight(model.in_flight());
+}
+
+int session::exit_status() const
+{
+  constexpr int race       = 66;
+  constexpr int incomplete = 70;
+  if (file_.exists())
+  {
+    return 0;
+  }
+  if (own_report_.has_race())
+  {
+    return race;
+  }
+  return (has_failed_ || own_report_.is_incomplete()) && !options_.allow_unchecked ? incomplete : 0;
 }
 
 model_event session::new_event()
@@ -152,6 +202,15 @@ model_event session::new_event()
     delete event;
   };
   return {new id{new_id()}, destroy};
+}
+
+void session::join(model_event& event, id other)
+{
+  const auto held = lock();
+  event           = event ? event : new_event();
+  operation op    = make_operation(operation_kind::join_event, 0, *event);
+  op.value        = other;
+  emit(std::move(op));
 }
 
 model_event session::event_after_stream(id stream)

@@ -7,6 +7,8 @@
 
 #include "../../model/reasons.h"
 #include "../../records/records.h"
+#include "own_report.h"
+#include "record_file.h"
 #include "settings.h"
 #include "thread_state.h"
 
@@ -50,13 +52,27 @@ public:
   // Runs `action` as the collector's own work. A failure is reported, and ends the checking but not the program.
   void guarded(const std::function<void()>& action) noexcept;
 
-  // Gives an operation to the model and the log. A new finding is written at once.
+  // Gives an operation to the model and the log. Comparing its accesses is left to `check`.
   void emit(operation op);
 
   void emit(operation_kind kind, id stream = 0, id object = 0, id site = 0)
   {
     emit(make_operation(kind, stream, object, site));
   }
+
+  void emit_on(byte_range range, operation_kind kind, id object = 0, id stream = 0);
+
+  // Checks the operations that are ready, in turns short enough not to hold up the program, and writes new findings.
+  void check();
+
+  [[nodiscard]] bool is_logging() const
+  {
+    return options_.log;
+  }
+
+  // These two ask the model.
+  [[nodiscard]] bool host_knows(id event);
+  [[nodiscard]] bool completes(id event, position place);
 
   void count_unchecked(reason why, std::uint64_t count = 1);
   id name(std::string_view text);
@@ -70,19 +86,26 @@ public:
   model_event new_event();
   model_event copy_event(id event);
 
+  // Makes the event, which may be null, follow another too.
+  void join(model_event& event, id other);
+
   // The work that a stream has been given so far.
   model_event event_after_stream(id stream);
 
   // The same for a context, or for all of them.
   model_event event_after_context(id context = 0);
 
-  void write(const std::string& line);
+  // `frames` is JSON, and `place` is for a report without the command.
+  void define_site(id site, const std::string& frames, std::string place);
 
   // Writes the counts and all that is buffered. A program that waits very often does not get to fill the disk.
   void checkpoint();
   void periodic_checkpoint();
 
   void end();
+
+  // The status for a process that would exit with 0. It is another only if the command cannot judge this process.
+  [[nodiscard]] int exit_status() const;
 
   checker model; // It needs the lock.
   std::recursive_mutex mutex;
@@ -92,12 +115,14 @@ public:
   std::function<void()> after_failure;
 
 private:
-  void flush();
+  void write_results(bool at_end = false);
 
-  std::string path_;
-  std::string buffer_;
-  bool logging_;
-  bool complained_ = false;
+  const settings& options_;
+  record_file file_;
+  own_report own_report_;
+  bool has_failed_              = false;
+  bool has_reported_work_       = false;
+  std::size_t reported_reasons_ = 0;
   result_records results_;
   std::unordered_map<std::string, id> names_;
   std::atomic<id> last_id_{1};

@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include "../../model/access.h"
+
 #include <array>
 #include <cstdint>
 #include <functional>
@@ -15,6 +17,14 @@ struct graph_launch;
 // What is to be done when a driver call returns.
 using after_call = std::function<void(bool succeeded)>;
 
+// Who made an allocation for their own use.
+enum class memory_owner
+{
+  program,
+  nccl,
+  cublas
+};
+
 // It has no destructor, since a thread may make calls while its thread-local objects are destroyed.
 struct thread_state
 {
@@ -25,13 +35,19 @@ struct thread_state
   after_call* after_current_call;
   kernel_launch* current_kernel;
   graph_launch* current_graph;
+  memory_owner allocating_for;
+  std::size_t requested_bytes; // Of a pinned allocation that we have enlarged.
+  bool has_open_pages; // For the driver, until the call returns.
+
+  bool in_pinned_allocator;
+  byte_range latest_upload; // Empty once the thread has made another transfer, or recorded an event.
 
   static constexpr int deepest_range = 32;
   std::array<std::array<char, 128>, deepest_range> range_names;
   int range_depth;
 
   std::uint64_t retried_address;
-  std::array<std::uint64_t, 2> stepped_pages;
+  std::array<std::uint64_t, 2> stepped_addresses;
   const std::function<void()>* large_stack_action;
 };
 

@@ -1,5 +1,7 @@
 #include "call_sites.h"
 
+#include "callers.h"
+
 #include <execinfo.h>
 #include <filesystem>
 #include <link.h>
@@ -9,11 +11,17 @@ namespace races
 namespace
 {
 
-std::string describe_python(const source_line& source)
+struct described_frame
 {
-  return json_object({{"file", json_text(source.file)},
-                      {"line", std::to_string(std::max(source.line, 0))},
-                      {"function", json_text(source.function)}});
+  std::string json;
+  std::string place; // Empty for a frame that tells a user little.
+};
+
+described_frame describe_python(const source_line& source)
+{
+  const std::string line = std::to_string(std::max(source.line, 0));
+  return {json_object({{"file", json_text(source.file)}, {"line", line}, {"function", json_text(source.function)}}),
+          source.file.find("-packages/") == std::string::npos ? source.file + ':' + line : ""};
 }
 
 struct native_frame
@@ -42,22 +50,26 @@ native_frame locate(const void* return_address)
   return found;
 }
 
-std::string describe_native(const void* return_address)
+described_frame describe_native(const void* return_address)
 {
   const native_frame frame = locate(return_address);
   std::error_code deleted;
-  const std::string path = std::filesystem::canonical(frame.module, deleted);
-  return json_object({{"module", json_text(deleted ? frame.module : path)}, {"offset", std::to_string(frame.address)}});
+  const std::string path   = std::filesystem::canonical(frame.module, deleted);
+  const std::string module = deleted ? frame.module : path;
+  std::array<char, 24> offset{};
+  std::snprintf(offset.data(), offset.size(), "+%#zx", static_cast<std::size_t>(frame.address));
+  return {json_object({{"module", json_text(module)}, {"offset", std::to_string(frame.address)}}),
+          is_below_callers(module) ? "" : std::filesystem::path{module}.filename().string() + offset.data()};
 }
 
 } // namespace
 
-native_stack::native_stack(const void* faulting)
+native_stack::native_stack(const void* start, bool is_return_address)
     : end(backtrace(frames.data(), static_cast<int>(frames.size())))
 {
-  if (auto* const found = std::find(frames.data(), frames.data() + end, faulting); found != frames.data() + end)
+  if (auto* const found = std::find(frames.data(), frames.data() + end, start); found != frames.data() + end)
   {
-    *found = static_cast<char*>(*found) + 1; // It is the instruction itself, and no return address.
+    *found = static_cast<char*>(*found) + (is_return_address ? 0 : 1); // A frame is looked up one byte earlier.
     first  = static_cast<int>(found - frames.data());
   }
 }
@@ -66,16 +78,6 @@ call_sites::call_sites(session& state)
     : session_(state)
 {
   [[maybe_unused]] const native_stack first;
-}
-
-bool is_in_math_library()
-{
-  const native_stack stack;
-  return std::any_of(stack.frames.begin(), stack.frames.begin() + stack.end, [](const void* frame) {
-    const std::string name = std::filesystem::path{locate(frame).module}.filename();
-    const std::array libraries{"libcublas", "libcudnn", "libcufft", "libcurand", "libcusolver", "libcusparse"};
-    return std::any_of(libraries.begin(), libraries.end(), [&](const char* each) { return name.rfind(each, 0) == 0; });
-  });
 }
 
 // `describe` gives the frames as JSON. It takes the loader's lock, so it runs outside ours.
@@ -90,13 +92,24 @@ id call_sites::site_for(const std::vector<Frame>& frames, Describe describe)
       return found->second;
     }
   }
-  std::vector<std::string> described(frames.size());
-  std::transform(frames.begin(), frames.end(), described.begin(), describe);
+  constexpr std::size_t most_places = 8;
+  std::vector<std::string> described;
+  std::string places;
+  std::size_t place_count = 0;
+  for (const Frame& frame : frames)
+  {
+    described_frame each = describe(frame);
+    described.push_back(std::move(each.json));
+    if (!each.place.empty() && ++place_count <= most_places)
+    {
+      places += (places.empty() ? "" : " < ") + each.place;
+    }
+  }
   const auto lock         = session_.lock();
   const auto [at, is_new] = by_stack_.try_emplace(key, by_stack_.size() + 1);
   if (is_new)
   {
-    session_.write(record_line("site", {{"id", std::to_string(at->second)}, {"frames", json_array(described)}}));
+    session_.define_site(at->second, json_array(described), std::move(places));
   }
   return at->second;
 }

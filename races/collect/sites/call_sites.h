@@ -8,18 +8,15 @@
 namespace races
 {
 
-// In a signal handler, it starts at the instruction `faulting`.
+// It starts at the frame `start`, if that is given: the instruction that faulted, or a return address.
 struct native_stack
 {
-  explicit native_stack(const void* faulting = nullptr);
+  explicit native_stack(const void* start = nullptr, bool is_return_address = false);
 
   std::array<void*, 48> frames;
   int first = 0;
   int end;
 };
-
-// Whether the thread is in a call of one of NVIDIA's shared math libraries.
-bool is_in_math_library();
 
 class call_sites
 {

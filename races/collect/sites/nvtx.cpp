@@ -18,9 +18,47 @@ int push_range(const char* name)
   return this_thread().range_depth++;
 }
 
+// In the program's locale. A name that it cannot hold ends early.
+std::string narrow(const wchar_t* name)
+{
+  std::array<char, 128> text{};
+  std::wcstombs(text.data(), name != nullptr ? name : L"", text.size() - 1);
+  return text.data();
+}
+
+int push_wide_range(const wchar_t* name)
+{
+  return push_range(narrow(name).c_str());
+}
+
+// The handle is the text. It is never freed, since NVTX has no call that ends its use.
+nvtxStringHandle_t register_text(nvtxDomainHandle_t, const char* text)
+{
+  static std::mutex mutex;
+  static auto& registered = *new std::unordered_set<std::string>;
+  const std::lock_guard<std::mutex> lock{mutex};
+  const std::string& kept = *registered.insert(text != nullptr ? text : "").first;
+  return reinterpret_cast<nvtxStringHandle_t>(const_cast<char*>(kept.c_str()));
+}
+
+nvtxStringHandle_t register_wide_text(nvtxDomainHandle_t domain, const wchar_t* text)
+{
+  return register_text(domain, narrow(text).c_str());
+}
+
 int push_described_range(const nvtxEventAttributes_t* range)
 {
-  return push_range(range != nullptr && range->messageType == NVTX_MESSAGE_TYPE_ASCII ? range->message.ascii : nullptr);
+  switch (range != nullptr ? range->messageType : NVTX_MESSAGE_UNKNOWN)
+  {
+    case NVTX_MESSAGE_TYPE_ASCII:
+      return push_range(range->message.ascii);
+    case NVTX_MESSAGE_TYPE_UNICODE:
+      return push_wide_range(range->message.unicode);
+    case NVTX_MESSAGE_TYPE_REGISTERED:
+      return push_range(reinterpret_cast<const char*>(range->message.registered));
+    default:
+      return push_range(nullptr);
+  }
 }
 
 int pop_range()
@@ -82,6 +120,9 @@ bool attach_to_nvtx(const void* (*export_table)(std::uint32_t), void (*name_stre
     return false;
   }
   set(NVTX_CB_MODULE_CORE, NVTX_CBID_CORE_RangePushA, push_range);
+  set(NVTX_CB_MODULE_CORE, NVTX_CBID_CORE_RangePushW, push_wide_range);
+  set(NVTX_CB_MODULE_CORE2, NVTX_CBID_CORE2_DomainRegisterStringA, register_text);
+  set(NVTX_CB_MODULE_CORE2, NVTX_CBID_CORE2_DomainRegisterStringW, register_wide_text);
   set(NVTX_CB_MODULE_CORE, NVTX_CBID_CORE_RangePushEx, push_described_range);
   set(NVTX_CB_MODULE_CORE, NVTX_CBID_CORE_RangePop, pop_range);
   set(NVTX_CB_MODULE_CORE2, NVTX_CBID_CORE2_DomainCreateA, create_domain);

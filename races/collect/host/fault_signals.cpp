@@ -1,7 +1,6 @@
-#include "page_guard.h"
+#include "fault_signals.h"
 
 #include <csignal>
-#include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
@@ -20,6 +19,8 @@ std::array<struct sigaction, most_installs> predecessors;
 std::array<int, most_installs> installed_for;
 std::size_t installs = 0;
 
+std::atomic<void*> spare_stack{nullptr};
+
 session* signal_session        = nullptr;
 fault_handler* signal_receiver = nullptr;
 
@@ -34,6 +35,14 @@ const void* instruction_of(const ucontext_t& state)
 bool is_write(const ucontext_t& state)
 {
   return (state.uc_mcontext.gregs[REG_ERR] & 2) != 0;
+}
+
+// An exchange, or an instruction with the lock prefix. A prefix for the operand's size may come first.
+bool is_atomic_instruction(const ucontext_t& state)
+{
+  const auto* code = static_cast<const unsigned char*>(instruction_of(state));
+  code += *code == 0x66 || (*code & 0xF0U) == 0x40 ? 1 : 0;
+  return *code == 0xF0 || *code == 0x86 || *code == 0x87;
 }
 
 void set_stepping(ucontext_t& state, bool on)
@@ -54,6 +63,11 @@ bool is_write(const ucontext_t&)
   return false;
 }
 
+bool is_atomic_instruction(const ucontext_t&)
+{
+  return false;
+}
+
 void set_stepping(ucontext_t&, bool) {}
 #endif
 
@@ -61,7 +75,10 @@ void set_stepping(ucontext_t&, bool) {}
 void on_large_stack(const std::function<void()>& action)
 {
   constexpr std::size_t size = 1U << 20U;
-  void* const memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+  void* memory               = spare_stack.exchange(nullptr);
+  memory = memory != nullptr
+           ? memory
+           : mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
   if (memory == MAP_FAILED)
   {
     return signal_session->guarded(action);
@@ -73,21 +90,29 @@ void on_large_stack(const std::function<void()>& action)
   this_thread().large_stack_action = &action;
   makecontext(&contexts[1], [] { signal_session->guarded(*this_thread().large_stack_action); }, 0);
   swapcontext(&contexts[0], &contexts[1]);
-  munmap(memory, size);
+  if (void* const other = spare_stack.exchange(memory))
+  {
+    munmap(other, size);
+  }
 }
 
 bool handle_fault(std::uint64_t address, ucontext_t& state)
 {
-  std::uint64_t& free_entry = this_thread().stepped_pages[this_thread().stepped_pages[0] == 0 ? 0 : 1];
+  std::uint64_t& free_entry = this_thread().stepped_addresses[this_thread().stepped_addresses[0] == 0 ? 0 : 1];
   const bool can_step       = free_entry == 0 && sigismember(&state.uc_sigmask, SIGTRAP) == 0;
-  const native_stack stack{instruction_of(state)};
+  const page_fault fault{address, is_write(state), is_atomic_instruction(state), can_step};
+  std::optional<native_stack> stack;
   fault_outcome outcome = fault_outcome::not_ours;
-  const auto decide     = [&] { outcome = signal_receiver->on_page_fault(address, is_write(state), can_step, stack); };
+  const auto decide     = [&] { outcome = signal_receiver->on_page_fault(fault, stack ? &*stack : nullptr); };
   on_large_stack(std::cref(decide));
+  if (outcome == fault_outcome::needs_stack)
+  {
+    stack.emplace(instruction_of(state));
+    on_large_stack(std::cref(decide));
+  }
   if (outcome == fault_outcome::step_over)
   {
-    free_entry = address / page_size() * page_size();
-    unprotect_pages({free_entry, free_entry + page_size()});
+    free_entry = address;
     set_stepping(state, true);
   }
   // Another thread may have ended the watch since the fault, so a fault is the program's only if it repeats.
@@ -99,18 +124,21 @@ bool handle_fault(std::uint64_t address, ucontext_t& state)
 
 bool handle_trap(ucontext_t& state)
 {
-  if (this_thread().stepped_pages[0] == 0)
+  if (this_thread().stepped_addresses[0] == 0)
   {
     return false;
   }
   set_stepping(state, false);
   on_large_stack([] {
-    for (const std::uint64_t page : this_thread().stepped_pages)
+    for (const std::uint64_t address : this_thread().stepped_addresses)
     {
-      signal_receiver->restore_protection({page, page == 0 ? 0 : page + page_size()});
+      if (address != 0)
+      {
+        signal_receiver->end_step(address);
+      }
     }
   });
-  this_thread().stepped_pages = {};
+  this_thread().stepped_addresses = {};
   return true;
 }
 
@@ -124,6 +152,7 @@ void forward(struct sigaction& predecessor, int number, siginfo_t* info, ucontex
   }
   if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN)
   {
+    this_thread().in_collector = true; // Otherwise our handler would be put back.
     signal(number, SIG_DFL);
     raise(number);
     return;
@@ -138,7 +167,7 @@ void forward(struct sigaction& predecessor, int number, siginfo_t* info, ucontex
   {
     sigaddset(&blocked, number);
   }
-  pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
+  syscall(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, nullptr, _NSIG / 8); // The preloaded function would change it.
   (action.sa_flags & SA_SIGINFO) != 0 ? action.sa_sigaction(number, info, &state) : action.sa_handler(number);
 }
 
@@ -191,11 +220,6 @@ bool install_handler(int number)
   return sigaction(number, &ours, nullptr) == 0;
 }
 
-bool set_protection(byte_range pages, int protection)
-{
-  return pages.empty() || mprotect(reinterpret_cast<void*>(pages.begin), pages.size(), protection) == 0;
-}
-
 } // namespace
 
 void set_fault_handler(session& state, fault_handler& handler)
@@ -204,34 +228,9 @@ void set_fault_handler(session& state, fault_handler& handler)
   signal_receiver = &handler;
 }
 
-std::uint64_t page_size()
+bool catch_faults()
 {
-  return getpagesize();
-}
-
-// The kernel adds 0 to a word, atomically, and fails rather than faults.
-bool is_writable(std::uint64_t page)
-{
-  int nobody_waits = 0;
-  return syscall(SYS_futex,
-                 &nobody_waits,
-                 FUTEX_WAKE_OP_PRIVATE,
-                 0,
-                 nullptr,
-                 page,
-                 FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_LT, 0))
-        >= 0
-      || errno != EFAULT;
-}
-
-bool protect_pages(byte_range pages, int protection)
-{
-  return is_supported && install_handler(SIGSEGV) && install_handler(SIGTRAP) && set_protection(pages, protection);
-}
-
-void unprotect_pages(byte_range pages)
-{
-  set_protection(pages, PROT_READ | PROT_WRITE);
+  return is_supported && install_handler(SIGSEGV) && install_handler(SIGTRAP);
 }
 
 } // namespace races

@@ -1,0 +1,218 @@
+#include "pytorch.h"
+
+#include "../driver/imports.h"
+
+#include <cstring>
+#include <dlfcn.h>
+#include <typeinfo>
+#include <utility>
+
+namespace races
+{
+namespace
+{
+
+// c10::DataPtr. What matters is that it begins with the address, and is returned through memory.
+struct data_pointer
+{
+  ~data_pointer() {} // NOLINT(modernize-use-equals-default): A trivial one could be copied.
+
+  void* data;
+  std::array<void*, 3> rest;
+};
+
+// PyTorch's calls carry nothing of ours.
+struct
+{
+  pytorch* blocks;
+  session* state;
+  void (*report_memory)(void*, std::int64_t, std::size_t, std::size_t, std::uint16_t);
+  data_pointer (*allocate_pinned)(void*, std::size_t);
+} hooked;
+
+void report_memory(void* block, std::int64_t change, std::size_t allocated, std::size_t reserved, std::uint16_t device)
+{
+  const auto follow = [&] {
+    const byte_range range{id_of(block), id_of(block) + std::abs(change)};
+    return change > 0 ? hooked.blocks->block_allocated(range) : hooked.blocks->block_freed(range);
+  };
+  hooked.state->guarded(std::cref(follow));
+  hooked.report_memory(block, change, allocated, reserved, device);
+}
+
+data_pointer allocate_pinned(void* allocator, std::size_t size)
+{
+  struct scope
+  {
+    bool was_inside = std::exchange(this_thread().in_pinned_allocator, true);
+
+    ~scope()
+    {
+      this_thread().in_pinned_allocator = was_inside;
+    }
+  } const inside;
+  data_pointer block = hooked.allocate_pinned(allocator, size);
+  hooked.state->guarded([&] { hooked.blocks->pinned_block_allocated({id_of(block.data), id_of(block.data) + size}); });
+  return block;
+}
+
+bool hook_device_allocator(void* library)
+{
+  constexpr const char* symbol = "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE";
+  hooked.report_memory         = reinterpret_cast<decltype(hooked.report_memory)>(dlsym(library, symbol));
+  return hooked.report_memory != nullptr && redirect_import(library, symbol, reinterpret_cast<void*>(report_memory));
+}
+
+// In c10::Allocator, `allocate` is the first virtual function after the two destructors.
+bool hook_pinned_allocator(void* library)
+{
+  constexpr std::int8_t cuda_device = 1;
+  void* getter                      = dlsym(library, "_ZN2at16getHostAllocatorEN3c1010DeviceTypeE");
+  getter = getter != nullptr ? getter : dlsym(library, "_ZN2at4cuda23getCachingHostAllocatorEv"); // Up to 2.7.
+  void** const* const allocator =
+    getter != nullptr ? reinterpret_cast<void*** (*)(std::int8_t)>(getter)(cuda_device) : nullptr;
+  const auto* const type = allocator != nullptr ? static_cast<const std::type_info*>((*allocator)[-1]) : nullptr;
+  if (type == nullptr || std::strstr(type->name(), "HostAllocator") == nullptr)
+  {
+    return false;
+  }
+  hooked.allocate_pinned = reinterpret_cast<decltype(hooked.allocate_pinned)>((*allocator)[2]);
+  return replace_pointer(&(*allocator)[2], reinterpret_cast<void*>(allocate_pinned));
+}
+
+// The library's other calls of the driver are made by the first function that is called in it.
+bool is_device_allocator(const caller_list& stack)
+{
+  return stack.size() >= 3
+      && std::all_of(stack.begin(), stack.begin() + 3, [](const caller* each) { return each->is_in("libc10_cuda."); });
+}
+
+// With pinned_use_background_threads, it polls on a thread of its own.
+bool is_pinned_allocator(const caller_list& stack)
+{
+  const auto outside = std::find_if_not(stack.begin(), stack.end(), [](const caller* each) {
+    return each->is_in("libtorch_cuda.") || (each->is_in("libc10.") && each->function.empty());
+  });
+  return this_thread().in_pinned_allocator
+      || (outside != stack.begin() && outside != stack.end() && (*outside)->is_named("ThreadPool9main_loop"));
+}
+
+bool is_watchdog(const caller_list& stack)
+{
+  return std::any_of(stack.begin(), stack.end(), [](const caller* each) {
+    return each->is_named("ProcessGroupNCCL") && (each->is_named("Watchdog") || each->is_named("watchdog"));
+  });
+}
+
+} // namespace
+
+void pytorch::attach_if_among(const caller_list& stack)
+{
+  const auto attach = [&](const char* name, std::atomic<bool>& has_tried, std::atomic<bool>& follows, auto hook) {
+    if (!stack.empty() && stack.front()->is_in(name) && !has_tried.exchange(true))
+    {
+      hooked.blocks       = this;
+      hooked.state        = &session_;
+      void* const library = dlopen(stack.front()->path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+      follows             = library != nullptr && hook(library);
+      dlerror(); // A symbol that we missed is not the program's error.
+    }
+  };
+  attach("libc10_cuda.", has_tried_blocks_, follows_blocks_, hook_device_allocator);
+  attach("libtorch_cuda.", has_tried_pinned_blocks_, follows_pinned_blocks_, hook_pinned_allocator);
+}
+
+void pytorch::add_record(const caller_list& stack, CUevent event)
+{
+  const auto lock = session_.lock();
+  events_with_a_block_.erase(event);
+  if (is_device_allocator(stack))
+  {
+    events_of_next_free_[&this_thread()].push_back(event);
+  }
+}
+
+// Before an asynchronous collective, a process group makes its own stream wait for the caller's.
+void pytorch::add_wait(const caller_list& stack, id stream)
+{
+  const auto group = std::find_if(stack.begin(), stack.end(), [](const caller* each) {
+    return !each->is_in("libtorch_cuda.") || each->is_named("ProcessGroupNCCL");
+  });
+  if (group != stack.end() && (*group)->is_in("libtorch_cuda.") && !(*group)->is_named("WorkNCCL"))
+  {
+    const auto lock = session_.lock();
+    finished_collectives_.try_emplace(stream);
+  }
+}
+
+bool pytorch::add_query(const caller_list& stack, CUevent event)
+{
+  const bool is_pinned = is_pinned_allocator(stack);
+  const bool is_device = is_device_allocator(stack);
+  if (!is_pinned && !is_device && !is_watchdog(stack))
+  {
+    return false;
+  }
+  const auto lock = session_.lock();
+  if (!(is_pinned ? follows_pinned_blocks_ : follows_blocks_))
+  {
+    session_.count_unchecked(reason::library_queries);
+    return false;
+  }
+  if (is_pinned)
+  {
+    session_.join(pinned_allocator_events_, id_of(event));
+  }
+  else if (is_device && events_with_a_block_.count(event) == 0)
+  {
+    session_.join(other_allocator_events_, id_of(event));
+  }
+  else if (const auto found = finished_collectives_.find(session_.model.stream_of(id_of(event)));
+           !is_device && found != finished_collectives_.end())
+  {
+    session_.join(found->second, id_of(event));
+  }
+  return true;
+}
+
+void pytorch::block_allocated(byte_range block)
+{
+  const auto lock = session_.lock();
+  events_of_next_free_.erase(&this_thread());
+  if (other_allocator_events_ && !session_.host_knows(*other_allocator_events_))
+  {
+    session_.emit_on(block, operation_kind::reuse, *other_allocator_events_);
+  }
+}
+
+// Nobody is given the block before its events have completed, so the order can be stated now, whenever that will be.
+void pytorch::block_freed(byte_range block)
+{
+  const auto lock = session_.lock();
+  if (const auto events = events_of_next_free_.extract(&this_thread()))
+  {
+    for (CUevent event : events.mapped())
+    {
+      events_with_a_block_.insert(event);
+      session_.emit_on(block, operation_kind::reuse, id_of(event));
+    }
+  }
+  for (const auto& [stream, finished] : finished_collectives_)
+  {
+    if (finished && !session_.host_knows(*finished))
+    {
+      session_.emit_on(block, operation_kind::reuse, *finished, stream);
+    }
+  }
+}
+
+void pytorch::pinned_block_allocated(byte_range block)
+{
+  const auto lock = session_.lock();
+  if (pinned_allocator_events_ && !block.empty() && !session_.host_knows(*pinned_allocator_events_))
+  {
+    watch_.reuse(block, *pinned_allocator_events_);
+  }
+}
+
+} // namespace races
