@@ -61,10 +61,36 @@ RACES = {
     "fork_between_launches": "read after write",
     "context_destroyed": "read after write",
     "context_reset": "read after write",
+    "device_allocator_polls": "read after write",
+    "other_block_is_polled": "write after read",
+    "pinned_allocator_polls": "read after write",
+    "watchdog_polls": "read after write",
+    "collective_input_not_awaited": "read after write",
+    "cublas_polls": "read after write",
+    "cupy_polls": "read after write",
+    "word_read_early": "read after write",
+    "written_to_file_early": "read after write",
+    "source_read_from_file_early": "write after read",
+    "wait_one_step_behind": "read after write",
+    "word_never_polled": "read after write",
+    "flag_never_read": "read after write",
+    "download_behind_gate": "read after write",
+    "memsets_between_kernels": "read after write",
+    "peer_copy": "read after write",
+    "free_in_other_context": "read after write",
 }
 
 # Correct programs without a racy twin.
-CLEAN = ["capture_beside_running_kernel", "read_by_host_function"]
+CLEAN = [
+    "capture_beside_running_kernel",
+    "read_by_host_function",
+    "program_polls_through_library",
+    "neighbour_blocks_signals",
+    "neighbour_read_from_pipe",
+    "handler_set_during_download",
+    "neighbour_is_a_lock",
+    "no_descriptors_for_a_while",
+]
 
 # A script for `race_beside_victim`, the counts that it must give, and whether the race is still found.
 LOSSES = {
@@ -83,6 +109,18 @@ ERRORS = {
     "sanitizerAddPatches": "cannot instrument kernels",
     "cuStreamCreateWithPriority": "cannot create the checker's stream",
 }
+
+# The functions that take a stream, but put nothing into it.
+NO_WORK = r"cuStream(Create|Get|Set|Is|Copy|Begin|End|Update)|cuGreenCtxStreamCreate"
+
+# These are deprecated, and the checker does not follow them. A launch is counted, and makes the check incomplete.
+WITHOUT_HANDLER = [
+    "cuGLMapBufferObjectAsync",
+    "cuGLMapBufferObjectAsync_v2",
+    "cuGLMapBufferObject_v2",
+    "cuGLUnmapBufferObjectAsync",
+    "cuLaunchGridAsync",
+]
 
 
 @functools.cache
@@ -185,7 +223,8 @@ def test_a_kernel_that_faults_is_counted(check):
 @pytest.mark.parametrize("script", LOSSES)
 def test_lost_coverage_is_counted(check_with_script, script):
     counts, is_found = LOSSES[script]
-    _, report = check_with_script(script, "race_beside_victim")
+    done, report = check_with_script(script, "race_beside_victim")
+    assert (done.returncode, report["incomplete"] != []) == (RACE if is_found else FAILURE, True)
     assert (report["unchecked"], report["errors"], len(report["findings"])) == (counts, [], is_found)
 
 
@@ -200,3 +239,84 @@ def test_a_failure_of_the_collector_is_an_error_and_the_program_goes_on(check_wi
 
 def test_the_collector_asks_for_the_per_thread_variants_too(enabled_callbacks):
     assert {"cuLaunchKernel", "cuLaunchKernel_ptsz", "cuMemcpy", "cuMemcpy_ptds"} <= enabled_callbacks
+
+
+def test_every_stream_ordered_call_of_the_header_has_a_handler(enabled_callbacks, sanitizer_headers):
+    structures = re.findall(r"\{([^{}]*)\} (\w+)_params;", (sanitizer_headers / "generated_cuda_meta.h").read_text())
+    numbered = re.findall(r"DRIVER_API_(cu\w+) *=", (sanitizer_headers / "sanitizer_driver_cbid.h").read_text())
+    with_stream = {name for members, name in structures if "CUstream " in members and name in numbered}
+    with_stream |= {name for name in numbered if re.search(r"Async(_v\d)?(_ptsz)?$|_pt[sd][sz]$", name)}
+    unhandled = {re.sub(r"_pt[sd][sz]$", "", name) for name in with_stream - enabled_callbacks}
+    # cuda.h has not given out the first versions, with 32-bit addresses, since CUDA 3.2.
+    obsolete = {name for name in unhandled if name.startswith("cu64") or f"{name}_v2" in enabled_callbacks}
+    assert sorted(name for name in unhandled - obsolete if not re.match(NO_WORK, name)) == WITHOUT_HANDLER
+
+
+def test_a_call_that_is_newer_than_the_driver_is_checked(check_with_script):
+    done, report = check_with_script("", "copy_with_attributes")
+    assert (done.returncode, report["findings"][0]["second"]["name"]) == (RACE, "copy on the device")
+    assert check_with_script("", "copy_with_attributes", "mended")[0].returncode == 0
+
+
+def test_a_flag_that_the_host_has_read_gives_a_possible_race(check):
+    done, report = check("flag_is_read")
+    assert (done.returncode, [each["doubt"] for each in report["findings"]]) == (0, ["unseen_order"])
+
+
+def test_a_collective_whose_buffers_were_not_seen_is_counted(check):
+    done, report = check("collective_without_buffers")
+    assert (done.returncode, report["unchecked"]) == (0, {"collectives": 2})
+
+
+def test_a_suppressed_kernel_displaces_nothing(check, tmp_path):
+    (tmp_path / "known.supp").write_text("kernel:known\n")
+    done, report = check("displaced_by_known_race", options=["--suppressions", tmp_path / "known.supp"])
+    names = [[each["first"]["name"] for each in report[group]] for group in ("findings", "suppressed")]
+    assert (done.returncode, names) == (RACE, [["touch"], ["known"]])
+
+
+def test_registered_and_wide_strings_name_ranges(check):
+    _, report = check("registered_and_wide_ranges")
+    assert [report["findings"][0][side]["range"] for side in ("first", "second")] == ["forward", "backward"]
+
+
+def test_a_page_that_is_given_up_makes_the_check_incomplete(check):
+    done, report = check("busy_neighbour")
+    assert (done.returncode, report["unchecked"]) == (FAILURE, {"busy_pages": 1})
+
+
+def test_without_the_preloaded_library_no_shared_page_is_protected(run_case, on_scripted_driver):
+    done, report = run_case([*on_scripted_driver, "env", "-u", "LD_PRELOAD"], "neighbour_blocks_signals")
+    assert (done.returncode, report["unchecked"]) == (0, {"shared_pages": 1})
+
+
+@pytest.mark.parametrize("case", ["no_descriptors_for_a_while", "ends_without_handlers"])
+def test_no_race_is_lost(check, case):
+    done, report = check(case)
+    assert (done.returncode, len(report["findings"]), report["incomplete"]) == (RACE, 1, [])
+
+
+@pytest.mark.parametrize("case", ["no_descriptors_to_the_end", "files_cannot_grow"])
+def test_a_process_that_can_never_write_does_not_pass_and_prints_its_race(check, case):
+    done, report = check(case)
+    assert (done.returncode, "could not write" in report["incomplete"][0]) == (FAILURE, True)
+    assert re.search(r"race: touch at scripted_cases\+0x.*, then touch at", done.stderr)
+
+
+def test_a_rank_on_another_node_prints_its_own_race(run_case, on_scripted_driver, tmp_path):
+    elsewhere = [*on_scripted_driver, f"CUDA_EVENTS_RACES_DIR={tmp_path / 'missing'}"]
+    done, _ = run_case(elsewhere, "missing_wait", options=["--allow-unchecked"])
+    assert (done.returncode, "race: touch at" in done.stderr) == (RACE, True)
+    done, _ = run_case(elsewhere, "missing_wait", "mended", options=["--allow-unchecked"])
+    assert (done.returncode, "reports by itself" in done.stderr) == (0, False)
+
+
+def test_the_program_ends_although_its_kernel_does_not(check):
+    done, report = check("kernel_spins_at_exit")
+    assert (done.returncode, done.stdout) == (FAILURE, "leaving main\n")
+    assert [(each["ended"], each["in_flight"]) for each in report["processes"]] == [(True, 1)]
+
+
+def test_a_kill_with_work_in_flight_is_incomplete(check):
+    _, report = check("killed_with_work_in_flight")
+    assert (report["verdict"], report["processes"][0]["in_flight"]) == ("incomplete", 1)

@@ -10,14 +10,18 @@ find_path(sanitizer_include sanitizer.h PATHS ${NVIDIA_WHEELS} PATH_SUFFIXES com
           NO_DEFAULT_PATH REQUIRED)
 # Either header must be that of CUDA 13, as the collector's is.
 find_path(cuda_include cuda.h HINTS ${NVIDIA_WHEELS} ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES include REQUIRED)
+find_path(nvtx_include nvtx3/nvToolsExt.h HINTS ${NVIDIA_WHEELS} ENV CUDA_HOME PATHS /usr/local/cuda
+          PATH_SUFFIXES include REQUIRED)
 find_package(Threads REQUIRED)
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
-set(CMAKE_SKIP_RPATH ON) # The program runs on a GPU unless LD_LIBRARY_PATH names the stand-in.
+# The program runs on a GPU unless LD_LIBRARY_PATH names the stand-in.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+set(CMAKE_INSTALL_RPATH "$ORIGIN" "$ORIGIN/cupy")
 add_compile_options(-O0 -g -Wall -Wextra -Werror)
-include_directories(SYSTEM "${sanitizer_include}" "${cuda_include}")
+include_directories(SYSTEM "${sanitizer_include}" "${cuda_include}" "${nvtx_include}")
 link_libraries(Threads::Threads ${CMAKE_DL_LIBS})
 
 file(GLOB sources CONFIGURE_DEPENDS driver/*.cpp)
@@ -31,3 +35,13 @@ set_target_properties(scripted_cases PROPERTIES ENABLE_EXPORTS ON) # A case is f
 target_link_libraries(scripted_cases PRIVATE cuda)
 # A finding is located at the first frame that has a line, which must be the case's and not a helper's.
 set_source_files_properties(cases/support.cpp PROPERTIES COMPILE_OPTIONS -g0 SKIP_UNITY_BUILD_INCLUSION ON)
+
+foreach(name c10 c10_cuda torch_cuda nccl cublas pinned_memory)
+  add_library(${name} SHARED libraries/${name}.cpp)
+  target_link_libraries(${name} PRIVATE cuda)
+  target_compile_options(${name} PRIVATE -g0)
+  set_target_properties(${name} PROPERTIES SUFFIX .stand-in.so) # No real library can take its place.
+  target_link_libraries(scripted_cases PRIVATE ${name})
+endforeach()
+target_link_libraries(c10_cuda PRIVATE c10)
+set_target_properties(pinned_memory PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY cupy)

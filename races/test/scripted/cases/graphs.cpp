@@ -115,4 +115,18 @@ extern "C" void capture_beside_running_kernel(const setup& gpu)
   check(cuCtxSynchronize());
 }
 
+extern "C" void memsets_between_kernels(const setup& gpu)
+{
+  begin_capture(gpu.first);
+  gpu.launch(gpu.first, writes(gpu.data)); // race: memsets_between_kernels
+  for (int node = 0; node < 200; ++node)
+  {
+    check(cuMemsetD8Async(gpu.other, 1, 256, gpu.first));
+    gpu.launch(gpu.first, reads(gpu.other));
+  }
+  check(cuGraphLaunch(instantiate(end_capture(gpu.first)), gpu.first));
+  gpu.order_if_mended();
+  gpu.launch(gpu.second, reads(gpu.data)); // race: memsets_between_kernels
+}
+
 } // namespace cases

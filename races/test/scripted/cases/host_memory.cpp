@@ -8,23 +8,11 @@
 
 namespace cases
 {
-namespace
-{
-
-void synchronize_if_mended(const setup& gpu)
-{
-  if (gpu.mended)
-  {
-    check(cuStreamSynchronize(gpu.first));
-  }
-}
-
-} // namespace
 
 extern "C" void download_read_early(const setup& gpu)
 {
   check(cuMemcpyDtoHAsync(gpu.pinned, gpu.data, setup::bytes, gpu.first)); // race: download_read_early
-  synchronize_if_mended(gpu);
+  gpu.synchronize_if_mended();
   expect(gpu.pinned[setup::bytes / 2] == 0); // race: download_read_early
   check(cuCtxSynchronize());
 }
@@ -33,7 +21,7 @@ extern "C" void source_changed(const setup& gpu)
 {
   check(cuMemcpyHtoDAsync(gpu.data, gpu.pinned, setup::bytes, gpu.first)); // race: source_changed
   expect(gpu.pinned[setup::bytes / 2] == 0);
-  synchronize_if_mended(gpu);
+  gpu.synchronize_if_mended();
   gpu.pinned[setup::bytes / 2] = 1; // race: source_changed
   check(cuCtxSynchronize());
 }
@@ -69,7 +57,7 @@ extern "C" void own_fault_handler(const setup& gpu)
     *static_cast<volatile char*>(mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) = 1;
   }
   expect(faults == 1);
-  synchronize_if_mended(gpu);
+  gpu.synchronize_if_mended();
   expect(gpu.pinned[setup::bytes / 2] == 0 && faults == 1); // race: own_fault_handler
   check(cuCtxSynchronize());
 }

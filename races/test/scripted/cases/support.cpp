@@ -160,4 +160,12 @@ void setup::order_if_mended() const
   }
 }
 
+void setup::synchronize_if_mended() const
+{
+  if (mended)
+  {
+    check(cuStreamSynchronize(first));
+  }
+}
+
 } // namespace cases

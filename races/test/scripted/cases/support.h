@@ -81,6 +81,9 @@ struct setup
 
   // Only if the case is mended, makes the second stream wait for the first.
   void order_if_mended() const;
+
+  // The same for the host.
+  void synchronize_if_mended() const;
 };
 
 } // namespace cases

@@ -2,6 +2,8 @@
 
 #include "support.h"
 
+#include <dlfcn.h>
+
 #include <array>
 
 namespace cases
@@ -84,6 +86,26 @@ extern "C" void free_completes_work(const setup& gpu)
   gpu.launch(gpu.first, writes(gpu.data)); // race: free_completes_work
   check(cuMemFree(gpu.mended ? gpu.other : 0));
   gpu.launch(gpu.second, reads(gpu.data)); // race: free_completes_work
+}
+
+// The driver of CUDA 13.0 lacks this function.
+extern "C" void copy_with_attributes(const setup& gpu)
+{
+  using function   = CUresult(CUdeviceptr, CUdeviceptr, std::size_t, CUmemcpyAttributes*, CUstream);
+  auto* const copy = reinterpret_cast<function*>(dlsym(RTLD_DEFAULT, "cuMemcpyWithAttributesAsync"));
+  CUmemcpyAttributes attributes{
+    CU_MEMCPY_SRC_ACCESS_ORDER_STREAM, {CU_MEM_LOCATION_TYPE_INVALID, 0}, {CU_MEM_LOCATION_TYPE_INVALID, 0}, 0};
+  gpu.launch(gpu.first, writes(gpu.data));
+  gpu.order_if_mended();
+  check(copy(gpu.other, gpu.data, 256, &attributes, gpu.second));
+}
+
+extern "C" void displaced_by_known_race(const setup& gpu)
+{
+  CUfunction known = load_kernel("known");
+  gpu.launch(gpu.first, writes(gpu.data));
+  launch(known, gpu.first, writes(gpu.data));
+  gpu.launch(gpu.second, reads(gpu.data));
 }
 
 } // namespace cases

@@ -148,6 +148,11 @@ SCRIPTED_FUNCTION(cuGraphMemcpyNodeGetParams)
   *given.nodeParams = content_of(given.hNode, CU_GRAPH_NODE_TYPE_MEMCPY).copy;
 }
 
+SCRIPTED_FUNCTION(cuGraphHostNodeGetParams)
+{
+  *given.nodeParams = content_of(given.hNode, CU_GRAPH_NODE_TYPE_HOST).host;
+}
+
 SCRIPTED_FUNCTION(cuGraphMemsetNodeGetParams)
 {
   *given.nodeParams = content_of(given.hNode, CU_GRAPH_NODE_TYPE_MEMSET).memset;

@@ -6,6 +6,18 @@
 #include <cstring>
 #include <optional>
 
+// It is newer than cuda.h, and the sanitizer's headers have no structure for it.
+extern "C" CUresult cuMemcpyWithAttributesAsync(CUdeviceptr, CUdeviceptr, std::size_t, CUmemcpyAttributes*, CUstream);
+
+struct cuMemcpyWithAttributesAsync_params
+{
+  CUdeviceptr dst;
+  CUdeviceptr src;
+  std::size_t size;
+  CUmemcpyAttributes* attr;
+  CUstream hStream;
+};
+
 namespace scripted
 {
 namespace
@@ -221,9 +233,19 @@ SCRIPTED_FUNCTION(cuMemcpyDtoDAsync)
   submit_copy(given.dstDevice, given.srcDevice, given.ByteCount, given.hStream);
 }
 
+// It is ordered with the legacy streams of both contexts.
 SCRIPTED_FUNCTION(cuMemcpyPeer)
 {
+  CUstream_st& own = stream_of(nullptr);
+  append(own, {}, {append(given.srcContext->legacy), append(given.dstContext->legacy)});
   submit_copy(given.dstDevice, given.srcDevice, given.ByteCount, blocking);
+  append(given.srcContext->legacy, {}, {own.last});
+  append(given.dstContext->legacy, {}, {own.last});
+}
+
+SCRIPTED_FUNCTION(cuMemcpyWithAttributesAsync)
+{
+  submit_copy(given.dst, given.src, given.size, given.hStream);
 }
 
 SCRIPTED_FUNCTION(cuMemcpyPeerAsync)
