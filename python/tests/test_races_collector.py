@@ -67,9 +67,9 @@ def test_a_finding_appears_although_the_program_never_waits(subject):
     assert running.returncode == 66
 
 
-def test_a_kernel_that_faults_is_the_programs_error(check):
+def test_a_kernel_that_faults_is_the_programs_error_and_is_not_checked(check):
     done, report = check("faulting_kernel")
-    assert (done.returncode, done.stdout) == (0, "cudaErrorIllegalAddress\n")
+    assert (done.returncode, done.stdout) == (70, "cudaErrorIllegalAddress\n")
     assert report["unchecked"]["failed_kernels"] == 1
 
 

@@ -74,6 +74,7 @@ RACES = {
     "wait_one_step_behind": "read after write",
     "word_never_polled": "read after write",
     "flag_never_read": "read after write",
+    "download_before_flag": "read after write",
     "download_behind_gate": "read after write",
     "memsets_between_kernels": "read after write",
     "peer_copy": "read after write",
@@ -149,8 +150,7 @@ def reported_lines(finding):
 def run_case(scripted_build, tmp_path):
     def run(prefix, *words, options=()):
         report = tmp_path / "report.json"
-        # A stream behind a gate would otherwise hold up those that share its hardware queue.
-        program = ["env", "CUDA_DEVICE_MAX_CONNECTIONS=32", *prefix, scripted_build / "scripted_cases", *words]
+        program = [*prefix, scripted_build / "scripted_cases", *words]
         command = [*COMMAND, "--json", report, *options, "--", *program]
         done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
         print(done.stderr)
@@ -283,6 +283,11 @@ def test_registered_and_wide_strings_name_ranges(check):
 def test_a_page_that_is_given_up_makes_the_check_incomplete(check):
     done, report = check("busy_neighbour")
     assert (done.returncode, report["unchecked"]) == (FAILURE, {"busy_pages": 1})
+
+
+def test_the_host_is_kept_from_overflowing_the_table(check):
+    done, report = check("host_runs_ahead", options=["--gpu-memory", "16"])
+    assert (done.returncode, report["checked"]["kernels"], report["unchecked"]) == (0, 201, {})
 
 
 def test_without_the_preloaded_library_no_shared_page_is_protected(run_case, on_scripted_driver):

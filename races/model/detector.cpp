@@ -228,6 +228,13 @@ std::vector<conflict> detector::worst_of_each(overlaps& found) const
     const std::uint64_t other = std::get<0>(key);
     pair.type                 = hazard_of(pair);
     pair.reservation          = reservation_about(pair, share_flags.count(other) != 0);
+    // A flag is the usual way to tell the host that a copy is over.
+    if (pair.second->stream == host_stream && pair.second->kind != work_kind::free
+        && signals_.may_order(*pair.first, *pair.second))
+    {
+      ++counts_.unchecked[key_of(reason::host_transfers)];
+      continue;
+    }
     if (std::exchange(previous, other) != other)
     {
       worst.push_back(std::move(pair));

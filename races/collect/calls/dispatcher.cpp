@@ -152,8 +152,7 @@ void dispatcher::leave_call(const Sanitizer_CallbackData& data)
   }
   if (thread.call_depth == 1)
   {
-    thread.allocating_for  = memory_owner::program;
-    thread.requested_bytes = 0;
+    thread.allocation = {};
     if (thread.has_open_pages)
     {
       tool_.session.guarded([&] { tool_.accesses.end_call(); });

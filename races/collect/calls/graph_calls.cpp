@@ -47,17 +47,19 @@ std::size_t count_nodes(const graph_plan& plan, CUgraphNodeType type)
     plan.nodes.begin(), plan.nodes.end(), [&](const planned_node& node) { return node.type == type; });
 }
 
-// The driver runs most copies and memsets as a kernel of its own, which takes a grid id. We allow for two each.
+// The driver adds kernels of its own, which take grid ids too: one for most copies and memsets, and some where branches
+// part or meet.
 std::size_t most_grid_ids(const graph_plan& plan)
 {
   constexpr std::size_t conditional_kernels = 1024; // The plan does not list them.
   const std::size_t kernels = count_nodes(plan, CU_GRAPH_NODE_TYPE_KERNEL)
                             + (count_nodes(plan, CU_GRAPH_NODE_TYPE_CONDITIONAL) != 0 ? conditional_kernels : 0);
-  const std::size_t transfers =
-    count_nodes(plan, CU_GRAPH_NODE_TYPE_MEMCPY) + count_nodes(plan, CU_GRAPH_NODE_TYPE_MEMSET);
-  return kernels == 0
-         ? 0
-         : std::max(kernels, std::min<std::size_t>(kernels + (2 * transfers), device::exchange::most_launches));
+  std::size_t ids           = kernels;
+  for (const planned_node& node : plan.nodes)
+  {
+    ids += 1 + std::max<std::size_t>(node.after.size(), 1);
+  }
+  return kernels == 0 ? 0 : std::max(kernels, std::min<std::size_t>(ids, device::exchange::most_launches));
 }
 
 void issue_node(collector& tool,
@@ -185,7 +187,7 @@ after_call launch_graph(collector& tool, const Parameters& given, const api_call
     tool.watch.drop_watches_before(
       *tool.session.event_after_stream(stream->number)); // It may run before the call returns.
   }
-  const launch_slots slots = tool.reader.reserve_slots(stream->context, most_grid_ids(*plan));
+  const launch_slots slots = tool.reader.reserve_slots(*stream, most_grid_ids(*plan), {graph, 0});
   const auto launch        = std::make_shared<graph_launch>(
     graph_launch{plan, id_of(graph), slots, std::vector<launched_node>(plan->nodes.size())});
   this_thread().current_graph = launch.get();

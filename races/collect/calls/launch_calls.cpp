@@ -47,8 +47,10 @@ after_call launch(collector& tool,
   {
     return locate_captured_node(tool, config.hStream, call);
   }
+  const std::uint64_t blocks = std::uint64_t{config.gridDimX} * config.gridDimY * config.gridDimZ;
+  const launch_kind kind{function, __builtin_clzll(blocks | 1U)};
   const auto launched =
-    std::make_shared<kernel_launch>(kernel_launch{tool.reader.reserve_slots(stream->context, 1), std::nullopt});
+    std::make_shared<kernel_launch>(kernel_launch{tool.reader.reserve_slots(*stream, 1, kind), std::nullopt});
   this_thread().current_kernel = launched.get();
   return [=, &tool](bool succeeded) {
     this_thread().current_kernel = nullptr;
@@ -70,23 +72,27 @@ after_call launch(collector& tool,
   };
 }
 
-CUlaunchConfig on(CUstream stream)
+template <class Parameters>
+CUlaunchConfig config_of(const Parameters& given)
 {
   CUlaunchConfig config{};
-  config.hStream = stream;
+  config.gridDimX = given.gridDimX;
+  config.gridDimY = given.gridDimY;
+  config.gridDimZ = given.gridDimZ;
+  config.hStream  = given.hStream;
   return config;
 }
 
 template <class Parameters>
 after_call launch_plain(collector& tool, const Parameters& given, const api_call& call)
 {
-  return launch(tool, on(given.hStream), call, given.f, given.kernelParams, given.extra);
+  return launch(tool, config_of(given), call, given.f, given.kernelParams, given.extra);
 }
 
 template <class Parameters>
 after_call launch_cooperative(collector& tool, const Parameters& given, const api_call& call)
 {
-  return launch(tool, on(given.hStream), call, given.f, given.kernelParams, nullptr);
+  return launch(tool, config_of(given), call, given.f, given.kernelParams, nullptr);
 }
 
 template <class Parameters>

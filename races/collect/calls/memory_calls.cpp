@@ -10,10 +10,16 @@ namespace
 {
 
 // The driver announces the memory during the call, when it holds locks, so its owner is looked up before.
-after_call allocate(collector& tool, void*, const api_call&)
+after_call attach_memory(collector& tool, void*, const api_call&)
 {
-  this_thread().allocating_for = tool.libraries.begin_allocation();
+  this_thread().allocation.owner = tool.libraries.begin_allocation();
   return {};
+}
+
+after_call allocate(collector& tool, void*, const api_call& call)
+{
+  this_thread().allocation.context = tool.streams.parent_context(call.context);
+  return attach_memory(tool, nullptr, call);
 }
 
 // With whole pages of its own, a small result can be watched without disturbing any other.
@@ -23,7 +29,7 @@ after_call allocate_pinned(collector& tool, Parameters& given, const api_call& c
   if (const std::uint64_t rounded = pages_around({0, given.bytesize}).size();
       rounded > given.bytesize && tool.options.host_reads != "off")
   {
-    this_thread().requested_bytes = std::exchange(given.bytesize, rounded);
+    this_thread().allocation.requested_bytes = std::exchange(given.bytesize, rounded);
   }
   return allocate(tool, nullptr, call);
 }
@@ -102,7 +108,7 @@ after_call register_memory(collector& tool, const Parameters& given, const api_c
 
 after_call map_memory(collector& tool, const cuMemMap_params& given, const api_call& call)
 {
-  allocate(tool, nullptr, call);
+  attach_memory(tool, nullptr, call);
   return on_success([&] {
     const auto lock          = tool.session.lock();
     tool.mappings[given.ptr] = given.handle;
@@ -150,7 +156,7 @@ after_call retain_allocation(collector& tool, const cuMemRetainAllocationHandle_
 
 after_call share_memory(collector& tool, void*, const api_call& call)
 {
-  allocate(tool, nullptr, call);
+  attach_memory(tool, nullptr, call);
   return on_success([&] { tool.session.count_unchecked(reason::ipc); });
 }
 
@@ -171,31 +177,40 @@ void add_allocation(collector& tool, id stream, const live_allocation& made, id 
   }
 }
 
+// The driver announces an allocation once for each context that can address it, also for one that is created later.
 void memory_allocated(collector& tool, const Sanitizer_ResourceMemoryData& memory, bool is_host)
 {
-  const bool managed = (memory.flags & SANITIZER_MEMORY_FLAG_MANAGED) != 0;
-  if (managed)
+  const std::optional<live_allocation> known = tool.memory.find(memory.address);
+  if (known
+      && ((memory.flags & SANITIZER_MEMORY_FLAG_PEER) != 0
+          || (known->context != memory.context && tool.streams.has_context(known->context))))
   {
+    return;
+  }
+  const allocation_call& call = this_thread().allocation;
+  const bool is_enlarged      = is_host && memory.size == pages_around({0, call.requested_bytes}).size();
+  const std::uint64_t size    = is_enlarged ? call.requested_bytes : memory.size;
+  CUcontext context           = call.context != nullptr ? call.context : memory.context;
+  live_allocation made{{memory.address, memory.address + size},
+                       is_host ? memory_kind::pinned : memory_kind::device,
+                       tool.streams.has_context(context) ? context : nullptr,
+                       call.owner,
+                       memory.size - size};
+  if ((memory.flags & SANITIZER_MEMORY_FLAG_MANAGED) != 0)
+  {
+    made.kind = memory_kind::managed;
     tool.session.count_unchecked(reason::managed);
   }
-  // Enabling peer access announces memory again.
-  if ((memory.flags & SANITIZER_MEMORY_FLAG_PEER) == 0 || !tool.memory.find(memory.address))
-  {
-    const memory_kind kind = managed ? memory_kind::managed : (is_host ? memory_kind::pinned : memory_kind::device);
-    const std::uint64_t requested = this_thread().requested_bytes;
-    const std::uint64_t size = is_host && memory.size == pages_around({0, requested}).size() ? requested : memory.size;
-    const live_allocation made{{memory.address, memory.address + size},
-                               kind,
-                               tool.streams.has_context(memory.context) ? memory.context : nullptr,
-                               this_thread().allocating_for,
-                               memory.size - size};
-    add_allocation(tool, host_stream, made, tool.sites.current());
-  }
+  add_allocation(tool, host_stream, made, tool.sites.current());
 }
 
+// A context that is destroyed also gives up the memory of the others.
 void memory_freed(collector& tool, const Sanitizer_ResourceMemoryData& memory)
 {
-  if ((memory.flags & SANITIZER_MEMORY_FLAG_PEER) == 0)
+  const std::optional<live_allocation> known = tool.memory.find(memory.address);
+  const bool is_anothers = known && tool.streams.has_context(known->context) && memory.context != nullptr
+                        && !tool.streams.has_context(memory.context);
+  if ((memory.flags & SANITIZER_MEMORY_FLAG_PEER) == 0 && !is_anothers)
   {
     tool.memory.remove(memory.address);
   }
@@ -208,11 +223,11 @@ void add_memory_handlers(call_table& table)
   RACES_ON_BOTH(cuMemFreeAsync, ptsz, free_async);
   for (const auto call : {SANITIZER_CBID_DRIVER_API_cuMemAlloc_v2,
                           SANITIZER_CBID_DRIVER_API_cuMemAllocPitch_v2,
-                          SANITIZER_CBID_DRIVER_API_cuMemAllocManaged,
-                          SANITIZER_CBID_DRIVER_API_cuMemSetAccess})
+                          SANITIZER_CBID_DRIVER_API_cuMemAllocManaged})
   {
     table.add(call, false, allocate);
   }
+  table.add(SANITIZER_CBID_DRIVER_API_cuMemSetAccess, false, attach_memory);
   RACES_ON(cuMemHostAlloc, allocate_pinned);
   RACES_ON(cuMemAllocHost_v2, allocate_pinned);
   RACES_ON(cuMemGetAddressRange_v2, get_address_range);

@@ -92,6 +92,7 @@ void add_record(kernel_marks& marks, const device::leaf_record& record, const de
       marks.loaded_maps.push_back(bit);
     }
   };
+  ++marks.leaves;
   if (record.end != 0)
   {
     add_run(record.begin, record.end);
@@ -197,7 +198,10 @@ std::map<std::uint32_t, kernel_marks> footprint_table::take_marks()
 {
   for (std::size_t index = 0; index < launches_; ++index)
   {
-    marks_[shared_->slots[index]].status = shared_->status[index];
+    if (const device::launch_status status = shared_->status[index]; status.table_full || status.unknown_access)
+    {
+      marks_[shared_->slots[index]].status = status;
+    }
   }
   return std::exchange(marks_, {});
 }

@@ -16,6 +16,7 @@ struct kernel_marks
   footprint accesses;
   std::vector<std::uint32_t> loaded_maps;
   device::launch_status status{};
+  std::uint64_t leaves = 0;
 };
 
 // It is used with its context current, and its resources end with that context. Failures throw std::runtime_error.
@@ -28,6 +29,11 @@ public:
   [[nodiscard]] const void* callback_data(device::slot_block slots) const
   {
     return reinterpret_cast<const char*>(table_) + slots.code();
+  }
+
+  [[nodiscard]] std::uint32_t leaf_count() const
+  {
+    return leaf_count_;
   }
 
   [[nodiscard]] bool understands_tensor_maps() const

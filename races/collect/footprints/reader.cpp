@@ -18,7 +18,7 @@ constexpr auto patience = 3s;
 struct footprint_reader::batch
 {
   CUevent marker;
-  device::slot_block slots;
+  launch_slots slots;
   std::vector<pending_kernel> kernels;
 };
 
@@ -30,6 +30,7 @@ struct footprint_reader::context_footprints
 
   footprint_table table;
   slot_pool slots;
+  table_budget budget{table.leaf_count()};
   std::vector<CUevent> free_markers;
   std::map<id, std::deque<batch>> running; // By stream.
   bool failed = false;
@@ -55,6 +56,10 @@ footprint_reader::context_ptr footprint_reader::find_context(CUcontext context)
 
 void footprint_reader::give_up_on(const batch& lost)
 {
+  if (const context_ptr state = find_context(lost.slots.context))
+  {
+    state->budget.give_back(lost.slots.predicted_leaves);
+  }
   for (const pending_kernel& kernel : lost.kernels)
   {
     operation op = make_operation(operation_kind::footprint, 0, kernel.number);
@@ -121,9 +126,11 @@ void footprint_reader::deliver(context_footprints& state)
   std::map<std::uint32_t, kernel_marks> all = state.table.take_marks();
   for (; state.being_read > 0; --state.being_read, state.finished.pop_front())
   {
-    batch& done = state.finished.front();
+    batch& done          = state.finished.front();
+    std::uint64_t leaves = 0;
     for (pending_kernel& kernel : done.kernels)
     {
+      leaves += all[kernel.slot].leaves;
       if (!state.table.understands_tensor_maps())
       {
         kernel.maps.clear();
@@ -132,7 +139,8 @@ void footprint_reader::deliver(context_footprints& state)
       receive_(kernel, all[kernel.slot]);
     }
     const auto lock = session_.lock();
-    state.slots.give_back(done.slots);
+    state.budget.learn(done.slots.kind, leaves);
+    return_slots(done.slots);
     last_progress_ = steady::now();
     --pending_;
   }
@@ -144,7 +152,7 @@ void footprint_reader::begin_reading(context_footprints& state)
   std::vector<std::uint32_t> slots;
   for (; state.being_read < state.finished.size(); ++state.being_read)
   {
-    const device::slot_block block = state.finished[state.being_read].slots;
+    const device::slot_block block = state.finished[state.being_read].slots.block;
     if (slots.size() + block.size > device::exchange::most_launches)
     {
       break;
@@ -267,16 +275,33 @@ void footprint_reader::prepare(CUcontext context)
   }
 }
 
-launch_slots footprint_reader::reserve_slots(CUcontext context, std::size_t kernels)
+// Behind a gate, the host must go on in order to open it.
+launch_slots footprint_reader::reserve_slots(const stream_info& stream, std::size_t kernels, const launch_kind& kind)
 {
-  for (;; std::this_thread::sleep_for(1ms))
+  for (;; std::this_thread::sleep_for(20us), catch_up())
   {
-    const auto lock                = session_.lock();
-    const context_ptr state        = find_context(context);
-    const device::slot_block block = state ? state->slots.take(kernels) : device::slot_block{};
-    if (block.size != 0 || kernels == 0 || pending_ == 0 || steady::now() - last_progress_.load() > patience)
+    const auto lock         = session_.lock();
+    const context_ptr state = find_context(stream.context);
+    if (!state || kernels == 0)
     {
-      return {context, block};
+      return {stream.context, {}};
+    }
+    const bool is_gated           = session_.model.is_gated(stream.number);
+    const bool can_wait           = !is_gated && !state->failed && !session_.stopped && pending_ != 0
+                                 && steady::now() - last_progress_.load() < patience;
+    const std::uint64_t predicted = is_gated ? 0 : state->budget.predict(kind, kernels);
+    if (can_wait && !state->budget.has_room_for(predicted))
+    {
+      continue;
+    }
+    if (const device::slot_block block = state->slots.take(kernels); block.size != 0)
+    {
+      state->budget.take(predicted);
+      return {stream.context, block, kind, predicted};
+    }
+    if (!can_wait)
+    {
+      return {stream.context, {}};
     }
   }
 }
@@ -287,6 +312,7 @@ void footprint_reader::return_slots(launch_slots slots)
   if (const context_ptr state = find_context(slots.context))
   {
     state->slots.give_back(slots.block);
+    state->budget.give_back(slots.predicted_leaves);
   }
 }
 
@@ -336,7 +362,7 @@ void footprint_reader::read_when_finished(const stream_info& stream,
   {
     return;
   }
-  batch launched{record_marker(stream), slots.block, std::move(kernels)};
+  batch launched{record_marker(stream), slots, std::move(kernels)};
   const auto lock = session_.lock();
   if (++pending_ == 1)
   {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "../session/stream_info.h"
+#include "table_budget.h"
 #include "tensor_maps.h"
 
 #include <chrono>
@@ -25,6 +26,8 @@ struct launch_slots
 {
   CUcontext context = nullptr;
   device::slot_block block;
+  launch_kind kind{};
+  std::uint64_t predicted_leaves = 0;
 };
 
 class footprint_reader
@@ -38,8 +41,9 @@ public:
   // Makes the context's table, unless it has one.
   void prepare(CUcontext context);
 
-  // Enough for that many kernels. If there are not, it waits for earlier ones, and gives an empty block in the end.
-  launch_slots reserve_slots(CUcontext context, std::size_t kernels);
+  // Enough for that many kernels. While the slots or the table are short, it waits for earlier launches to be read. The
+  // block is empty if there are no slots even so.
+  launch_slots reserve_slots(const stream_info& stream, std::size_t kernels, const launch_kind& kind);
 
   // For a launch that failed.
   void return_slots(launch_slots slots);

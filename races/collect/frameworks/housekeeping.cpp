@@ -96,7 +96,7 @@ void housekeeping::reuse_cublas_memory(CUevent event)
 
 bool housekeeping::add_query(CUevent event)
 {
-  if (!has_libraries_ || session_.host_knows(id_of(event)))
+  if (!has_libraries_)
   {
     return false;
   }

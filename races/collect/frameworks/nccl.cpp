@@ -59,23 +59,24 @@ void nccl::keep_buffers(footprint& accesses, CUcontext context)
 {
   const auto lock = session_.lock();
   bool is_whole   = is_in_use_ && !shares_buffers_;
+  bool has_buffer = false;
   footprint buffers;
   for (const access& touched : accesses)
   {
+    footprint rest{{writes(touched.kind) ? access_kind::write : access_kind::read, touched.range, touched.mask}};
     memory_.for_each(touched.range, [&](byte_range part, const live_allocation& memory) {
-      const bool is_exempt =
-        memory.kind == memory_kind::pinned ? !is_in_use_ : memory.context != nullptr && memory.context != context;
-      std::optional<access> common = intersection(touched, {touched.kind, part, nullptr});
-      is_whole                     = is_whole && !(common && is_exempt);
-      if (common && !is_exempt)
+      if (memory.kind == memory_kind::pinned ? !is_in_use_ : memory.context != nullptr && memory.context != context)
       {
-        common->kind = writes(touched.kind) ? access_kind::write : access_kind::read;
-        buffers.push_back(*common);
+        subtract(rest, part);
+        is_whole = false;
       }
+      has_buffer = true;
     });
+    has_buffer = has_buffer || writes(touched.kind); // It may have been freed since.
+    buffers.insert(buffers.end(), rest.begin(), rest.end());
   }
   accesses = std::move(buffers);
-  session_.count_unchecked(reason::collectives, is_whole && !accesses.empty() ? 0 : 1);
+  session_.count_unchecked(reason::collectives, is_whole && has_buffer ? 0 : 1);
 }
 
 } // namespace races

@@ -209,7 +209,7 @@ void pytorch::block_freed(byte_range block)
 void pytorch::pinned_block_allocated(byte_range block)
 {
   const auto lock = session_.lock();
-  if (pinned_allocator_events_ && !block.empty() && !session_.host_knows(*pinned_allocator_events_))
+  if (pinned_allocator_events_ && !block.empty())
   {
     watch_.reuse(block, *pinned_allocator_events_);
   }

@@ -87,12 +87,10 @@ std::vector<model_event> flag_watch::touch(byte_range range, bool can_step)
     {
       session_.emit_on(read, operation_kind::host_read);
     }
-    if (!read.empty() && memory.setters)
-    {
-      copies_.drop_watches_before(*memory.setters);
-    }
+    // The model knows which flags a kernel has set. Of words, we may not see in time that they have been written.
     if (memory.has_words)
     {
+      copies_.drop_watches_before(*memory.setters);
       polled_.assign(memory.range, true);
     }
     if (memory.unseen_words)

@@ -52,7 +52,6 @@ fault_outcome host_accesses::on_page_fault(const page_fault& fault, const native
   // The driver itself touches the memory of some copies, which the model checks as copies.
   if (in_handled_call())
   {
-    touch_flags(touched, false);
     const auto lock       = session_.lock();
     const byte_range near = watch_.pages_near(fault.address);
     pages_.add(near, page_request::open);

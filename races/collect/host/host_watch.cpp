@@ -273,7 +273,11 @@ void host_watch::end_watches_in(byte_range range)
 
 void host_watch::reuse(byte_range range, id event)
 {
-  const auto lock    = session_.lock();
+  const auto lock = session_.lock();
+  if (session_.host_knows(event))
+  {
+    return;
+  }
   watch_numbers over = overlapping(range);
   const auto goes_on = [&](id number) { return !session_.completes(event, watches_.at(number).place); };
   over.erase(std::remove_if(over.begin(), over.end(), goes_on), over.end());

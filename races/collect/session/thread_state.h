@@ -4,6 +4,8 @@
 
 #include "../../model/access.h"
 
+#include <cuda.h>
+
 #include <array>
 #include <cstdint>
 #include <functional>
@@ -25,6 +27,14 @@ enum class memory_owner
   cublas
 };
 
+// What a call tells of the allocation that the driver announces during it.
+struct allocation_call
+{
+  memory_owner owner;
+  CUcontext context; // Null if the memory need not be the current context's.
+  std::size_t requested_bytes; // Of a pinned allocation that we have enlarged.
+};
+
 // It has no destructor, since a thread may make calls while its thread-local objects are destroyed.
 struct thread_state
 {
@@ -35,8 +45,7 @@ struct thread_state
   after_call* after_current_call;
   kernel_launch* current_kernel;
   graph_launch* current_graph;
-  memory_owner allocating_for;
-  std::size_t requested_bytes; // Of a pinned allocation that we have enlarged.
+  allocation_call allocation;
   bool has_open_pages; // For the driver, until the call returns.
 
   bool in_pinned_allocator;

@@ -21,12 +21,13 @@ extern "C" void peer_copy(const setup& gpu)
 {
   const setup peer = second_context(gpu);
   check(cuCtxSetCurrent(gpu.context));
-  gpu.launch(gpu.mended ? nullptr : gpu.first, writes(gpu.data)); // race: peer_copy
+  const CUdeviceptr source = device_memory(512);
+  gpu.launch(gpu.mended ? nullptr : gpu.first, writes(source)); // race: peer_copy
   check(cuCtxSetCurrent(peer.context));
-  check(cuMemcpyPeer(peer.data, peer.context, gpu.data, gpu.context, 256)); // race: peer_copy
+  check(cuMemcpyPeer(peer.data, peer.context, source, gpu.context, 256)); // race: peer_copy
   check(cuCtxSetCurrent(gpu.context));
-  gpu.launch(nullptr, writes(gpu.data + 256));
-  check(cuMemsetD8(gpu.mended ? gpu.data : gpu.other, 0, 256));
+  gpu.launch(nullptr, writes(source + 256));
+  check(cuMemsetD8(gpu.mended ? source : gpu.other, 0, 256));
 }
 
 extern "C" void free_in_other_context(const setup& gpu)

@@ -67,6 +67,19 @@ extern "C" void flag_is_read(const setup& gpu)
   gpu.launch(gpu.second, reads(gpu.data));
 }
 
+// The kernel is given the memory that the host looks at, but sets a flag there only when the case is mended.
+extern "C" void download_before_flag(const setup& gpu)
+{
+  const volatile char* const flag = pinned_memory(4);
+  check(cuMemcpyDtoHAsync(gpu.pinned, gpu.data, 4, gpu.first)); // race: download_before_flag
+  gpu.launch(gpu.first, writes(address_of(flag), gpu.mended ? 4 : 0));
+  while (*flag == 0 && gpu.mended)
+  {
+    check(cuStreamQuery(gpu.second));
+  }
+  expect(*static_cast<volatile char*>(gpu.pinned) == 0); // race: download_before_flag
+}
+
 extern "C" void download_behind_gate(const setup& gpu)
 {
   volatile char* const gate = pinned_memory(4);

@@ -94,4 +94,13 @@ extern "C" void kernel_flag(const setup& gpu)
   gpu.launch(gpu.second, writes(gpu.data).after_word_is_set(gpu.other));
 }
 
+// Together, these footprints are larger than the smallest table.
+extern "C" void host_runs_ahead(const setup& gpu)
+{
+  for (int step = 0; step < 200; ++step)
+  {
+    gpu.launch(gpu.first, reads(gpu.other + 1, setup::bytes - 1).writes(gpu.data + 1, setup::bytes - 1));
+  }
+}
+
 } // namespace cases

@@ -165,7 +165,7 @@ SCRIPTED_FUNCTION(cuGraphLaunch)
   executable& graph   = executable_of(given.hGraph);
   CUstream_st& stream = running(given.hStream);
   Sanitizer_Launch_st launch{stream.context->next_grid_id};
-  stream.context->next_grid_id += graph.steps.size();
+  stream.context->next_grid_id += 2 * graph.steps.size();
   Sanitizer_GraphNodeLaunchData data{};
   data.graphExec = given.hGraph;
   data.launchId  = ++graph.launches;
@@ -174,6 +174,7 @@ SCRIPTED_FUNCTION(cuGraphLaunch)
   {
     std::vector<work_ptr> after(next->after.size());
     std::transform(next->after.begin(), next->after.end(), after.begin(), [&](auto index) { return queued[index]; });
+    launch.next_grid_id += after.size() > 1 ? 1 : 0; // A GPU skips some ids in a graph with branches.
     data.node     = next->source.lock().get();
     data.nodeType = next->content.type;
     queued.push_back(launch_node(next->content, data, stream, launch, std::move(after)));

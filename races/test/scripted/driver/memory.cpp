@@ -2,6 +2,7 @@
 
 #include "streams.h"
 
+#include <set>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -64,6 +65,7 @@ struct address_space
   arena device{map_arena(MAP_PRIVATE | MAP_ANONYMOUS, -1)};
   arena pinned{};
   CUdeviceptr pinned_alias = 0;
+  std::set<CUcontext> contexts; // Those that have allocated.
 
   address_space()
   {
@@ -86,11 +88,21 @@ void announce_memory(Sanitizer_CallbackId what, CUdeviceptr address, const alloc
     data.flags = SANITIZER_MEMORY_FLAG_HOST_MAPPED | SANITIZER_MEMORY_FLAG_HOST_PINNED;
   }
   deliver(SANITIZER_CB_DOMAIN_RESOURCE, what, &data);
+  // As on a GPU, the device's other contexts can address it too.
+  for (CUcontext other : std::set{global<address_space>().contexts})
+  {
+    if (other != memory.context && !memory.is_stream_ordered)
+    {
+      data.context = other;
+      deliver(SANITIZER_CB_DOMAIN_RESOURCE, what, &data);
+    }
+  }
 }
 
 CUdeviceptr allocate(arena& from, Sanitizer_CallbackId what, const allocation& wanted)
 {
   const CUdeviceptr address = from.take(wanted);
+  global<address_space>().contexts.insert(wanted.context);
   announce_memory(what, address, wanted);
   return address;
 }
@@ -140,6 +152,7 @@ char* gpu_view(CUdeviceptr address)
 
 void free_memory_of(CUcontext context)
 {
+  global<address_space>().contexts.erase(context);
   for (arena* const each : {&global<address_space>().device, &global<address_space>().pinned})
   {
     for (const auto& [address, memory] : std::map{each->live})
