@@ -25,7 +25,7 @@ def _race_corpus(report: Report, python: list[str | Path]) -> None:
     ]
     run("cmake", "-S", ROOT / "races/test/corpus", "-B", folder, *compiler)
     builds.build(folder)
-    without_frameworks = "--only=^(?!torch_|triton_|cupy_)"
+    without_frameworks = "--only=^(?!torch_|triton_|cupy_|jax_)"
     report.check(name, *python, ROOT / "races/test/run_corpus.py", "--build", folder, without_frameworks)
 
 

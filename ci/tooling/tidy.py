@@ -20,6 +20,7 @@ Flags = tuple[str, ...]
 
 # For files that CMake does not compile, such as lit's.
 PLAIN: Flags = ("-std=c++17", f"-I{ROOT / 'libcudacxx/include'}", "-DLIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE")
+SANITIZER_USERS = ("races/collect", "races/test/scripted")
 INCLUDE = re.compile(r'(?m)^#[ \t]*include[ \t]*([<"])([^>"]+)[>"].*$')
 
 
@@ -136,7 +137,10 @@ def _batches(report: Report) -> list[tuple[Flags, list[Path]]]:
             report.skip(f"clang-tidy {file.relative_to(ROOT)}", reason)
             continue
         unknown = (*PLAIN, *_python_flags()) if file.is_relative_to(ROOT / "python/bindings") else plain
-        unknown += _sanitizer_flags() if file.is_relative_to(ROOT / "races/collect") else ()
+        for folder in SANITIZER_USERS:
+            if file.is_relative_to(ROOT / folder):
+                # One of those headers has no include guard, so each folder gets a batch of its own.
+                unknown += (*_sanitizer_flags(), f"-DBATCH_{Path(folder).name}")
         own = (*known.get(file, unknown), *common, *(cuda if file.suffix in (".cu", ".cuh") else ("-xc++",)))
         # More include folders do no harm, unless one holds another CCCL.
         settings = frozenset(flag for flag in own if not flag.startswith(("-I", "-isystem")) or "cccl" in flag)
