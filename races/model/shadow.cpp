@@ -78,9 +78,14 @@ void shadow::cut(tree& entries, const access& touched, Predicate matches)
   });
   for (const tree::entry& each : found)
   {
-    entries.erase(each.key);
     footprint rest;
     add_difference(rest, each.value.touched, touched);
+    if (&entries == &masks_ && !rest.empty())
+    {
+      entries.assign({each.key, each.weight, {rest.front(), each.value.by}});
+      continue;
+    }
+    entries.erase(each.key);
     for (access& part : rest)
     {
       add(entries, {std::move(part), each.value.by});

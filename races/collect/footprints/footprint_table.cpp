@@ -115,6 +115,7 @@ footprint_table::footprint_table(const driver_api& driver, std::size_t mebibytes
   CUmodule module = nullptr;
   driver_.must(driver_.cuModuleLoadData(&module, races_read_back_code), "load the checker's kernels");
   driver_.must(driver_.cuModuleGetFunction(&begin_round_, module, "races_begin_round"), "load the checker's kernels");
+  driver_.must(driver_.cuModuleGetFunction(&join_layers_, module, "races_join_layers"), "load the checker's kernels");
   driver_.must(driver_.cuModuleGetFunction(&read_back_, module, "races_read_back"), "load the checker's kernels");
   int lowest  = 0;
   int highest = 0;
@@ -154,6 +155,7 @@ void footprint_table::start_round(std::uint32_t launches)
       "read footprints");
   };
   launch(begin_round_, launches, {&table_, &shared_, &launches, &round_});
+  launch(join_layers_, leaf_count_, {&table_, &round_});
   launch(read_back_, leaf_count_, {&table_, &shared_, &round_});
 }
 

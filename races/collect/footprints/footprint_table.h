@@ -57,6 +57,7 @@ private:
   const driver_api& driver_;
   CUstream stream_          = nullptr;
   CUfunction begin_round_   = nullptr;
+  CUfunction join_layers_   = nullptr;
   CUfunction read_back_     = nullptr;
   CUdeviceptr table_        = 0;
   device::exchange* shared_ = nullptr;

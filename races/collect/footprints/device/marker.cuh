@@ -61,11 +61,6 @@ struct marker
   }
 };
 
-__device__ __forceinline__ std::uint32_t hash_of(std::uint64_t key)
-{
-  return (key * 0x9E3779B97F4A7C15) >> 32U;
-}
-
 // Finds or adds a leaf. Null if the table is full.
 __device__ __forceinline__ std::uint32_t* words_of(marker launch, std::uint32_t layer, std::uint64_t number)
 {
@@ -73,7 +68,7 @@ __device__ __forceinline__ std::uint32_t* words_of(marker launch, std::uint32_t 
   const std::uint32_t count = cached(&launch.marks().leaf_count);
   std::uint32_t hash        = hash_of(key);
 #pragma unroll 1
-  for (int probe = 0; probe < 64; ++probe, hash = (hash * 747796405U) + 2891336453U)
+  for (int probe = 0; probe < most_probes; ++probe, hash = next_hash(hash))
   {
     const std::uint32_t index = __umulhi(hash, count);
     std::uint64_t* const at   = launch.marks().keys() + index;

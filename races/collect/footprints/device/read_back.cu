@@ -36,6 +36,10 @@ __device__ bool send(table& marks, exchange& host, std::uint64_t key, const leaf
     begin = min(begin, __shfl_xor_sync(whole_warp, begin, distance));
     end   = max(end, __shfl_xor_sync(whole_warp, end, distance));
   }
+  if (count == 0)
+  {
+    return true;
+  }
   if (count != end - begin)
   {
     begin = reserve(marks.copies_used, exchange::most_copies, lane);
@@ -57,6 +61,61 @@ __device__ bool send(table& marks, exchange& host, std::uint64_t key, const leaf
   return record < exchange::most_records;
 }
 
+// Null if there is none. A place that has become free may lie before it, so that ends no search.
+__device__ leaf* find_leaf(table& marks, std::uint64_t key)
+{
+  std::uint32_t hash = hash_of(key);
+  for (int probe = 0; probe < most_probes; ++probe, hash = next_hash(hash))
+  {
+    if (const std::uint32_t index = __umulhi(hash, marks.leaf_count); __ldcg(marks.keys() + index) == key)
+    {
+      return marks.leaves() + index;
+    }
+  }
+  return nullptr;
+}
+
+// Moves the whole sectors in a leaf's addresses into that leaf, in which each of them is one word.
+__device__ void add_sectors(table& marks, std::uint64_t key, leaf& bytes, unsigned lane)
+{
+  const std::uint64_t first = first_bit_of(key) >> sector_shift;
+  leaf* const whole         = find_leaf(marks, make_key(slot_of(key), layer_of(key) + sectors, first >> leaf_shift));
+  if (whole == nullptr)
+  {
+    return;
+  }
+  const std::uint32_t taken = atomicExch(&whole->words[(first % leaf_bits / 32) + lane], 0);
+  for (unsigned row = 0; row < warp_size; ++row)
+  {
+    if (((__shfl_sync(whole_warp, taken, static_cast<int>(row)) >> lane) & 1U) != 0)
+    {
+      bytes.words[(row * warp_size) + lane] = ~0U;
+    }
+  }
+}
+
+// Each thread has a key. Its warp calls `visit(key, index, lane)` for those of finished launches, until that is false.
+template <class Visit>
+__device__ void for_each_finished(table& marks, std::uint32_t round, Visit visit)
+{
+  const unsigned lane = threadIdx.x % warp_size;
+  const unsigned own  = (blockIdx.x * blockDim.x) + threadIdx.x;
+  if (own >= marks.leaf_count)
+  {
+    return;
+  }
+  const std::uint64_t own_key = __ldcg(marks.keys() + own);
+  const bool finished         = own_key != 0 && marks.finished_in_round[slot_of(own_key)] == round;
+  for (unsigned todo = __ballot_sync(whole_warp, finished); todo != 0; todo &= todo - 1)
+  {
+    const int next = __ffs(static_cast<int>(todo)) - 1;
+    if (!visit(__shfl_sync(whole_warp, own_key, next), own - lane + next, lane))
+    {
+      return;
+    }
+  }
+}
+
 } // namespace
 
 extern "C" __global__ void races_begin_round(table* marks, exchange* host, std::uint32_t launches, std::uint32_t round)
@@ -76,36 +135,38 @@ extern "C" __global__ void races_begin_round(table* marks, exchange* host, std::
   }
 }
 
-// One thread for each key.
+// A kernel whose accesses are not all aligned leaves a pattern in two layers, though it may touch every byte. Joined,
+// such leaves are one run, which costs the host far less.
+extern "C" __global__ void races_join_layers(table* marks, std::uint32_t round)
+{
+  for_each_finished(*marks, round, [&](std::uint64_t key, unsigned index, unsigned lane) {
+    if (layer_of(key) < sectors)
+    {
+      add_sectors(*marks, key, marks->leaves()[index], lane);
+    }
+    return true;
+  });
+}
+
 extern "C" __global__ void races_read_back(table* marks, exchange* host, std::uint32_t round)
 {
-  const unsigned lane = threadIdx.x % warp_size;
-  const unsigned own  = (blockIdx.x * blockDim.x) + threadIdx.x;
-  if (own >= marks->leaf_count)
-  {
-    return;
-  }
-  const std::uint64_t own_key = __ldcg(marks->keys() + own);
-  const bool finished         = own_key != 0 && marks->finished_in_round[slot_of(own_key)] == round;
-  for (unsigned todo = __ballot_sync(whole_warp, finished); todo != 0; todo &= todo - 1)
-  {
-    const int next          = __ffs(static_cast<int>(todo)) - 1;
-    const std::uint64_t key = __shfl_sync(whole_warp, own_key, next);
-    leaf& bits              = marks->leaves()[own - lane + next];
+  for_each_finished(*marks, round, [&](std::uint64_t key, unsigned index, unsigned lane) {
+    leaf& bits = marks->leaves()[index];
     if (layer_of(key) != known_boxes && !send(*marks, *host, key, bits, lane))
     {
       host->leaves_left = true;
-      return;
+      return false;
     }
-    for (unsigned index = lane; index < leaf_words; index += warp_size)
+    for (unsigned word = lane; word < leaf_words; word += warp_size)
     {
-      bits.words[index] = 0;
+      bits.words[word] = 0;
     }
     __threadfence();
     __syncwarp();
     if (lane == 0)
     {
-      marks->keys()[own + next] = 0;
+      marks->keys()[index] = 0;
     }
-  }
+    return true;
+  });
 }

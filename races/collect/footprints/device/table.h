@@ -79,6 +79,19 @@ RACES_SHARED constexpr std::uint64_t first_bit_of(std::uint64_t key)
   return (key << 24U >> 24U) << leaf_shift;
 }
 
+// A key's leaf is at one of the places that these hashes give.
+constexpr int most_probes = 64;
+
+RACES_SHARED constexpr std::uint32_t hash_of(std::uint64_t key)
+{
+  return (key * 0x9E3779B97F4A7C15) >> 32U;
+}
+
+RACES_SHARED constexpr std::uint32_t next_hash(std::uint32_t hash)
+{
+  return (hash * 747796405U) + 2891336453U;
+}
+
 struct launch_status
 {
   bool table_full;

@@ -100,6 +100,10 @@ extern "C" void host_runs_ahead(const setup& gpu)
   for (int step = 0; step < 200; ++step)
   {
     gpu.launch(gpu.first, reads(gpu.other + 1, setup::bytes - 1).writes(gpu.data + 1, setup::bytes - 1));
+    if (step == 0)
+    {
+      check(cuCtxSynchronize());
+    }
   }
 }
 

@@ -21,6 +21,10 @@ std::vector<std::size_t> parameter_sizes(const CUfunc_st& function)
   {
     return {8, 8, 4, 4};
   }
+  if (function.name == "races_join_layers")
+  {
+    return {8, 4};
+  }
   if (function.name == "races_read_back")
   {
     return {8, 8, 4};
@@ -130,6 +134,10 @@ action kernel_action(const operation& content, const Sanitizer_LaunchData& launc
   if (name == "races_begin_round" || name == "races_read_back")
   {
     return read_back_action(content, launch.context);
+  }
+  if (name == "races_join_layers") // It changes no footprint, only the size of one.
+  {
+    return {};
   }
   const auto given = argument<touch_arguments>(content, 0);
   const marker marks{
