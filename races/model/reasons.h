@@ -10,12 +10,15 @@
 // clang-format off
 #define RACES_REASONS(X) \
   X(shared_pages, standing, "download", "", \
-    "Host accesses were not watched where {} shared a page with a lock or with memory that is not pinned, or " \
+    "Host accesses were not watched where {} shared a page with a lock, a system call or memory that is not " \
+    "pinned, or " \
     "because of --host-reads=pages or a changed LD_PRELOAD.") \
   X(busy_pages, lost, "download", "", \
-    "The host used the other data on the page of {} 20,000 times, so that page was no longer watched.") \
+    "The host used the other data on the page of {} 20,000 times, so that page was no longer watched. " \
+    "--host-reads=pages leaves such pages out.") \
   X(watch_limit, lost, "pinned transfer", "", \
-    "Host accesses were not watched during {}, because 65,536 were in flight or no more pages could be protected.") \
+    "Host accesses were not watched during {}, because a million, or 16,384 on separate pages, were in " \
+    "flight. Each row of a copy counts as one. --host-reads=off watches none.") \
   X(host_transfers, standing, "pinned transfer", "", \
     "Host accesses were not watched during {}, because a gate, a host function, a flag or other GPU work may " \
     "rightly use the memory, or because of --host-reads=off.") \

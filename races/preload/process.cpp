@@ -5,8 +5,11 @@
 
 #include "next.h"
 
+#include <array>
 #include <csignal>
 #include <cstdlib>
+#include <ctime>
+#include <utility>
 
 std::atomic<const races::preload_hooks*> cuda_events_races_hooks{nullptr};
 
@@ -107,6 +110,52 @@ RACES_INTERPOSE(void, _Exit, int status)
   sigset_t blocked;
   races_sigprocmask(SIG_BLOCK, nullptr, &blocked);
   races_sigprocmask(SIG_SETMASK, &blocked, nullptr);
+}
+
+namespace
+{
+
+// The C library blocks all signals for a timer's function by means that we do not see. Each function gets a wrapper of
+// its own, since the argument is the program's.
+using timer_function = void (*)(sigval);
+
+constexpr std::size_t most_timer_functions = 64;
+std::array<std::atomic<timer_function>, most_timer_functions> timer_functions{};
+
+template <std::size_t Index>
+void run_timer_function(sigval argument)
+{
+  unblock_faults();
+  timer_functions[Index].load()(argument);
+}
+
+template <std::size_t... Indices>
+timer_function wrapper_for(timer_function function, std::index_sequence<Indices...>)
+{
+  constexpr std::array<timer_function, most_timer_functions> wrappers{run_timer_function<Indices>...};
+  for (std::size_t index = 0; index < wrappers.size(); ++index)
+  {
+    if (timer_function known = nullptr;
+        timer_functions[index].compare_exchange_strong(known, function) || known == function)
+    {
+      return wrappers[index];
+    }
+  }
+  return function;
+}
+
+} // namespace
+
+RACES_INTERPOSE(int, timer_create, clockid_t clock, sigevent* notice, timer_t* timer)
+{
+  if (notice == nullptr || notice->sigev_notify != SIGEV_THREAD)
+  {
+    return next_timer_create()(clock, notice, timer);
+  }
+  sigevent changed = *notice;
+  changed.sigev_notify_function =
+    wrapper_for(notice->sigev_notify_function, std::make_index_sequence<most_timer_functions>{});
+  return next_timer_create()(clock, &changed, timer);
 }
 
 // The command also puts this into ASAN_OPTIONS, but a script may replace that variable.

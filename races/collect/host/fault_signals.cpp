@@ -101,6 +101,7 @@ bool handle_fault(std::uint64_t address, ucontext_t& state)
   std::uint64_t& free_entry = this_thread().stepped_addresses[this_thread().stepped_addresses[0] == 0 ? 0 : 1];
   const bool can_step       = free_entry == 0 && sigismember(&state.uc_sigmask, SIGTRAP) == 0;
   const page_fault fault{address, is_write(state), is_atomic_instruction(state), can_step};
+  const std::uint64_t changes_before = signal_receiver->protection_changes();
   std::optional<native_stack> stack;
   fault_outcome outcome = fault_outcome::not_ours;
   const auto decide     = [&] { outcome = signal_receiver->on_page_fault(fault, stack ? &*stack : nullptr); };
@@ -115,10 +116,11 @@ bool handle_fault(std::uint64_t address, ucontext_t& state)
     free_entry = address;
     set_stepping(state, true);
   }
-  // Another thread may have ended the watch since the fault, so a fault is the program's only if it repeats.
-  const bool is_ours            = outcome != fault_outcome::not_ours;
-  const bool repeats            = !is_ours && this_thread().retried_address == address;
-  this_thread().retried_address = is_ours || repeats ? 0 : address;
+  // Another thread may have ended the watch since the fault. So a fault is the program's only if it repeats, with no
+  // change of protection in between.
+  const std::array<std::uint64_t, 2> fault_now{address, signal_receiver->protection_changes()};
+  const bool repeats          = outcome == fault_outcome::not_ours && this_thread().retried_fault == fault_now;
+  this_thread().retried_fault = {outcome == fault_outcome::not_ours && !repeats ? address : 0, changes_before};
   return !repeats;
 }
 

@@ -30,6 +30,9 @@ public:
   virtual fault_outcome on_page_fault(const page_fault& fault, const native_stack* stack) = 0;
   virtual void end_step(std::uint64_t address)                                            = 0;
 
+  // It rises whenever a page's protection changes.
+  [[nodiscard]] virtual std::uint64_t protection_changes() const = 0;
+
 protected:
   ~fault_handler() = default;
 };

@@ -65,8 +65,11 @@ fault_outcome host_accesses::on_page_fault(const page_fault& fault, const native
     {
       return fault_outcome::needs_stack;
     }
-    report(touched, fault.is_write, *stack);
-    return fault_outcome::resolved;
+    if (fault.is_write || watch_.is_one_download(scanners_.meant_by(stack->frames[stack->first], fault.address)))
+    {
+      report(touched, fault.is_write, *stack);
+      return fault_outcome::resolved;
+    }
   }
   constexpr std::uint64_t widest_access = 64;
   touch_flags({fault.address, std::min(fault.address + widest_access, pages_around(touched).end)},
@@ -97,6 +100,8 @@ void host_accesses::begin_io(byte_range buffer, bool is_write, const void* calle
     touch_flags(buffer, true);
   }
   const auto lock = session_.lock();
+  // It may block for long, and no access to these pages is seen meanwhile.
+  session_.count_unchecked(reason::shared_pages, is_write && pages_.forbids(pages_around(buffer), false) ? 1 : 0);
   pages_.add(pages_around(buffer), page_request::open);
 }
 

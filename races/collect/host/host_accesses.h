@@ -3,6 +3,7 @@
 #pragma once
 
 #include "host_knowledge.h"
+#include "string_functions.h"
 
 namespace races
 {
@@ -31,6 +32,11 @@ public:
   fault_outcome on_page_fault(const page_fault& fault, const native_stack* stack) override;
   void end_step(std::uint64_t address) override;
 
+  [[nodiscard]] std::uint64_t protection_changes() const override
+  {
+    return pages_.changes();
+  }
+
   // The buffer's pages are open between these two, also if a copy begins meanwhile.
   void begin_io(byte_range buffer, bool is_write, const void* caller);
   void end_io(byte_range buffer);
@@ -51,6 +57,7 @@ private:
   host_watch& watch_;
   flag_watch& flags_;
   host_knowledge& host_;
+  string_functions scanners_;
   std::set<id> reported_sites_;
   std::multimap<const thread_state*, byte_range> open_for_driver_;
 };

@@ -57,8 +57,8 @@ byte_range host_watch::pages_for_download(byte_range target) const
 {
   const std::optional<live_allocation> memory = memory_.pinned_allocation(target.begin);
   const byte_range around                     = pages_around(target);
-  if (!can_share_pages_ || !memory || pages_with_locks_.count(around.begin) != 0
-      || pages_with_locks_.count(around.end - page_size()) != 0)
+  if (!can_share_pages_ || !memory || abandoned_pages_.count(around.begin) != 0
+      || abandoned_pages_.count(around.end - page_size()) != 0)
   {
     return pages_of_its_own(target);
   }
@@ -194,7 +194,7 @@ void host_watch::watch_download(id stream, byte_range target)
     return session_.count_unchecked(reason::host_transfers);
   }
   watch fresh{session_.model.latest(), true, target, pages_for_download(target)};
-  if (fresh.pages.within(target).size() < target.size())
+  if (fresh.pages.within(target).size() < target.size() || pages_.is_open(fresh.pages))
   {
     session_.count_unchecked(reason::shared_pages);
   }
@@ -269,6 +269,7 @@ void host_watch::end_watches_in(byte_range range)
 {
   const auto lock = session_.lock();
   end(overlapping(range));
+  abandoned_pages_.erase(abandoned_pages_.lower_bound(range.begin), abandoned_pages_.lower_bound(range.end));
 }
 
 void host_watch::reuse(byte_range range, id event)
@@ -332,6 +333,15 @@ footprint host_watch::end_violated_watches(byte_range range, bool is_write)
   return early;
 }
 
+bool host_watch::is_one_download(byte_range range) const
+{
+  const auto lock           = session_.lock();
+  const watch_numbers found = violated_by(range, false);
+  return std::any_of(found.begin(), found.end(), [&](id number) {
+    return watches_.at(number).range.within(range).size() == range.size();
+  });
+}
+
 // A lock's word may next go to the kernel as a futex, which fails on a protected page.
 void host_watch::count_neighbour(const page_fault& fault)
 {
@@ -339,7 +349,7 @@ void host_watch::count_neighbour(const page_fault& fault)
   const byte_range page = pages_around({fault.address, fault.address + 1});
   if (fault.is_atomic)
   {
-    pages_with_locks_.insert(page.begin);
+    abandoned_pages_.insert(page.begin);
   }
   for (const id number : overlapping(page))
   {
@@ -347,6 +357,10 @@ void host_watch::count_neighbour(const page_fault& fault)
     if (!each.pages.overlaps(page) || (!fault.is_atomic && fault.can_step && --each.steps_left >= 0))
     {
       continue;
+    }
+    if (each.steps_left < 0)
+    {
+      abandoned_pages_.insert(page.begin);
     }
     session_.count_unchecked(each.steps_left < 0 ? reason::busy_pages : reason::shared_pages);
     const byte_range rest =

@@ -18,7 +18,7 @@ namespace races
 class host_watch
 {
 public:
-  static constexpr std::size_t most_watches = 1U << 16U;
+  static constexpr std::size_t most_watches = 1U << 20U;
 
   host_watch(
     session& state, const settings& options, const memory_map& memory, call_sites& sites, page_protection& pages)
@@ -64,6 +64,8 @@ public:
   // The host accesses the range. The second returns the bytes for which that is too early, and ends their watches.
   [[nodiscard]] bool is_too_early(byte_range range, bool is_write);
   footprint end_violated_watches(byte_range range, bool is_write);
+
+  [[nodiscard]] bool is_one_download(byte_range range) const;
 
   // The host accesses other data on a download's page. If that goes on for too long, the page is given up.
   void count_neighbour(const page_fault& fault);
@@ -113,7 +115,7 @@ private:
   std::unordered_map<id, watch> watches_;
   max_tree<interval_key, id> by_address_;
   std::set<std::tuple<std::size_t, std::uint64_t, id>> by_place_;
-  std::set<std::uint64_t> pages_with_locks_;
+  std::set<std::uint64_t> abandoned_pages_; // Shared ones that have a lock, or whose other data is busy.
 
   range_map<position> gpu_writes_;
   std::size_t writes_after_sweep_ = 0;

@@ -70,6 +70,12 @@ bool is_writable(std::uint64_t page)
       || errno != EFAULT;
 }
 
+int page_protection::protection_at(std::uint64_t address) const
+{
+  const request_counts* const counts = requests_.find(address);
+  return counts != nullptr ? protection_for(*counts) : unprotected;
+}
+
 bool page_protection::change(byte_range pages, page_request request, int by)
 {
   if (pages.empty())
@@ -93,7 +99,15 @@ bool page_protection::change(byte_range pages, page_request request, int by)
     }
     const int before = protection_for(counts);
     counts[static_cast<std::size_t>(request)] += by;
-    succeeded = (protection_for(counts) == before || set_protection(part, protection_for(counts))) && succeeded;
+    if (const int after = protection_for(counts); after != before)
+    {
+      succeeded = set_protection(part, after) && succeeded;
+      ++changes_;
+      for (const int beside : {protection_at(part.begin - 1), protection_at(part.end)})
+      {
+        boundaries_ += int{beside != after} - int{beside != before};
+      }
+    }
     if (counts == request_counts{})
     {
       requests_.erase(part);
@@ -108,7 +122,9 @@ bool page_protection::change(byte_range pages, page_request request, int by)
 
 bool page_protection::add(byte_range pages, page_request request)
 {
-  const bool succeeded = change(pages, request, 1) || request == page_request::open;
+  // Linux allows 65,530 mappings by default, and the program must keep enough of them.
+  constexpr std::int64_t most_boundaries = 32768;
+  const bool succeeded = (change(pages, request, 1) && boundaries_ <= most_boundaries) || request == page_request::open;
   if (!succeeded)
   {
     remove(pages, request);
@@ -131,6 +147,15 @@ bool page_protection::forbids(byte_range range, bool is_write) const
   return found;
 }
 
+bool page_protection::is_open(byte_range range) const
+{
+  bool found = false;
+  requests_.for_each(range, [&](byte_range, const request_counts& counts) {
+    found = found || counts[static_cast<std::size_t>(page_request::open)] != 0;
+  });
+  return found;
+}
+
 bool page_protection::read(byte_range range, void* bytes)
 {
   const byte_range pages = forbids(range, false) ? pages_around(range) : byte_range{};
@@ -148,7 +173,9 @@ void page_protection::remove_all()
       set_protection(part, unprotected);
     }
   });
-  requests_ = {};
+  requests_   = {};
+  boundaries_ = 0;
+  ++changes_;
 }
 
 } // namespace races

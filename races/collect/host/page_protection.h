@@ -4,6 +4,8 @@
 
 #include "../../model/range_map.h"
 
+#include <atomic>
+
 namespace races
 {
 
@@ -33,6 +35,14 @@ public:
   // Whether such an access would fault if no page were open.
   [[nodiscard]] bool forbids(byte_range range, bool is_write) const;
 
+  [[nodiscard]] bool is_open(byte_range range) const;
+
+  // How often a page's protection has changed. It needs no lock.
+  [[nodiscard]] std::uint64_t changes() const
+  {
+    return changes_;
+  }
+
   [[nodiscard]] bool is_in_use() const
   {
     return requests_.size() != 0;
@@ -47,9 +57,12 @@ public:
 private:
   using request_counts = std::array<int, 3>;
 
+  [[nodiscard]] int protection_at(std::uint64_t address) const;
   bool change(byte_range pages, page_request request, int by);
 
   range_map<request_counts> requests_;
+  std::atomic<std::uint64_t> changes_{0};
+  std::int64_t boundaries_ = 0; // Between pages that differ in their protection. Each costs the process a mapping.
 };
 
 } // namespace races

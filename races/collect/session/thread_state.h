@@ -55,7 +55,7 @@ struct thread_state
   std::array<std::array<char, 128>, deepest_range> range_names;
   int range_depth;
 
-  std::uint64_t retried_address;
+  std::array<std::uint64_t, 2> retried_fault; // Its address, and how often protection had changed by then.
   std::array<std::uint64_t, 2> stepped_addresses;
   const std::function<void()>* large_stack_action;
 };

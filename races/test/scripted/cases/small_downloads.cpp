@@ -2,8 +2,10 @@
 
 #include "support.h"
 
+#include <atomic>
 #include <csignal>
 #include <cstdio>
+#include <cstring>
 #include <mutex>
 #include <sys/mman.h>
 #include <sys/uio.h>
@@ -92,6 +94,101 @@ extern "C" void neighbour_is_a_lock(const setup& gpu)
   usleep(50'000);
   held.unlock();
   waiter.join();
+}
+
+// The page is protected and opened again and again, also between the other thread's fault and its handler.
+extern "C" void neighbour_of_many_downloads(const setup& gpu)
+{
+  std::atomic<bool> is_over{false};
+  std::thread monitor{[&] {
+    while (!is_over)
+    {
+      expect(*static_cast<volatile char*>(gpu.pinned) == 0);
+    }
+  }};
+  for (int step = 0; step < 2000; ++step)
+  {
+    download_word(gpu);
+    check(cuStreamSynchronize(gpu.first));
+  }
+  is_over = true;
+  monitor.join();
+}
+
+extern "C" void neighbour_in_timer(const setup& gpu)
+{
+  static std::atomic<bool> has_run{false};
+  sigevent notice{};
+  notice.sigev_notify          = SIGEV_THREAD;
+  notice.sigev_value.sival_ptr = gpu.pinned;
+  notice.sigev_notify_function = [](sigval page) { has_run = *static_cast<volatile char*>(page.sival_ptr) == 0; };
+  timer_t timer{};
+  const itimerspec soon{{}, {0, 1}};
+  download_word(gpu);
+  expect(timer_create(CLOCK_MONOTONIC, &notice, &timer) == 0 && timer_settime(timer, 0, &soon, nullptr) == 0);
+  while (!has_run)
+  {
+  }
+}
+
+extern "C" void neighbour_is_a_string(const setup& gpu)
+{
+  for (std::size_t length = 250; length < 330; ++length)
+  {
+    std::memset(gpu.pinned, 'x', length);
+    check(cuMemcpyDtoHAsync(gpu.pinned + length + 1, gpu.data, 128, gpu.first));
+    expect(std::strlen(gpu.pinned) == length);
+    check(cuStreamSynchronize(gpu.first));
+  }
+}
+
+extern "C" void many_rows(const setup& gpu)
+{
+  CUDA_MEMCPY2D copy{0,
+                     0,
+                     CU_MEMORYTYPE_DEVICE,
+                     nullptr,
+                     gpu.data,
+                     nullptr,
+                     4,
+                     0,
+                     0,
+                     CU_MEMORYTYPE_HOST,
+                     gpu.pinned,
+                     0,
+                     nullptr,
+                     8,
+                     4,
+                     70'000};
+  check(cuMemcpy2DAsync(&copy, gpu.first)); // race: many_rows
+  gpu.synchronize_if_mended();
+  expect(static_cast<volatile char*>(gpu.pinned)[8 * (copy.Height - 1)] == 0); // race: many_rows
+}
+
+// Watching every row would use up the process's mappings.
+extern "C" void rows_on_separate_pages(const setup& gpu)
+{
+  constexpr std::size_t rows = 34'000;
+  void* target               = nullptr;
+  check(cuMemHostAlloc(&target, rows * 8192, 0));
+  CUDA_MEMCPY2D copy{0,
+                     0,
+                     CU_MEMORYTYPE_DEVICE,
+                     nullptr,
+                     gpu.data,
+                     nullptr,
+                     4,
+                     0,
+                     0,
+                     CU_MEMORYTYPE_HOST,
+                     target,
+                     0,
+                     nullptr,
+                     8192,
+                     4,
+                     rows};
+  check(cuMemcpy2DAsync(&copy, gpu.first));
+  std::thread{[] {}}.join();
 }
 
 extern "C" void busy_neighbour(const setup& gpu)
