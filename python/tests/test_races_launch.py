@@ -74,7 +74,16 @@ def test_the_environment_gains_only_the_checkers_variables():
     assert Path(added["CUDA_INJECTION64_PATH"]).name == "libcuda_events_races.so"
     assert added.pop("CUDA_INJECTION64_PATH") == added.pop("NVTX_INJECTION64_PATH")
     assert added.pop("LD_PRELOAD").split(":")[0] == str(environment.PRELOAD)
+    assert added.pop("ASAN_OPTIONS").endswith("verify_asan_link_order=0")
     assert added == {"CUDA_EVENTS_RACES_HOST_READS": "all"}
+
+
+@pytest.mark.parametrize("prefix", [[], ["env", "ASAN_OPTIONS=protect_shadow_gap=0"]])
+def test_a_program_with_address_sanitizer_runs(tmp_path, prefix):
+    build = ["c++", "-fsanitize=address", "-xc++", "-", "-o", tmp_path / "program"]
+    if subprocess.run(build, input="int main() { return 3; }", text=True, check=False).returncode != 0:
+        pytest.skip("the compiler has no AddressSanitizer")
+    assert races("--", *prefix, tmp_path / "program").returncode == 3
 
 
 def test_options_reach_the_collector(tmp_path):

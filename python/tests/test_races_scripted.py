@@ -75,6 +75,7 @@ RACES = {
     "word_never_polled": "read after write",
     "flag_never_read": "read after write",
     "download_before_flag": "read after write",
+    "many_rows": "read after write",
     "download_behind_gate": "read after write",
     "memsets_between_kernels": "read after write",
     "peer_copy": "read after write",
@@ -90,6 +91,9 @@ CLEAN = [
     "neighbour_read_from_pipe",
     "handler_set_during_download",
     "neighbour_is_a_lock",
+    "neighbour_is_a_string",
+    "neighbour_in_timer",
+    "neighbour_of_many_downloads",
     "no_descriptors_for_a_while",
 ]
 
@@ -283,6 +287,20 @@ def test_registered_and_wide_strings_name_ranges(check):
 def test_a_page_that_is_given_up_makes_the_check_incomplete(check):
     done, report = check("busy_neighbour")
     assert (done.returncode, report["unchecked"]) == (FAILURE, {"busy_pages": 1})
+
+
+def test_watches_leave_the_program_enough_mappings(check):
+    done, report = check("rows_on_separate_pages")
+    assert (done.returncode, list(report["unchecked"])) == (FAILURE, ["watch_limit"])
+    assert "ended by signal" not in done.stderr
+
+
+def test_a_page_that_a_blocked_call_keeps_open_is_counted(check):
+    assert check("neighbour_read_from_pipe")[1]["unchecked"] == {"shared_pages": 1}
+
+
+def test_work_in_a_static_destructor_is_checked(check):
+    assert [check("work_in_destructor", *words)[0].returncode for words in ([], ["mended"])] == [RACE, 0]
 
 
 def test_the_host_is_kept_from_overflowing_the_table(check):

@@ -87,7 +87,7 @@ COMPLETE = {
     "a normal end": ([*WORK, END], "state(0, 0)"),
     "a standing limit": (counting("managed"), ""),
     "_exit with nothing in flight": (WORK, "state(0, 0); os._exit(0)"),
-    "stale totals": (UNFINISHED, "state(0, 0)"),
+    "stale totals": ([*WORK, totals(in_flight=1)], "state(0, 0)"),
     "a killed worker": ([], f"os.wait() if os.fork() else (emit(*{WORK!r}), state(0, 0), os.kill(os.getpid(), 9))"),
     "a process with no work": ([*WORK, END], f"os.wait() if os.fork() else emit({PROCESS!r}, {END!r})"),
 }

@@ -98,6 +98,7 @@ void checker::issue_work(operation& op)
     signals_.watch(op.object, fresh, std::move(op.accesses));
     return;
   }
+  counts_.kernels += op.work_type == work_kind::kernel && !op.accesses.empty() ? 1 : 0; // Otherwise it is unpatched.
   fresh->accesses = std::move(op.accesses);
   graph_.release(*fresh);
 }

@@ -18,8 +18,8 @@ from .summary import summarise
 
 _POLL_SECONDS = 0.02
 _PROTECTION_HINT = (
-    'If the program fails only under the checker, with "Bad address", it made a system call on a watched page by '
-    "another way than the C library's read, write, send, recv, fread and fwrite families. --host-reads=off lets it run."
+    'If the program fails only under the checker, as with SIGSEGV or "Bad address", it may have met a protected page. '
+    "--host-reads=pages protects fewer, and --host-reads=off none."
 )
 
 

@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <optional>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -57,6 +58,27 @@ extern "C" void kernel_spins_at_exit(const setup& gpu)
 {
   gpu.launch(gpu.first, writes(gpu.data).after_word_is_set(gpu.other));
   std::printf("leaving main\n");
+}
+
+// This object is older than the checker's exit handler, so its destructor runs after that.
+struct last_work
+{
+  ~last_work()
+  {
+    if (gpu)
+    {
+      gpu->launch(gpu->first, writes(gpu->data));
+      gpu->order_if_mended();
+      gpu->launch(gpu->second, reads(gpu->data));
+    }
+  }
+
+  std::optional<setup> gpu;
+} at_exit;
+
+extern "C" void work_in_destructor(const setup& gpu)
+{
+  at_exit.gpu = gpu;
 }
 
 extern "C" void killed_with_work_in_flight(const setup& gpu)

@@ -40,8 +40,6 @@ namespace at
 
 struct DataPtr
 {
-  ~DataPtr();
-
   char* data;
   std::array<void*, 3> rest;
 };

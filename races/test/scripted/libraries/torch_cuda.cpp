@@ -37,8 +37,6 @@ struct CachingHostAllocator : HostAllocator
 
 } // namespace
 
-DataPtr::~DataPtr() = default;
-
 HostAllocator* getHostAllocator(c10::DeviceType)
 {
   static CachingHostAllocator allocator;
