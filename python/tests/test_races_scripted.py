@@ -303,6 +303,11 @@ def test_work_in_a_static_destructor_is_checked(check):
     assert [check("work_in_destructor", *words)[0].returncode for words in ([], ["mended"])] == [RACE, 0]
 
 
+def test_no_work_can_follow_the_checkers_exit_handler(check):
+    done, _ = check("work_after_the_checkers_end")
+    assert (done.returncode, done.stdout) == (0, "status 4\n")  # CUDA_ERROR_DEINITIALIZED
+
+
 def test_the_host_is_kept_from_overflowing_the_table(check):
     done, report = check("host_runs_ahead", options=["--gpu-memory", "16"])
     assert (done.returncode, report["checked"]["kernels"], report["unchecked"]) == (0, 201, {})

@@ -157,10 +157,6 @@ void dispatcher::leave_call(const Sanitizer_CallbackData& data)
     {
       tool_.session.guarded([&] { tool_.accesses.end_call(); });
     }
-    if (exiting_thread_ != nullptr && tool_.session.has_work_since_end())
-    {
-      end_checking();
-    }
   }
   thread.call_depth = std::max(thread.call_depth - 1, 0); // We may have attached in the middle of a call.
 }
@@ -170,10 +166,6 @@ void dispatcher::receive(Sanitizer_CallbackDomain domain, Sanitizer_CallbackId w
   if (this_thread().in_collector || is_forked_)
   {
     return;
-  }
-  if (const thread_state* const exiting = exiting_thread_; exiting != nullptr && exiting != &this_thread())
-  {
-    return ignore_launch(tool_, domain, what, data);
   }
   if (domain == SANITIZER_CB_DOMAIN_DRIVER_API)
   {
@@ -190,24 +182,17 @@ void dispatcher::receive(Sanitizer_CallbackDomain domain, Sanitizer_CallbackId w
 
 void dispatcher::end_checking()
 {
-  const bool is_first = exiting_thread_.exchange(&this_thread()) == nullptr;
   if (this_thread().in_collector) // A signal handler has called exit in the middle of our work.
   {
     tool_.session.stopped = true;
   }
-  tool_.session.guarded([&] {
+  tool_.session.guarded([this] {
     tool_.reader.drain();
     tool_.watch.end_watches_in({0, ~std::uint64_t{0}});
-    tool_.flags.forget({0, ~std::uint64_t{0}});
     const auto pause = tool_.reader.pause_reading();
     const auto lock  = tool_.session.lock();
     tool_.session.end();
-    // The reader must not go on to call a driver that is being shut down.
-    tool_.session.stopped = tool_.session.model.in_flight() != 0;
-    if (is_first && !tool_.session.stopped) // We will not see what the other threads wait for.
-    {
-      tool_.session.emit(operation_kind::host_wait, 0, *tool_.session.event_after_context());
-    }
+    tool_.pages.remove_all();
   });
 }
 

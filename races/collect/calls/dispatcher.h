@@ -15,8 +15,6 @@ public:
   // Throws std::runtime_error if the driver refuses.
   void subscribe();
 
-  // At exit. It is repeated after any work that a later exit handler or destructor issues. Other threads
-  // are no longer followed, since they can be cut off at any moment.
   void end_checking();
 
   void before_fork();
@@ -31,7 +29,6 @@ private:
   call_table table_;
   std::atomic<int> threads_{0};
   std::atomic<bool> is_forked_{false};
-  std::atomic<const thread_state*> exiting_thread_{nullptr};
 };
 
 } // namespace races

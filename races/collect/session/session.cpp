@@ -33,10 +33,6 @@ void session::emit(operation op)
   {
     file_.append(record_line(op));
   }
-  if (op.kind == operation_kind::work)
-  {
-    has_work_since_end_ = true;
-  }
   model.issue(std::move(op));
   file_.set_in_flight(model.in_flight());
   if (model.counts().unchecked.size() != reported_reasons_)
@@ -63,7 +59,7 @@ void session::check()
     const std::uint64_t in_flight = model.in_flight();
     is_left                       = model.check_ready(accesses_in_a_turn);
     if (results_.has_new_findings(model) || model.counts().unchecked.size() != reported_reasons_
-        || (model.in_flight() != in_flight && !std::exchange(has_reported_first_work_, true)))
+        || (model.in_flight() != in_flight && !std::exchange(has_reported_work_, true)))
     {
       write_results();
     }
@@ -163,7 +159,6 @@ void session::guarded(const std::function<void()>& action) noexcept
   {
     const auto held = lock();
     has_failed_     = true;
-    stopped         = true;
     if (!file_.exists())
     {
       dprintf(STDERR_FILENO, "cuda-events races: the checker failed: %s\n", error.what());
@@ -178,8 +173,8 @@ void session::guarded(const std::function<void()>& action) noexcept
 
 void session::end()
 {
-  const auto held     = lock();
-  has_work_since_end_ = false;
+  const auto held = lock();
+  stopped         = true;
   model.finish();
   write_results(true);
   file_.set_in_flight(model.in_flight());

@@ -102,14 +102,7 @@ public:
   void checkpoint();
   void periodic_checkpoint();
 
-  // Writes the results as final. Work may still come after that, unless checking is stopped.
   void end();
-
-  // Whether work has been issued since `end`.
-  [[nodiscard]] bool has_work_since_end() const
-  {
-    return has_work_since_end_;
-  }
 
   // The status for a process that would exit with 0. It is another only if the command cannot judge this process.
   [[nodiscard]] int exit_status() const;
@@ -117,7 +110,7 @@ public:
   checker model; // It needs the lock.
   std::recursive_mutex mutex;
 
-  // Set after a failure, at an exit with work in flight, and in the child of a fork. Nothing is checked then.
+  // Set after a failure, at exit and in the child of a fork. Nothing is checked then.
   std::atomic<bool> stopped{false};
   std::function<void()> after_failure;
 
@@ -127,9 +120,8 @@ private:
   const settings& options_;
   record_file file_;
   own_report own_report_;
-  std::atomic<bool> has_work_since_end_{false};
   bool has_failed_              = false;
-  bool has_reported_first_work_ = false;
+  bool has_reported_work_       = false;
   std::size_t reported_reasons_ = 0;
   result_records results_;
   std::unordered_map<std::string, id> names_;

@@ -4,7 +4,6 @@
 
 #include <csignal>
 #include <cstdio>
-#include <optional>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -60,25 +59,39 @@ extern "C" void kernel_spins_at_exit(const setup& gpu)
   std::printf("leaving main\n");
 }
 
-// This object is older than the checker's exit handler, so its destructor runs after that.
-struct last_work
+extern "C" void work_in_destructor(const setup& gpu)
 {
-  ~last_work()
+  static const struct last_work
   {
-    if (gpu)
+    ~last_work()
     {
-      gpu->launch(gpu->first, writes(gpu->data));
-      gpu->order_if_mended();
-      gpu->launch(gpu->second, reads(gpu->data));
+      gpu.launch(gpu.first, writes(gpu.data));
+      gpu.order_if_mended();
+      gpu.launch(gpu.second, reads(gpu.data));
+    }
+
+    setup gpu;
+  } at_exit{gpu};
+}
+
+// The checker stops at its own exit handler. That loses nothing, provided that the driver takes no work after it.
+struct late_memset
+{
+  ~late_memset()
+  {
+    if (address != 0)
+    {
+      std::printf("status %d\n", cuMemsetD8(address, 0, 1));
     }
   }
 
-  std::optional<setup> gpu;
-} at_exit;
+  CUdeviceptr address = 0;
+} older_than_the_driver;
 
-extern "C" void work_in_destructor(const setup& gpu)
+extern "C" void work_after_the_checkers_end(const setup& gpu)
 {
-  at_exit.gpu = gpu;
+  gpu.launch(gpu.first, writes(gpu.data));
+  older_than_the_driver.address = gpu.data;
 }
 
 extern "C" void killed_with_work_in_flight(const setup& gpu)

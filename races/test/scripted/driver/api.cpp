@@ -69,6 +69,10 @@ void list_enabled_callbacks()
 
 CUresult run_call(Sanitizer_CallbackId number, const char* name, void* parameters, void (*body)(const void*))
 {
+  if (is_shut_down)
+  {
+    return CUDA_ERROR_DEINITIALIZED;
+  }
   const std::lock_guard lock{global<std::mutex>()};
   CUresult result = CUDA_SUCCESS;
   Sanitizer_CallbackData data{SANITIZER_API_ENTER, name, parameters, &result, nullptr, current_context()};

@@ -9,6 +9,7 @@
 struct CUstreamCigCaptureParams; // The parameter structures are newer than cuda.h.
 #include <generated_cuda_meta.h>
 
+#include <atomic>
 #include <mutex>
 #include <string_view>
 
@@ -48,6 +49,9 @@ inline void require(bool condition, CUresult otherwise = CUDA_ERROR_INVALID_VALU
     throw CUresult{otherwise};
   }
 }
+
+// Set at exit, before the exit handlers and destructors that are older than cuInit run. Every call fails from then on.
+inline std::atomic<bool> is_shut_down{false};
 
 // Runs `body` between the two API callbacks. It sees what the first has changed in the parameters.
 CUresult run_call(Sanitizer_CallbackId number, const char* name, void* parameters, void (*body)(const void*));

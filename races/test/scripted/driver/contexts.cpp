@@ -75,6 +75,7 @@ SCRIPTED_FUNCTION(cuInit)
 {
   if (static bool started = false; !std::exchange(started, true))
   {
+    std::atexit([] { is_shut_down = true; });
     start_host_thread();
     global<std::mutex>().unlock();
     inject_tool();
