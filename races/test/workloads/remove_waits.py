@@ -23,6 +23,12 @@ from workloads import host_waits
 from workloads.removals import FOUND, HOST_ONLY, UNACCOUNTED, removals
 
 FAILED = "FAILED"
+UNTOUCHED = "guards memory that the host does not touch"
+
+# A live run cannot show that the host keeps away from some memory, so these are known from the libraries' source.
+UNTOUCHED_BECAUSE = {
+    "torch/_inductor/runtime/benchmarking.py": "the autotuner saves arguments there, and restores them on one stream",
+}
 
 
 def parse_arguments():
@@ -52,7 +58,7 @@ def replayed(logs, workers, analyse):
                 yield name, str(error)
 
 
-def judge_live(outcome, report):
+def judge_live(site, outcome, report):
     if host_waits.SKIPPED_MESSAGE not in outcome.output:
         return FAILED, "the wait was not skipped"
     try:
@@ -61,7 +67,12 @@ def judge_live(outcome, report):
         return FAILED, str(error)
     if findings:
         return FOUND, corpus_verdicts.describe(findings[0])
-    return UNACCOUNTED, "timed out" if outcome.status is None else f"no finding, and status {outcome.status}"
+    if outcome.status is None:
+        return UNACCOUNTED, "timed out"
+    for file, reason in UNTOUCHED_BECAUSE.items():
+        if f"/{file}:" in site.place:
+            return UNTOUCHED, reason
+    return UNACCOUNTED, f"no finding, and status {outcome.status}"
 
 
 def live(arguments):
@@ -80,7 +91,7 @@ def live(arguments):
             job = jobs[name, removal, label] = checker_job(label, commands[name], folder)
             job.environment[host_waits.VARIABLE] = removal.site.place
     for (name, removal, label), outcome in run_all(jobs, arguments.jobs, arguments.timeout):
-        verdict, detail = judge_live(outcome, report_file(label, folder))
+        verdict, detail = judge_live(removal.site, outcome, report_file(label, folder))
         yield name, removal._replace(verdict=verdict, detail=f"{detail} (live, as {label})")
 
 
