@@ -116,9 +116,9 @@ void shadow::insert(const access& touched, const work_ptr& by, bool keep_displac
     {
       set_aside(older, touched);
     }
-    // The new range replaces one that is the same.
+    // The new range replaces one that it covers and that has the same key.
     return older.touched.mask || older.touched.range.begin != touched.range.begin
-        || older.touched.range.end != touched.range.end;
+        || older.touched.range.end > touched.range.end;
   };
   cut(masks_, touched, displace);
   if (!touched.mask)
