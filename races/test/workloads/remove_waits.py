@@ -9,6 +9,7 @@ import linecache
 import os
 import re
 import sys
+import tempfile
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -90,6 +91,8 @@ def live(arguments):
             label = f"{name}.{len(jobs)}"
             job = jobs[name, removal, label] = checker_job(label, commands[name], folder)
             job.environment[host_waits.VARIABLE] = removal.site.place
+            # With the cache of an earlier run, Inductor would not tune, and so not reach the waits that it makes then.
+            job.environment["TORCHINDUCTOR_CACHE_DIR"] = tempfile.mkdtemp(prefix=f"{label}.", dir=folder)
     for (name, removal, label), outcome in run_all(jobs, arguments.jobs, arguments.timeout):
         verdict, detail = judge_live(removal.site, outcome, report_file(label, folder))
         yield name, removal._replace(verdict=verdict, detail=f"{detail} (live, as {label})")
