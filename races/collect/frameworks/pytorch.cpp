@@ -27,7 +27,7 @@ struct
   pytorch* blocks;
   session* state;
   void (*report_memory)(void*, std::int64_t, std::size_t, std::size_t, std::uint16_t);
-  data_pointer (*allocate_pinned)(void*, std::size_t);
+  data_pointer (*allocate_pinned_block)(void*, std::size_t);
 } hooked;
 
 void report_memory(void* block, std::int64_t change, std::size_t allocated, std::size_t reserved, std::uint16_t device)
@@ -40,7 +40,7 @@ void report_memory(void* block, std::int64_t change, std::size_t allocated, std:
   hooked.report_memory(block, change, allocated, reserved, device);
 }
 
-data_pointer allocate_pinned(void* allocator, std::size_t size)
+data_pointer allocate_pinned_block(void* allocator, std::size_t size)
 {
   struct scope
   {
@@ -51,7 +51,7 @@ data_pointer allocate_pinned(void* allocator, std::size_t size)
       this_thread().in_pinned_allocator = was_inside;
     }
   } const inside;
-  data_pointer block = hooked.allocate_pinned(allocator, size);
+  data_pointer block = hooked.allocate_pinned_block(allocator, size);
   hooked.state->guarded([&] { hooked.blocks->pinned_block_allocated({id_of(block.data), id_of(block.data) + size}); });
   return block;
 }
@@ -76,8 +76,8 @@ bool hook_pinned_allocator(void* library)
   {
     return false;
   }
-  hooked.allocate_pinned = reinterpret_cast<decltype(hooked.allocate_pinned)>((*allocator)[2]);
-  return replace_pointer(&(*allocator)[2], reinterpret_cast<void*>(allocate_pinned));
+  hooked.allocate_pinned_block = reinterpret_cast<decltype(hooked.allocate_pinned_block)>((*allocator)[2]);
+  return replace_pointer(&(*allocator)[2], reinterpret_cast<void*>(allocate_pinned_block));
 }
 
 // The library's other calls of the driver are made by the first function that is called in it.

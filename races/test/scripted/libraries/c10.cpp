@@ -1,3 +1,8 @@
 #include "libraries.h"
 
-void c10::reportMemoryUsageToProfiler(void*, std::int64_t, std::size_t, std::size_t, Device) {}
+namespace c10
+{
+
+void reportMemoryUsageToProfiler(void*, std::int64_t, std::size_t, std::size_t, Device) {}
+
+} // namespace c10
