@@ -46,6 +46,11 @@ struct byte_range
     return empty() ? 0 : end - begin;
   }
 
+  [[nodiscard]] bool contains(byte_range other) const
+  {
+    return within(other).size() == other.size();
+  }
+
   [[nodiscard]] byte_range within(byte_range other) const
   {
     return {begin > other.begin ? begin : other.begin, end < other.end ? end : other.end};
@@ -56,6 +61,24 @@ struct byte_range
     return !within(other).empty();
   }
 };
+
+constexpr byte_range everywhere{0, ~std::uint64_t{0}};
+
+// For filters with one place for each region of 2^shift bytes, modulo `places`. Calls `visit(place)` for the
+// range's regions until that returns true, and returns whether it did.
+template <class Visit>
+bool any_region(byte_range range, unsigned shift, std::size_t places, Visit visit)
+{
+  const std::uint64_t first = range.begin >> shift;
+  for (std::uint64_t at = first; !range.empty() && at <= (range.end - 1) >> shift && at < first + places; ++at)
+  {
+    if (visit(at % places))
+    {
+      return true;
+    }
+  }
+  return false;
+}
 
 // Scattered bytes are kept as a bit for each byte of an aligned block.
 constexpr std::uint64_t block_size = 4096;

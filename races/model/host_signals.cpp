@@ -105,7 +105,7 @@ void host_signals::add_host_read(byte_range range)
   for (auto& [number, kernel] : running_)
   {
     const auto overlaps = [&](const access& each) { return each.range.overlaps(range); };
-    const auto contains = [&](const host_read& each) { return range.within(each.range).size() == range.size(); };
+    const auto contains = [&](const host_read& each) { return each.range.contains(range); };
     if (std::any_of(kernel.watched.begin(), kernel.watched.end(), overlaps)
         && std::none_of(kernel.reads.begin(), kernel.reads.end(), contains))
     {

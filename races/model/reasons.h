@@ -11,8 +11,7 @@
 #define RACES_REASONS(X) \
   X(shared_pages, standing, "download", "", \
     "Host accesses were not watched where {} shared a page with a lock, a system call or memory that is not " \
-    "pinned, or " \
-    "because of --host-reads=pages or a changed LD_PRELOAD.") \
+    "pinned, or because of --host-reads=pages or a changed LD_PRELOAD.") \
   X(busy_pages, lost, "download", "", \
     "The host used the other data on the page of {} 20,000 times, so that page was no longer watched. " \
     "--host-reads=pages leaves such pages out.") \

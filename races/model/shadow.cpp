@@ -5,21 +5,7 @@ namespace races
 namespace
 {
 
-// Calls `visit(bit)` for the range's regions until that returns true, and returns whether it did.
-template <std::size_t Bits, class Visit>
-bool any_region(byte_range range, const std::bitset<Bits>&, Visit visit)
-{
-  constexpr unsigned shift  = 20;
-  const std::uint64_t first = range.begin >> shift;
-  for (std::uint64_t region = first; region <= (range.end - 1) >> shift && region < first + Bits; ++region)
-  {
-    if (visit(region % Bits))
-    {
-      return true;
-    }
-  }
-  return false;
-}
+constexpr unsigned region_shift = 20;
 
 auto visit_common(const access& touched, std::uint64_t after, const shadow::visitor& visit)
 {
@@ -45,7 +31,7 @@ void shadow::add(tree& entries, stored fresh)
 
 bool shadow::may_have(byte_range range) const
 {
-  return any_region(range, regions_, [&](std::size_t bit) { return regions_[bit]; });
+  return any_region(range, region_shift, regions_.size(), [&](std::size_t bit) { return regions_[bit]; });
 }
 
 // Visits the entries whose ranges overlap this one. The tick applies to all trees but that of displaced accesses.
@@ -107,7 +93,7 @@ void shadow::set_aside(const stored& older, const access& newer)
 void shadow::insert(const access& touched, const work_ptr& by, bool keep_displaced)
 {
   latest_ = by->place.tick;
-  any_region(touched.range, regions_, [&](std::size_t bit) {
+  any_region(touched.range, region_shift, regions_.size(), [&](std::size_t bit) {
     regions_.set(bit);
     return false;
   });

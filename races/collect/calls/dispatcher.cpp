@@ -188,7 +188,7 @@ void dispatcher::end_checking()
   }
   tool_.session.guarded([this] {
     tool_.reader.drain();
-    tool_.watch.end_watches_in({0, ~std::uint64_t{0}});
+    tool_.watch.end_watches_in(everywhere);
     const auto pause = tool_.reader.pause_reading();
     const auto lock  = tool_.session.lock();
     tool_.session.end();

@@ -231,7 +231,6 @@ void context_destroyed(collector& tool, CUcontext context)
 {
   tool.reader.forget(context);
   tool.host.forget_words_of(context);
-  constexpr byte_range everywhere{0, ~std::uint64_t{0}};
   tool.watch.drop_watches_in(everywhere); // Its pinned memory goes with it.
   tool.flags.forget(everywhere);
   tool.session.emit(operation_kind::host_wait, 0, *tool.session.event_after_context(id_of(context)));

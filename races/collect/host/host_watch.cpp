@@ -15,19 +15,32 @@ page_request request_for(bool is_download)
 
 } // namespace
 
-host_watch::watch_numbers host_watch::overlapping(byte_range range) const
+template <class Predicate>
+host_watch::watch_numbers host_watch::overlapping(byte_range range, Predicate matches) const
 {
   watch_numbers found;
-  by_address_.for_each({0, 0}, {range.end, 0}, range.begin, [&](const auto& each) { found.push_back(each.value); });
+  by_address_.for_each({0, 0}, {range.end, 0}, range.begin, [&](const auto& each) {
+    if (matches(watches_.at(each.value)))
+    {
+      found.push_back(each.value);
+    }
+  });
   return found;
+}
+
+host_watch::watch_numbers host_watch::overlapping(byte_range range) const
+{
+  return overlapping(range, [](const watch&) { return true; });
+}
+
+host_watch::watch_numbers host_watch::uploads_in(byte_range range) const
+{
+  return overlapping(range, [](const watch& each) { return !each.is_download; });
 }
 
 host_watch::watch_numbers host_watch::violated_by(byte_range range, bool is_write) const
 {
-  watch_numbers found = overlapping(range);
-  const auto allows   = [&](id number) { return !is_write && !watches_.at(number).is_download; };
-  found.erase(std::remove_if(found.begin(), found.end(), allows), found.end());
-  return found;
+  return overlapping(range, [&](const watch& each) { return is_write || each.is_download; });
 }
 
 host_watch::watch_numbers host_watch::completed_by(id event) const
@@ -174,12 +187,8 @@ void host_watch::watch_upload(id stream, byte_range source)
       return session_.count_unchecked(reason::host_transfers);
     }
   }
-  watch_numbers replaced = overlapping(source);
-  const auto stays       = [&](id number) {
-    const watch& older = watches_.at(number);
-    return older.place.chain != place.chain || older.range.within(source).size() != older.range.size();
-  };
-  replaced.erase(std::remove_if(replaced.begin(), replaced.end(), stays), replaced.end());
+  const watch_numbers replaced = overlapping(
+    source, [&](const watch& older) { return older.place.chain == place.chain && source.contains(older.range); });
   start(std::move(fresh));
   end(replaced);
 }
@@ -194,32 +203,26 @@ void host_watch::watch_download(id stream, byte_range target)
     return session_.count_unchecked(reason::host_transfers);
   }
   watch fresh{session_.model.latest(), true, target, pages_for_download(target)};
-  if (fresh.pages.within(target).size() < target.size() || pages_.is_open(fresh.pages))
+  if (!fresh.pages.contains(target) || pages_.is_open(fresh.pages))
   {
     session_.count_unchecked(reason::shared_pages);
   }
-  const watch_numbers older = overlapping(target);
+  const watch_numbers replaced = overlapping(target, [&](const watch& older) { return target.contains(older.range); });
   if (!fresh.pages.empty())
   {
     fresh.gated = is_gated ? session_.event_after_stream(stream) : nullptr;
     start(std::move(fresh));
   }
-  for (const id number : older)
+  for (const id number : replaced)
   {
-    if (const byte_range range = watches_.at(number).range; range.within(target).size() == range.size())
-    {
-      remove(number);
-    }
+    remove(number);
   }
 }
 
 void host_watch::add_gpu_write(byte_range range)
 {
-  const auto lock       = session_.lock();
-  watch_numbers uploads = overlapping(range);
-  const auto downloads  = [&](id number) { return watches_.at(number).is_download; };
-  uploads.erase(std::remove_if(uploads.begin(), uploads.end(), downloads), uploads.end());
-  drop(uploads);
+  const auto lock = session_.lock();
+  drop(uploads_in(range));
   gpu_writes_.assign(range, session_.model.latest());
   if (gpu_writes_.size() > 2 * writes_after_sweep_)
   {
@@ -239,12 +242,9 @@ void host_watch::add_kernel_footprint(const footprint& accesses)
       continue;
     }
     is_direct = true;
-    for (const id number : writes(touched.kind) ? overlapping(touched.range) : watch_numbers{})
+    if (writes(touched.kind))
     {
-      if (!watches_.at(number).is_download)
-      {
-        drop({number});
-      }
+      drop(uploads_in(touched.range));
     }
   }
   session_.count_unchecked(reason::zero_copy, is_direct ? 1 : 0);
@@ -279,10 +279,7 @@ void host_watch::reuse(byte_range range, id event)
   {
     return;
   }
-  watch_numbers over = overlapping(range);
-  const auto goes_on = [&](id number) { return !session_.completes(event, watches_.at(number).place); };
-  over.erase(std::remove_if(over.begin(), over.end(), goes_on), over.end());
-  end(over);
+  end(overlapping(range, [&](const watch& each) { return session_.completes(event, each.place); }));
   std::vector<byte_range> written;
   gpu_writes_.for_each(range, [&](byte_range part, position writer) {
     if (session_.completes(event, writer))
@@ -335,11 +332,8 @@ footprint host_watch::end_violated_watches(byte_range range, bool is_write)
 
 bool host_watch::is_one_download(byte_range range) const
 {
-  const auto lock           = session_.lock();
-  const watch_numbers found = violated_by(range, false);
-  return std::any_of(found.begin(), found.end(), [&](id number) {
-    return watches_.at(number).range.within(range).size() == range.size();
-  });
+  const auto lock = session_.lock();
+  return !overlapping(range, [&](const watch& each) { return each.is_download && each.range.contains(range); }).empty();
 }
 
 // A lock's word may next go to the kernel as a futex, which fails on a protected page.

@@ -93,7 +93,10 @@ private:
 
   using watch_numbers = std::vector<id>;
 
+  template <class Predicate>
+  [[nodiscard]] watch_numbers overlapping(byte_range range, Predicate matches) const;
   [[nodiscard]] watch_numbers overlapping(byte_range range) const;
+  [[nodiscard]] watch_numbers uploads_in(byte_range range) const;
   [[nodiscard]] watch_numbers violated_by(byte_range range, bool is_write) const;
   [[nodiscard]] watch_numbers completed_by(id event) const;
   [[nodiscard]] byte_range pages_of_its_own(byte_range range) const;

@@ -167,7 +167,7 @@ bool page_protection::read(byte_range range, void* bytes)
 
 void page_protection::remove_all()
 {
-  requests_.for_each({0, ~std::uint64_t{0}}, [](byte_range part, const request_counts& counts) {
+  requests_.for_each(everywhere, [](byte_range part, const request_counts& counts) {
     if (protection_for(counts) != unprotected)
     {
       set_protection(part, unprotected);

@@ -10,20 +10,7 @@ bool is_programs_pinned(const live_allocation& memory)
   return memory.kind == memory_kind::pinned && memory.owner != memory_owner::nccl;
 }
 
-template <class Regions, class Predicate>
-bool any_region_of(Regions& regions, byte_range range, Predicate predicate)
-{
-  constexpr unsigned shift  = 21;
-  const std::uint64_t first = range.begin >> shift;
-  for (std::uint64_t at = first; !range.empty() && at <= (range.end - 1) >> shift && at < first + regions.size(); ++at)
-  {
-    if (predicate(regions[at % regions.size()]))
-    {
-      return true;
-    }
-  }
-  return false;
-}
+constexpr unsigned region_shift = 21;
 
 } // namespace
 
@@ -41,7 +28,10 @@ void memory_map::add(id stream, const live_allocation& made, id site)
   }
   if (is_programs_pinned(made))
   {
-    any_region_of(pinned_regions_, made.range, [](std::atomic<bool>& region) { return !(region = true); });
+    any_region(made.range, region_shift, pinned_regions_.size(), [&](std::size_t at) {
+      pinned_regions_[at] = true;
+      return false;
+    });
   }
 }
 
@@ -101,7 +91,8 @@ bool memory_map::overlaps_pinned(byte_range range) const
 
 bool memory_map::may_be_pinned(byte_range range) const
 {
-  return any_region_of(pinned_regions_, range, [](const std::atomic<bool>& region) { return region.load(); });
+  return any_region(
+    range, region_shift, pinned_regions_.size(), [&](std::size_t at) { return pinned_regions_[at].load(); });
 }
 
 } // namespace races
