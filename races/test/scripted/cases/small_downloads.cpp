@@ -142,24 +142,34 @@ extern "C" void neighbour_is_a_string(const setup& gpu)
   }
 }
 
+namespace
+{
+
+CUDA_MEMCPY2D download_of_words(const setup& gpu, void* target, std::size_t pitch, std::size_t rows)
+{
+  return {0,
+          0,
+          CU_MEMORYTYPE_DEVICE,
+          nullptr,
+          gpu.data,
+          nullptr,
+          4,
+          0,
+          0,
+          CU_MEMORYTYPE_HOST,
+          target,
+          0,
+          nullptr,
+          pitch,
+          4,
+          rows};
+}
+
+} // namespace
+
 extern "C" void many_rows(const setup& gpu)
 {
-  CUDA_MEMCPY2D copy{0,
-                     0,
-                     CU_MEMORYTYPE_DEVICE,
-                     nullptr,
-                     gpu.data,
-                     nullptr,
-                     4,
-                     0,
-                     0,
-                     CU_MEMORYTYPE_HOST,
-                     gpu.pinned,
-                     0,
-                     nullptr,
-                     8,
-                     4,
-                     70'000};
+  const CUDA_MEMCPY2D copy = download_of_words(gpu, gpu.pinned, 8, 70'000);
   check(cuMemcpy2DAsync(&copy, gpu.first)); // race: many_rows
   gpu.synchronize_if_mended();
   expect(static_cast<volatile char*>(gpu.pinned)[8 * (copy.Height - 1)] == 0); // race: many_rows
@@ -171,22 +181,7 @@ extern "C" void rows_on_separate_pages(const setup& gpu)
   constexpr std::size_t rows = 34'000;
   void* target               = nullptr;
   check(cuMemHostAlloc(&target, rows * 8192, 0));
-  CUDA_MEMCPY2D copy{0,
-                     0,
-                     CU_MEMORYTYPE_DEVICE,
-                     nullptr,
-                     gpu.data,
-                     nullptr,
-                     4,
-                     0,
-                     0,
-                     CU_MEMORYTYPE_HOST,
-                     target,
-                     0,
-                     nullptr,
-                     8192,
-                     4,
-                     rows};
+  const CUDA_MEMCPY2D copy = download_of_words(gpu, target, 8192, rows);
   check(cuMemcpy2DAsync(&copy, gpu.first));
   std::thread{[] {}}.join();
 }
