@@ -26,7 +26,7 @@ from workloads.removals import FOUND, HOST_ONLY, UNACCOUNTED, removals
 FAILED = "FAILED"
 UNTOUCHED = "guards memory that the host does not touch"
 
-# A live run cannot show that the host keeps away from some memory, so these are known from the libraries' source.
+# A live run cannot show that the host keeps away from some memory, so these are judged from the copies' call stacks.
 UNTOUCHED_BECAUSE = {
     "torch/_inductor/runtime/benchmarking.py": "the autotuner saves arguments there, and restores them on one stream",
 }
