@@ -1,5 +1,6 @@
-// Sixty named cases, from about 1 us to 1 ms, whose recorded runs show the error rates of `cuda-events compare`.
-// With -DSLOWER, the two cases named "changed" do about 5% more work.
+// 62 named cases, from about 1 us to 1 ms, whose recorded runs show the error rates of `cuda-events compare`.
+// With -DSLOWER, the two cases named "changed" do about 5% more work, and the two named "launch_bound" take twice as
+// long on the host.
 
 #include <cuda/stream>
 
@@ -16,9 +17,11 @@ namespace
 #ifdef SLOWER
 constexpr unsigned degree_of_20_us = 9120;
 constexpr unsigned degree_of_2_us  = 464;
+constexpr int host_factor          = 2;
 #else
 constexpr unsigned degree_of_20_us = 8640;
 constexpr unsigned degree_of_2_us  = 416;
+constexpr int host_factor          = 1;
 #endif
 
 constexpr unsigned block = 256;
@@ -89,6 +92,8 @@ public:
     polynomials<64, 1024, 2048>(mode::graph);
     measure("changed", 20, mode::warm, 0, polynomial_of<degree_of_20_us>());
     measure("changed", 2, mode::graph, 0, polynomial_of<degree_of_2_us>());
+    launch_bound(1);
+    launch_bound(10);
   }
 
 private:
@@ -112,6 +117,22 @@ private:
       measure(
         "axpy", n, how, 3 * sizeof(float) * n, [&](cudaStream_t on) { axpy<<<n / block, block, 0, on>>>(in_, out_); });
     }
+  }
+
+  void launch_bound(unsigned launches)
+  {
+    measure("launch_bound", launches, mode::warm, 0, [&](cudaStream_t on) {
+      using clock      = std::chrono::steady_clock;
+      const auto start = clock::now();
+      for (unsigned launch = 0; launch < launches; ++launch)
+      {
+        axpy<<<4, block, 0, on>>>(in_, out_);
+      }
+      const auto end = start + (host_factor * (clock::now() - start));
+      while (clock::now() < end)
+      {
+      }
+    });
   }
 
   void transposes(mode how, std::initializer_list<unsigned> exponents)

@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 
 # Each is a process of its own, since a profiler or a peer leaves the GPU's timing changed.
-SECTIONS = ("beside_cxx", "errors", "autotuning", "overheads")
+SECTIONS = ("beside_cxx", "errors", "loops", "autotuning", "power_limit", "overheads")
 
 
 def main() -> int:

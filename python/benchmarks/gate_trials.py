@@ -1,4 +1,4 @@
-"""Draws trials from recorded runs of bench_gate_sweep, and counts how often each gate errs. It needs no GPU."""
+"""Draws trials from recorded runs of a gate sweep, and counts how often each gate errs. It needs no GPU."""
 
 import argparse
 import importlib
@@ -12,13 +12,15 @@ from types import ModuleType
 
 from cuda_events._timing import google_benchmark, result_file
 from cuda_events._timing.cases import Case, Measurement, Results
+from cuda_events._timing.changes import Verdict
 from cuda_events._timing.compare import looks
 from cuda_events._timing.summaries import summarise
-from cuda_events._timing.verdicts import Outcome, Verdict, judge
+from cuda_events._timing.verdicts import Outcome, judge
 
 RUNS = 5
 THRESHOLD = 0.02
 LONG_NS = 20_000
+FAILING = Verdict.SLOWER, Verdict.SLOWER_IN_A_LOOP, Verdict.NEWLY_DISQUALIFIED
 
 Runs = list[list[Measurement]]
 Gate = Callable[[Runs, Runs], set[Case]]  # The cases that it calls slower.
@@ -45,11 +47,13 @@ def judged(old: Runs, new: Runs, most: int = RUNS, threshold: float = THRESHOLD)
 
 
 def ours(old: Runs, new: Runs, most: int = RUNS) -> set[Case]:
-    return {each.case for each in judged(old, new, most) if each.verdict is Verdict.SLOWER}
+    return {each.case for each in judged(old, new, most) if each.verdict in FAILING}
 
 
 def plain_threshold(old: Runs, new: Runs, count: int = RUNS) -> set[Case]:
-    before, after = ({each.case: each.time or 0 for each in summarise(results(side[:count]))} for side in (old, new))
+    before, after = (
+        {each.case: each.time or 0 for each in summarise({"": results(side[:count])})} for side in (old, new)
+    )
     return {case for case, time in before.items() if after[case] > (1 + THRESHOLD) * time}
 
 
@@ -57,7 +61,7 @@ def u_test(peer: ModuleType, least_change: float) -> Gate:
     """compare.py has no failing status, so a case counts if its median rose and its U test is significant."""
 
     def gate(old: Runs, new: Runs) -> set[Case]:
-        sides = [summarise(results(side[:RUNS])) for side in (old, new)]
+        sides = [summarise({"": results(side[:RUNS])}) for side in (old, new)]
         exported = (json.loads(google_benchmark.text_of(side)) for side in sides)
         rows = {row["name"]: row for row in peer.get_difference_report(*exported, utest=True)}
         names = {each.case: "/".join(each.words()) for each in sides[0]}
@@ -76,7 +80,7 @@ def scaled(runs: Runs, factor: float) -> Runs:
 
 
 def print_gates(gates: dict[str, Gate], trials: list[tuple[Runs, Runs, Runs]]) -> None:
-    changed = [each.case for each in trials[0][0][0] if each.case.name == "changed"]
+    changed = [each.case for each in trials[0][0][0] if each.case.name in ("changed", "launch_bound")]
     print(" | ".join(["Gate", "Unchanged fails", *(f"Finds {case.label()}" for case in changed)]))
     for name, gate in gates.items():
         alarms = statistics.fmean(bool(gate(old, new)) for old, new, _ in trials)
@@ -113,7 +117,7 @@ def print_misses(trials: list[tuple[Runs, Runs, Runs]], most: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("unchanged", help="the result file of at least ten runs of the sweep")
-    parser.add_argument("slower", help="that of at least five runs of the sweep built with -DSLOWER")
+    parser.add_argument("slower", help="that of at least five runs of its slower form")
     parser.add_argument("--trials", type=int, default=1000)
     parser.add_argument("--peer", type=Path, help="Google Benchmark's compare.py")
     options = parser.parse_args()

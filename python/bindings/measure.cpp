@@ -34,6 +34,7 @@ events::measure_options options_from(const nb::dict& given)
   take("max_samples", options.max_samples);
   take("bytes", options.bytes);
   take("items", options.items);
+  take("flops", options.flops);
   take_time("warmup_time", options.warmup_time);
   take_time("resolution", options.resolution);
   take_time("min_time", options.min_time);
@@ -149,6 +150,15 @@ std::vector<detail::run_record> run_bodies(detail::run_kind kind,
                                            const nb::dict& given)
 {
   const python_hooks python{given};
+  detail::run_hooks hooks;
+  hooks.autotuning = given.contains("autotuning");
+  if (given.contains("capture_streams"))
+  {
+    for (const std::uintptr_t handle : nb::cast<std::vector<std::uintptr_t>>(given["capture_streams"]))
+    {
+      hooks.capture_streams.push_back(reinterpret_cast<cudaStream_t>(handle)); // NOLINT(performance-no-int-to-ptr)
+    }
+  }
   const released_gil gil;
 
   if (python.setup.is_valid())
@@ -167,7 +177,6 @@ std::vector<detail::run_record> run_bodies(detail::run_kind kind,
     };
   }
 
-  detail::run_hooks hooks;
   // do_bench has a short max_time. On a loaded host, its first configurations would lose by the overhead.
   hooks.calibration_time = std::chrono::seconds{1};
   hooks.poll             = [&] { gil.check_signals(); };

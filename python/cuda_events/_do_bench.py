@@ -41,6 +41,8 @@ def do_bench(
     grad_to_none: Iterable[Any] | None = ...,
     quantiles: None = ...,
     return_mode: _Statistic = ...,
+    *,
+    check_unjoined: bool = ...,
 ) -> float: ...
 
 
@@ -52,6 +54,8 @@ def do_bench(
     grad_to_none: Iterable[Any] | None = ...,
     quantiles: Iterable[float] | None = ...,
     return_mode: _Statistic | Literal["all"] = ...,
+    *,
+    check_unjoined: bool = ...,
 ) -> list[float] | Any: ...  # noqa: ANN401
 
 
@@ -62,17 +66,21 @@ def do_bench(
     grad_to_none: Iterable[Any] | None = None,
     quantiles: Iterable[float] | None = None,
     return_mode: Literal["min", "max", "mean", "median", "all"] = "mean",
+    *,
+    check_unjoined: bool = True,
 ) -> float | list[float]:
     """Times ``fn()`` with a cold cache, in milliseconds, with the arguments and results of Triton's ``do_bench``.
 
-    It never rests for the clocks. If a launch fails, the stream holds no work, or work is left on another stream,
-    it warns and every time is infinite, so that such a configuration never wins. What ``fn`` raises passes through.
+    If a launch fails, the stream holds no work, or work is left on another stream, it warns and every time is infinite,
+    so that such a configuration never wins. What ``fn`` raises passes through.
 
     :param warmup: The most milliseconds to warm up for.
-    :param rep: The most milliseconds to sample for. Sampling stops once the median is known well enough.
+    :param rep: The milliseconds to sample for. Sampling stops sooner once the median is known and the clock is steady,
+        and goes on for longer if ``fn`` may lower the clock.
     :param grad_to_none: Tensors whose ``grad`` is set to None before each run.
     :param quantiles: Fractions from 0 to 1. If given, the result is a list of those quantiles, or a float for one.
     :param return_mode: Otherwise, the statistic to return as a float, or ``"all"`` for a list of every time.
+    :param check_unjoined: As in `MeasureOptions`.
     """
     body = _arguments.body("fn", fn)
     warmup_ms, rep_ms = _milliseconds("warmup", warmup), _milliseconds("rep", rep)
@@ -98,13 +106,14 @@ def do_bench(
     options = {
         "cold_cache": True,
         "clocks": "current",
+        "check_unjoined": check_unjoined,
         "setup": clear_gradients if tensors else None,
         "warmup_runs": 0,
         "warmup_time": min(warmup_ms, _SHORT_WARMUP_MS if is_warm else 25) / 1e3,
         "gate_timeout": _GATE_TIMEOUT_S,
         "max_time": max(rep_ms / 1e3, 1e-9),
     }
-    result = Measurement(run("measure", {"body": body}, None, options))
+    result = Measurement(run("measure", {"body": body}, None, options, autotuning=True))
     _Gpu.last_busy = time.monotonic()
 
     def in_ms(time_us: float) -> float:

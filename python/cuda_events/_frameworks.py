@@ -1,11 +1,15 @@
 """What the package knows of PyTorch, CuPy and JAX. It imports none of them, and uses those that the program has."""
 
+import functools
 import sys
+import threading
 from contextlib import ExitStack, suppress
 from typing import Any
 
 from . import _handles
 from ._handles import Stream
+
+_TORCH_POOL_SIZE = 32  # For each device and priority.
 
 
 def _same(first: Stream, second: Stream) -> bool:
@@ -27,6 +31,20 @@ def torch_stream() -> Stream | None:
         return torch._C._cuda_getCurrentRawStream(device), device
     except AttributeError:
         return _handles.stream_of(torch.cuda.current_stream())[0], torch.cuda.current_device()
+
+
+def torch_capture_streams(device: int) -> list[int]:
+    """The streams on which another thread may begin a capture through PyTorch."""
+    torch = started_torch()
+    return [] if torch is None or threading.active_count() == 1 else _torch_pool(torch, device)
+
+
+@functools.cache
+def _torch_pool(torch: Any, device: int) -> list[int]:  # noqa: ANN401
+    """PyTorch hands its streams out in turn, so a whole round leaves the next one as it was."""
+    least, greatest = torch.cuda.Stream.priority_range()
+    priorities = range(greatest, least + 1)
+    return [torch.cuda.Stream(device, priority).cuda_stream for priority in priorities for _ in range(_TORCH_POOL_SIZE)]
 
 
 def cupy_stream() -> Stream | None:

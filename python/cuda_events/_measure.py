@@ -21,16 +21,16 @@ def measure(
 ) -> Measurement:
     """Times the GPU work that ``fn()`` queues, and blocks until that time is known well enough.
 
-    ``fn`` is called many times, on this thread. Its host time is not counted, and what it raises passes through. Each
-    doubt about the result is issued as a `MeasureWarning`.
+    ``fn`` is called many times, on this thread. Its host time counts only in the loop's time, and what it raises passes
+    through. Each doubt about the result is issued as a `MeasureWarning`.
 
     :param fn: The body: a callable without arguments.
     :param stream: The stream to time, which PyTorch and CuPy launch on during the call. The default is PyTorch's
         current stream, else CuPy's, else the legacy stream.
     :param options: Any of `MeasureOptions`. The usual ones are ``cold_cache=True`` to empty the L2 cache before each
         sample, ``graph_runs=100`` to time that many runs in a graph, ``setup`` for an untimed callable before each run,
-        ``clocks="sustained"`` for the clock under steady load, ``bytes`` for throughput, ``name``, and ``max_time``
-        in seconds.
+        ``clocks="sustained"`` for the clock under steady load, ``bytes`` or ``flops`` for throughput, ``name``, and
+        ``max_time`` in seconds.
     :raises Error: If there is no driver, the work faults, or ``graph_runs`` is set and the body cannot be captured.
     """
     return Measurement(run("measure", {"body": _arguments.body("fn", fn)}, stream, options))

@@ -15,6 +15,7 @@ WARNINGS = (
     "failed_launch",
     "unjoined_work",
     "host_bound",
+    "uneven_calls",
 )
 
 
@@ -54,7 +55,7 @@ class Measurement(Result):
 
     @property
     def median_us(self) -> float:
-        """The typical time: the figure to report."""
+        """The typical time on the GPU. With the warning ``uneven_calls``, `mean_us` says more."""
         return self._us("median")
 
     @property
@@ -66,6 +67,11 @@ class Measurement(Result):
     def median_ms(self) -> float:
         """The same in milliseconds."""
         return self.median_ns / 1e6
+
+    @property
+    def loop_time_us(self) -> float:
+        """What one run costs in a steady loop, outside any graph: with long calls, and any wait for the host."""
+        return self._us("loop_time")
 
     @property
     def median_interval_us(self) -> Interval:
@@ -127,8 +133,23 @@ class Measurement(Result):
         return self._optional("items_per_second")
 
     @property
+    def flops_per_second(self) -> float | None:
+        """The option ``flops`` over the median, unless either is zero."""
+        return self._optional("flops_per_second")
+
+    @property
+    def from_cache(self) -> bool:
+        """Whether the cache served the option ``bytes``, or a part of them."""
+        return bool(self._data["from_cache"])
+
+    @property
+    def write_back_time_us(self) -> float:
+        """With a cold cache, about how long the memory needs for the writes that a run leaves in the cache."""
+        return self._us("write_back")
+
+    @property
     def fraction_of_peak_bandwidth(self) -> float | None:
-        """`bytes_per_second` over the peak of the GPU's memory. It can exceed 1 where the cache serves the data."""
+        """The share of the memory's peak over the median and the write-back together, or None if `from_cache`."""
         return self._optional("fraction_of_peak_bandwidth")
 
     @property
@@ -196,6 +217,12 @@ class Measurement(Result):
         return bool(self._data["cold_cache"])
 
     @property
+    def has_setup(self) -> bool | None:
+        """Whether the option ``setup`` was given, or None if a stored result does not say."""
+        given: bool | None = self._data.get("has_setup")
+        return given
+
+    @property
     def clocks(self) -> str:
         """The option ``clocks``."""
         return str(self._data["clocks"])
@@ -214,8 +241,9 @@ class Measurement(Result):
         return [self.to_row()]
 
     def _row(self, more: dict[str, Any]) -> dict[str, Any]:
-        times = ("median", "median_low", "median_high", "mean", "min", "p90", "max", "host_time")
-        copied = ("bytes_per_second", "items_per_second", "fraction_of_peak_bandwidth", "sm_clock_mhz", "stopped_by")
+        times = ("median", "median_low", "median_high", "mean", "min", "p90", "max", "host_time", "loop_time")
+        rates = ("bytes_per_second", "items_per_second", "flops_per_second", "fraction_of_peak_bandwidth", "from_cache")
+        copied = (*rates, "sm_clock_mhz", "stopped_by")
         fields = {
             **more,
             **{f"{field}_us": self._us(field) for field in times},
@@ -235,7 +263,10 @@ class Measurement(Result):
 
     def __repr__(self) -> str:
         name = f" {self.name!r}" if self.name else ""
-        return f"<Measurement{name}: {', '.join([_native.duration_text(self.median_ns), *self.warnings])}>"
+        times = [_native.duration_text(self.median_ns)]
+        if not self.disqualified:
+            times.append(f"{_native.duration_text(self._data['loop_time_ns'])} in a loop")
+        return f"<Measurement{name}: {', '.join([*times, *self.warnings])}>"
 
     def _repr_html_(self) -> str:
         from ._notebook import as_html

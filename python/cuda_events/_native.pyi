@@ -22,7 +22,7 @@ def run(
     """Gives the JSON, the text, the warnings to tell, and each measurement's launch error, disqualification and text.
 
     A body takes a stream's handle, and returns whether it knows that its work went elsewhere. The options may also
-    hold `begin_capture` and `end_capture`, as in detail/measure/run_hooks.h.
+    hold `begin_capture`, `end_capture`, `capture_streams` and `autotuning`, as in detail/measure/run_hooks.h.
     """
 
 def quantile(samples_ns: Sequence[float], fraction: float, /) -> int: ...

@@ -33,17 +33,19 @@ class MeasureOptions(TypedDict, total=False):
     cold_cache: bool
     """Empties the L2 cache before each sample, outside the timed interval."""
     setup: Callable[[], object] | None
-    """Runs before every run of the body, untimed. It may synchronise."""
+    """Runs before every run of the body, untimed. It may synchronise, and its work has ended when the body starts."""
     clocks: Literal["boost", "sustained", "current"]
     """The SM clock to measure at: a rested GPU's (the default), the one under steady load, or whatever it is."""
     graph_runs: int
     """Unless 0, captures this many runs into a graph and times that. It excludes ``cold_cache`` and ``setup``."""
     check_unjoined: bool | None
-    """Looks for work left on other streams. It is on by default, and invalidates other threads' open captures."""
+    """Unless False, work left on other streams disqualifies. Pass False while a stream captures outside PyTorch."""
     bytes: int
     """The bytes that one run moves, for throughput."""
     items: int
     """The items that one run handles, for throughput."""
+    flops: float
+    """The floating-point operations of one run, for throughput."""
     warmup_runs: int
     """The warm-up runs the body at least this often."""
     warmup_time: float | timedelta
@@ -96,8 +98,8 @@ _CHECKS: dict[str, Callable[[str, object], object]] = {
     "parameters": lambda _, value: {key: str(item) for key, item in parameters_of(value).items()},
     "setup": _arguments.function,
     "clocks": lambda name, value: _arguments.choice(name, value, ("boost", "sustained", "current")),
-    "target_noise": _arguments.number,
     "progress": _progress,
+    **dict.fromkeys(("target_noise", "flops"), _arguments.number),
     **dict.fromkeys(("cold_cache", "check_unjoined"), _arguments.flag),
     **dict.fromkeys(("graph_runs", "bytes", "items", "warmup_runs", "min_samples", "max_samples"), _arguments.count),
     **dict.fromkeys(("warmup_time", "resolution", "min_time", "max_time", "gate_timeout"), _arguments.seconds),
@@ -107,7 +109,7 @@ _MAY_BE_NONE = ("setup", "check_unjoined", "resolution", "progress")
 
 def checked(caller: str, options: Mapping[str, object]) -> dict[str, object]:
     """The options as the compiled module takes them."""
-    converted: dict[str, object] = {"check_unjoined": True, "progress": True}
+    converted: dict[str, object] = {"progress": True}
     for name, value in options.items():
         if name not in _CHECKS:
             raise TypeError(f"{caller}() got an unexpected keyword argument {name!r}{_suggestion(name)}")

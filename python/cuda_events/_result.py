@@ -3,6 +3,8 @@
 import json
 from typing import Any, NamedTuple
 
+from ._added_fields import completed
+
 PICKLE_VERSION = 1
 
 
@@ -20,7 +22,7 @@ class Stored(NamedTuple):
 class Result:
     def __init__(self, stored: Stored) -> None:
         self._stored = stored
-        self._data = stored.data
+        self._data = completed(stored.data)
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON that the C++ library's ``write_json`` gives, as a new dictionary."""
@@ -29,7 +31,7 @@ class Result:
 
     def to_json(self) -> str:
         """The same as one line of text."""
-        return json.dumps(self._data, separators=(",", ":"))
+        return json.dumps(self._stored.data, separators=(",", ":"))
 
     def __str__(self) -> str:
         return self._stored.text.removesuffix("\n")

@@ -56,6 +56,8 @@ def run(
     functions: Mapping[str, Callable[[], object]],
     stream: StreamLike | None,
     given: Mapping[str, object],
+    *,
+    autotuning: bool = False,
 ) -> Stored:
     """Warns at the line that called this function's caller."""
     options = _options.checked(kind, given)
@@ -65,7 +67,11 @@ def run(
             options["setup"] = _Body(cast("Callable[[], object]", options["setup"]), switch)
         if options.get("graph_runs"):
             _let_torch_capture(scopes, switch, options)
-        wording = _wording.wording(boost=options.get("clocks", "boost") == "boost")
+        if options.get("check_unjoined", True):
+            options["capture_streams"] = _frameworks.torch_capture_streams(switch.stream[1])
+        if autotuning:
+            options["autotuning"] = True
+        wording = _wording.wording(options)
         try:
             text, printed, told, extras = _native.run(kind, switch.stream, list(bodies.items()), options, wording)
         except Error as error:

@@ -16,7 +16,7 @@ class Comparison(Result):
 
     @property
     def verdict(self) -> Literal["faster", "slower", "indistinguishable"]:
-        """What the candidate is, beside the baseline. It is ``indistinguishable`` if either is disqualified."""
+        """What the candidate is on the GPU. It is ``indistinguishable`` if either body is disqualified."""
         verdict: Literal["faster", "slower", "indistinguishable"] = self._data["verdict"]
         return verdict
 
@@ -31,6 +31,17 @@ class Comparison(Result):
         return Interval(self._data["speedup_low"], self._data["speedup_high"], self._data["confidence"])
 
     @property
+    def loop_verdict(self) -> Literal["faster", "slower", "indistinguishable"]:
+        """What the candidate is in a loop. A difference in host time must exceed about 20%."""
+        verdict: Literal["faster", "slower", "indistinguishable"] = self._data["loop_verdict"]
+        return verdict
+
+    @property
+    def loop_speedup(self) -> float:
+        """The baseline's time in a loop over the candidate's, or 1 if either is disqualified."""
+        return float(self._data["loop_speedup"])
+
+    @property
     def baseline(self) -> Measurement:
         """The baseline's times."""
         return _part(self._stored, self._data["baseline"], 0)
@@ -41,14 +52,15 @@ class Comparison(Result):
         return _part(self._stored, self._data["candidate"], 1)
 
     def to_rows(self) -> list[dict[str, Any]]:
-        """A row for each body, for ``pandas.DataFrame``, with its ``role``, ``speedup`` and ``verdict``."""
+        """A row for each body, for ``pandas.DataFrame``, with its ``role`` and both speed-ups and verdicts."""
+        reference = {"speedup": 1.0, "verdict": None, "loop_speedup": 1.0, "loop_verdict": None}
         return [
-            self.baseline._row({"role": "baseline", "speedup": 1.0, "verdict": None}),
-            self.candidate._row({"role": "candidate", "speedup": self.speedup, "verdict": self.verdict}),
+            self.baseline._row({"role": "baseline", **reference}),
+            self.candidate._row({"role": "candidate", **{field: getattr(self, field) for field in reference}}),
         ]
 
     def __repr__(self) -> str:
-        return f"<Comparison: {self.verdict}, speed-up {self.speedup:.3f}x>"
+        return f"<Comparison: {self.verdict}, speed-up {self.speedup:.3f}x; {self.loop_verdict} in a loop>"
 
     def _repr_html_(self) -> str:
         from ._notebook import as_html
@@ -95,8 +107,13 @@ class Ranking(Result):
 
     @property
     def best(self) -> RankingEntry | None:
-        """The fastest variant, or None if all are disqualified."""
+        """The fastest variant on the GPU, or None if all are disqualified."""
         return None if self._data["best"] is None else self._entry(0)
+
+    @property
+    def best_in_loop(self) -> RankingEntry | None:
+        """The variant that is fastest in a loop. It is `best` unless another is clearly faster there."""
+        return next((each for each in self.entries if each.name == self._data["best_in_loop"]), None)
 
     def to_rows(self) -> list[dict[str, Any]]:
         """A row for each entry, for ``pandas.DataFrame``, with its ``variant``, ``slowdown`` and ``tied_with_best``."""

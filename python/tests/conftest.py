@@ -8,6 +8,7 @@ from pathlib import Path
 
 import driver
 import pytest
+from result_files import save
 
 from cuda_events import _cli
 
@@ -80,3 +81,9 @@ def cli(capfd, monkeypatch):
         return subprocess.CompletedProcess(arguments, status, *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture
+def compare(cli, tmp_path):
+    """Runs `cuda-events compare` on two lists of results."""
+    return lambda old, new, *options: cli("compare", save(tmp_path / "a", old), save(tmp_path / "b", new), *options)

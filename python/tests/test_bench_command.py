@@ -15,6 +15,8 @@ from result_files import COMMAND, command, load, measurement, row
 
 from cuda_events._timing.compare import looks
 
+EARLIER = json.dumps(measurement(run="earlier")) + "\n"
+
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
@@ -37,7 +39,7 @@ def stored(name="out"):
 
 
 def test_bench_collects_every_run_and_shows_progress(cli):
-    Path("out").write_text("earlier")
+    Path("out").write_text(EARLIER)
     done = bench(cli, script("a", [1000] * 5, "echo hello; cd /"))
     assert (done.returncode, done.stdout, stored()) == (0, "hello\n" * 5, ["a1", "a2", "a3", "a4", "a5"])
     assert "run 2 of 5 of the program: 1 case in" in done.stderr and "saved 5 runs in out" in done.stderr
@@ -66,9 +68,9 @@ def test_a_failure_keeps_the_finished_runs(cli, failure, status, cause):
 def test_without_a_finished_run_the_file_stays_as_it_was(cli, program, status, cause):
     done = cli("bench", "-o", "out", "--", *program)
     assert done.returncode == status and cause in done.stderr and not list(Path().iterdir())
-    Path("out").write_text("earlier")
+    Path("out").write_text(EARLIER)
     cli("bench", "-o", "out", "--", *program)
-    assert Path("out").read_text() == "earlier"
+    assert Path("out").read_text() == EARLIER
 
 
 @pytest.mark.parametrize("output", ["absent/out", ".", "program.sh"])
@@ -76,6 +78,33 @@ def test_a_bad_output_is_refused_before_the_program_runs(cli, output):
     Path("program.sh").write_text("touch ran")
     done = cli("bench", "-o", output, "--", "sh", "program.sh")
     assert done.returncode == 2 and output in done.stderr and not Path("ran").exists()
+
+
+def test_an_earlier_file_stays_until_every_run_has_finished(cli):
+    Path("out").write_text(EARLIER)
+    done = bench(cli, script("a", [1000] * 5, "[ $n != 2 ]"))
+    (partial,) = Path().glob("out.*.partial")
+    assert (done.returncode, stored(), stored(partial)) == (1, ["earlier"], ["a1"])
+    assert f"saved 1 run in {partial.resolve()}" in done.stderr and "kept the earlier out" in done.stderr
+    done = cli("compare", "--run", script("b", [1000] * 5), script("c", [1000] * 5, "[ $n != 2 ]"), "--save-old", "out")
+    assert (done.returncode, stored()) == (2, ["earlier"])
+
+
+def test_a_whole_series_replaces_the_file_and_leaves_nothing_else(cli):
+    Path("real").write_text("\ufeff" + json.dumps([measurement()], indent=2, sort_keys=True))
+    Path("real").chmod(0o640)
+    Path("out").symlink_to("real")
+    assert bench(cli, script("a", [1000] * 2), "--runs", 2).returncode == 0
+    assert (stored("real"), Path("real").stat().st_mode & 0o777) == (["a1", "a2"], 0o640)
+    assert Path("out").is_symlink() and not list(Path().glob("*.partial"))
+
+
+@pytest.mark.parametrize("text", ["import torch\n", f"RESULT = {EARLIER}", '{"format": "cuda-events races"}'])
+def test_a_file_of_another_kind_is_never_replaced(cli, text):
+    Path("out").write_text(text)
+    for done in (bench(cli, "touch ran"), cli("compare", "--run", "touch ran", "true", "--save-new", "out")):
+        assert done.returncode == 2 and "out exists and is not a result file" in done.stderr
+    assert Path("out").read_text() == text and [each.name for each in Path().iterdir()] == ["out"]
 
 
 def wait_until(condition):
@@ -172,14 +201,31 @@ import cuda_events, driver
 driver.start()
 for name, time in (("steady", 200), ("changed", int(sys.argv[2]))):
     cuda_events.measure(driver.spinning(time), stream=driver.new_stream(), name=name, max_samples=20, gate_timeout=5)
+    cuda_events.measure(driver.spinning(time), stream=driver.new_stream(), max_samples=1, gate_timeout=5)
 """
 
 
 def test_a_program_that_measures_is_gated(cli):
     old, new = ([sys.executable, "-c", PROGRAM, str(Path(__file__).parent), time] for time in ("100", "150"))
-    done = cli("compare", "--run", shlex.join(old), shlex.join(new), "--max-runs", 3, "--threshold", 10)
+    done = cli(
+        "compare",
+        "--run",
+        shlex.join(old),
+        shlex.join(new),
+        "--max-runs",
+        3,
+        "--threshold",
+        10,
+        "--loop-threshold",
+        1e6,
+    )
     assert done.returncode == 1 and "2 cases: 1 slower, 1 same" in done.stdout, done.stderr
     assert row(done.stdout, "changed").startswith("changed slower")
+    assert "2 measurements in a run of the new command had no name" in done.stdout
+    assert (
+        "2 measurements in a run of the program had no name"
+        in cli("bench", "--runs", 1, "-o", "out", "--", *old).stderr
+    )
 
 
 def test_the_pytest_example_is_collected(cli, torch):

@@ -4,17 +4,12 @@ import math
 import random
 
 import pytest
-from result_files import NOISE, RELEASED, load, measurement, row, runs, save
+from result_files import NOISE, RELEASED, load, measurement, row, runs
 
 from cuda_events._timing import intervals
 from cuda_events._timing.cases import Case, Measurement
 
 NOISY = (1.0, 1.03, 0.97, 1.015, 0.985)
-
-
-@pytest.fixture
-def compare(cli, tmp_path):
-    return lambda old, new, *options: cli("compare", save(tmp_path / "a", old), save(tmp_path / "b", new), *options)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +77,8 @@ def test_new_and_missing_cases_are_listed(compare):
     old, new = runs("a") + runs("a", "gone"), runs("b") + runs("b", "added")
     done = compare(old, new)
     assert (row(done.stdout, "gone"), row(done.stdout, "added")) == ("gone missing 50.00 us", "added new 50.00 us")
-    assert (done.returncode, compare(old, new, "--strict").returncode) == (0, 3)
+    assert done.returncode == 3 and "1 case of the baseline could not be compared" in done.stdout
+    assert compare(old, new, "--allow-missing", "--strict").returncode == 0
     assert compare(runs("a"), new, "--strict").returncode == 0
 
 
@@ -90,8 +86,9 @@ def test_new_and_missing_cases_are_listed(compare):
     "setting", [{"parameters": {"n": "1"}}, {"cold_cache": True}, {"clocks": "sustained"}, {"graph_runs": 10}]
 )
 def test_another_setting_is_another_case(compare, setting):
-    shown = compare(runs("a"), runs("b", **setting)).stdout
-    assert "1 missing, 1 new" in shown and "no case in common" in shown
+    done = compare(runs("a"), runs("b", **setting), "--allow-missing")
+    assert done.returncode == 2 and "1 missing, 1 new" in done.stdout
+    assert "no case in common" in done.stderr and "k has become k " in done.stderr
 
 
 def test_absent_settings_are_the_defaults(compare):
@@ -105,26 +102,28 @@ def test_a_case_that_has_become_disqualified_fails_the_gate(compare, warning):
     done = compare(runs("a"), broken)
     assert (done.returncode, row(done.stdout, "k")) == (1, f"k newly disqualified 50.00 us {warning}")
     done = compare(runs("a", warnings=[warning]), broken)
-    assert (done.returncode, row(done.stdout, "k")) == (0, f"k disqualified {warning}, as before")
-    done = compare(broken, runs("a"))
+    assert (done.returncode, row(done.stdout, "k")) == (2, f"k disqualified {warning}, as before")
+    assert "disqualified in the baseline, so nothing was compared" in done.stderr
+    old, new = runs("a", "sound"), runs("b", "sound")
+    assert compare(old + runs("a", warnings=[warning]), new + broken).returncode == 3
+    assert compare(old + runs("a", warnings=[warning]), new + broken, "--allow-missing").returncode == 0
+    assert compare(old, new + broken).returncode == 0
+    done = compare(new + broken, old + runs("a"))
     assert done.returncode == 0 and "it was disqualified before" in row(done.stdout, "k new")
 
 
-def test_a_case_that_is_disqualified_now_and_then_is_undecided(compare):
-    done = compare(runs("a"), [*runs("b"), measurement(time=0, warnings=["failed_launch"])], "--strict")
-    assert done.returncode == 3 and "disqualified in 1 of 6 new runs" in row(done.stdout, "k undecided")
+def test_a_new_failure_in_some_runs_fails_the_gate(compare):
+    done = compare(runs("a"), [*runs("b"), measurement(time=0, warnings=["failed_launch"])])
+    assert done.returncode == 1 and "disqualified in 1 of 6 new runs" in row(done.stdout, "k newly disqualified")
 
 
 def test_a_case_that_fails_or_is_absent_more_often_says_so(compare):
     failed = [measurement(run=f"failed{index}", warnings=["no_work"]) for index in range(3)]
-    assert "1 undecided" in compare(runs("a") + failed[:1], runs("b") + failed).stdout
-    assert "1 same" in compare(runs("a") + failed, runs("b") + failed[:1]).stdout
+    once = [measurement(run="once", warnings=["no_work"])]
+    assert "1 undecided" in compare(runs("a") + once, runs("b") + failed).stdout
+    assert "1 same" in compare(runs("a") + failed, runs("b") + once).stdout
     shown = compare(runs("a") + runs("a", "rare"), runs("b") + runs("b", "rare")[:1]).stdout
     assert "measured in only 1 of 5 new runs" in row(shown, "rare") and "fewer than 4 runs on a side" in shown
-
-
-def test_one_disqualified_repeat_does_not_disqualify_its_process(compare):
-    assert "1 same" in compare(runs("a"), runs("b") * 2 + runs("b", time=0, warnings=["no_work"])).stdout
 
 
 @pytest.mark.parametrize("disturbance", [1.02, 1.05, 1.5])
@@ -153,17 +152,15 @@ def test_results_of_the_first_release_compare_with_later_ones(compare):
     new = runs("b", "short", 9000) + runs("b", 'long "größe"', 200_000, cold_cache=True)
     shown = compare(load(RELEASED), new).stdout
     assert row(shown, "short").startswith("short slower")
-    assert "cold undecided" in row(shown, "long") and "release 1.0 emptied the cache in another way" in shown
+    assert "cold slower" in row(shown, "long")
+    flattered = compare(load(RELEASED), runs("b", 'long "größe"', 95_000, cold_cache=True)).stdout
+    assert "cold undecided" in row(flattered, "long") and "release 1.0 emptied the cache in another way" in flattered
     assert "The GPU of the old results is unknown" in shown
     assert "cold same" in row(compare(load(RELEASED), load(RELEASED)).stdout, "long")
 
 
 def test_a_later_cold_case_needs_no_environment(compare):
     assert "1 same" in compare(runs("a", cold_cache=True, environment=None), runs("b", cold_cache=True)).stdout
-
-
-def test_a_process_on_both_sides_gets_a_note(compare):
-    assert "the same 5 processes" in compare(runs("a"), runs("a")).stdout
 
 
 def evidence(generator, deviations, count, shared=0.0):

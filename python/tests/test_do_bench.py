@@ -25,8 +25,8 @@ def results(monkeypatch):
     """The JSON behind each of do_bench's answers."""
     found, run = [], cuda_events._do_bench.run
 
-    def spy(*given):
-        stored = run(*given)
+    def spy(*given, **named):
+        stored = run(*given, **named)
         found.append(stored.data)
         return stored
 

@@ -213,3 +213,18 @@ def test_a_body_may_measure_in_its_first_call(quick):
 
     assert measure(tunes_itself, **quick).median_us == spin_us(10)
     assert 1e3 * inner[0] == spin_us(30)
+
+
+@pytest.mark.filterwarnings("ignore::cuda_events.MeasureWarning")
+def test_a_comparison_answers_for_the_gpu_and_for_a_loop(stream):
+    def slow_to_launch():
+        driver.spin(250)
+        time.sleep(0.008)
+
+    bodies = {"plain": spinning(1000), "compiled": slow_to_launch}
+    result = compare(*bodies.values(), stream=stream, flops=1e9)
+    assert (result.verdict, result.loop_verdict) == ("faster", "slower") and result.loop_speedup < 0.2
+    assert result.candidate.loop_time_us > 7000 and result.baseline.flops_per_second == pytest.approx(1e12, rel=0.01)
+    assert [each["loop_verdict"] for each in result.to_rows()] == [None, "slower"]
+    ranking = rank(bodies, stream=stream)
+    assert (ranking.best.name, ranking.best_in_loop.name) == ("compiled", "plain")

@@ -1,6 +1,8 @@
 """The tables, conversions and plots of `cuda-events report`."""
 
 import contextlib
+import csv
+import io
 import json
 import os
 import pty
@@ -59,7 +61,8 @@ def test_a_narrow_terminal_gets_footnotes_and_whole_numbers(tmp_path):
     path = save(tmp_path / "f", records)
     ours, theirs = pty.openpty()
     variables = {**os.environ, "COLUMNS": "80", "TERM": "xterm"}
-    subprocess.run([*COMMAND, "compare", path, path], stdout=theirs, env=variables, check=True)
+    later = save(tmp_path / "g", [{**each, "run_id": f"later {each['run_id']}"} for each in records])
+    subprocess.run([*COMMAND, "compare", path, later], stdout=theirs, env=variables, check=True)
     os.close(theirs)
     shown = b""
     with os.fdopen(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
@@ -90,14 +93,17 @@ def test_a_filter_selects_cases(report):
     assert report(sweep(), "--filter", "absent").returncode == report(sweep(), "--variant", "absent").returncode == 2
 
 
-def named(name):
-    return runs("r", name, parameters={name: name, "variant": name}, gpu=name, warnings=[name], clocks=name)
+def named(name, side="r"):
+    return runs(side, name, parameters={name: name, "variant": name}, gpu=name, warnings=[name], clocks=name)
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_names_stay_text(cli, tmp_path, name):
     path = save(tmp_path / "results", named(name))
-    for arguments, count in ((["report", path], 8), (["compare", path, path], 7)):
+    for arguments, count in (
+        (["report", path], 8),
+        (["compare", path, save(tmp_path / "later", named(name, "later"))], 7),
+    ):
         assert cli(*arguments).stdout.count(name) == count
         tokens = MarkdownIt().enable("table").parse(cli(*arguments, "--format", "markdown").stdout)
         inline = [token.children for token in tokens if token.type == "inline"]
@@ -105,7 +111,7 @@ def test_names_stay_text(cli, tmp_path, name):
         assert "\n".join("".join(child.content for child in children) for children in inline).count(name) == count
 
 
-@pytest.mark.parametrize("form", ["table", "markdown", "google-benchmark"])
+@pytest.mark.parametrize("form", ["table", "markdown", "csv", "google-benchmark"])
 def test_no_control_character_gets_out(report, form):
     shown = report(named("a\x1b[2J\nb\x9b\u202e\ud800"), "--format", form).stdout
     assert shown.replace("\n", "").isprintable() and "2J" in shown and "\nb" not in shown
@@ -121,6 +127,56 @@ def test_google_benchmarks_format_has_a_repetition_for_each_process(report):
     assert [each["real_time"] for each in timed[:7]] == [50_000, 50_050, 49_950, 50_100, 49_900, 50_000, 50_000]
     assert (timed[0]["run_type"], timed[0]["time_unit"], timed[0]["bytes_per_second"]) == ("iteration", "ns", 5e9)
     assert (broken["error_occurred"], broken["error_message"]) == (True, "disqualified: no_work")
+    assert not {"real_time", "cpu_time"} & broken.keys()
+
+
+def test_the_table_shows_the_loop_the_cache_and_the_compute(report):
+    records = [
+        measurement("plain", loop_time_ns=51_000, flops_per_second=7e14),
+        measurement("launch_bound", loop_time_ns=200_000),
+        measurement("earlier", host_time_ns=200_000),
+        measurement("uneven", mean_ns=150_000, loop_time_ns=151_000, warnings=["uneven_calls"]),
+        measurement("cached", bytes_per_second=1e12, from_cache=True),
+        measurement("cached_earlier", bytes_per_second=1e12, fraction_of_peak_bandwidth=1.09),
+        measurement("writes", write_back_ns=5000),
+    ]
+    shown = report(records).stdout
+    assert [row(shown, each["name"]).partition(" ")[2] for each in records] == [
+        "50.00 us 700.0 TFLOP/s 1",
+        "50.00 us 200.0 us 1",
+        "50.00 us 200.0 us 1",
+        "150.0 us 1 uneven_calls",
+        "50.00 us 1.000 TB/s from the cache 1",
+        "50.00 us 1.000 TB/s from the cache 1",
+        "50.00 us 5.000 us 1",
+    ]
+
+
+def test_several_files_are_shown_together_and_never_mixed(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, records in {"old": runs("a"), "new": runs("b", time=60_000), "more": runs("c", "other")}.items():
+        save(tmp_path / name, records)
+    shown = cli("report", "old", "new").stdout
+    assert (row(shown, "old"), row(shown, "new")) == ("old k 50.00 us 5", "new k 60.00 us 5")
+    shown = cli("report", "old", "more", "old").stdout
+    assert (row(shown, "k"), row(shown, "other")) == ("k 50.00 us 5", "other 50.00 us 5")
+
+
+@pytest.mark.parametrize(
+    ("text", "written"),
+    [
+        *((text, f"'{text}") for text in ("=1+1", "+A1", "-2+3", "@SUM(A1)", " =1")),
+        *((text, text) for text in ("-1.5", 'a,"b"', "größe")),
+        ("\t=1\n", "\\t=1\\n"),
+    ],
+)
+def test_csv_has_a_row_for_each_case_and_no_formula(report, text, written):
+    records = [*runs("r", text, parameters={"=n": text}, gpu=text, loop_time_ns=70_000)]
+    records.append(measurement("broken", gpu=text, warnings=["no_work"]))
+    timed, broken = csv.DictReader(io.StringIO(report(records, "--format", "csv").stdout))
+    assert (timed["name"], timed["parameters.=n"], timed["gpu"]) == (written,) * 3
+    assert (timed["time_ns"], timed["loop_time_ns"], timed["runs"]) == ("50000", "70000", "5")
+    assert (broken["time_ns"], broken["disqualified"], broken["warnings"]) == ("", "true", "no_work")
 
 
 def texts(image):
@@ -130,9 +186,25 @@ def texts(image):
 def test_a_plot_has_a_line_for_each_variant(report, tmp_path):
     done = report([*sweep(), measurement()], "--plot", tmp_path / "p.svg", "-y", "bandwidth")
     assert (done.returncode, done.stdout) == (0, "") and "leaves out 1 case" in done.stderr
-    assert {"n", "256", "1024", "500 GB/s", "copy variant=a", "copy variant=b"} <= set(texts(tmp_path / "p.svg"))
+    assert {"n", "256", "1024", "500 GB/s", "copy", "variant=a", "variant=b"} <= set(texts(tmp_path / "p.svg"))
     assert report(sweep(), "--plot", tmp_path / "p.png", "-x", "variant").returncode == 0
     assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_plot_gives_its_conditions_once_and_draws_the_peak_and_the_loop(report, tmp_path):
+    shared = {"cold_cache": True, "loop_time_ns": 6000, "environment": {"gpu": "H200", "peak_bytes_per_second": 4.8e12}}
+    records = [{**each, **shared, "parameters": {**each["parameters"], "dtype": "f16"}} for each in sweep()]
+    for quantity, lines in (("bandwidth", {"the memory's peak"}), ("time", {"variant=a, in a loop"})):
+        assert report(records, "--plot", tmp_path / "p.svg", "-y", quantity).returncode == 0
+        assert {"copy dtype=f16", "H200, cold cache", "variant=a", *lines} <= set(texts(tmp_path / "p.svg"))
+
+
+@pytest.mark.parametrize("suffix", ["png", "svg", "pdf"])
+def test_a_plot_replaces_only_a_plot(report, tmp_path, suffix):
+    image = tmp_path / f"p.{suffix}"
+    assert [report(sweep(), "--plot", image).returncode for _ in range(2)] == [0, 0]
+    image.write_text("a logo")
+    assert "is not a plot" in report(sweep(), "--plot", image).stderr and image.read_text() == "a logo"
 
 
 def test_names_stay_text_in_a_plot(report, tmp_path):
@@ -151,9 +223,9 @@ def test_names_stay_text_in_a_plot(report, tmp_path):
     ],
 )
 def test_a_plot_that_cannot_be_drawn_leaves_the_old_one(report, tmp_path, records, options, cause):
-    (tmp_path / "p.png").write_text("earlier")
+    (tmp_path / "p.png").write_text("Matplotlib")
     done = report(records, "--plot", tmp_path / "p.png", *options)
-    assert done.returncode == 2 and cause in done.stderr and (tmp_path / "p.png").read_text() == "earlier"
+    assert done.returncode == 2 and cause in done.stderr and (tmp_path / "p.png").read_text() == "Matplotlib"
 
 
 @pytest.mark.parametrize(("form", "loaded"), [("markdown", []), ("table", ["rich"])])

@@ -1,5 +1,6 @@
 """Reading result files, and writing them through CUDA_EVENTS_RESULTS."""
 
+import gzip
 import json
 import os
 
@@ -79,6 +80,22 @@ def test_a_bad_result_is_named_with_its_file_and_line(cli, tmp_path, third_line,
         assert f"{path}, line 3: " in done.stderr and cause in done.stderr
 
 
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b'{"context": {}, "benchmarks": []}', "a file of Google Benchmark"),
+        (b'{"meta": {}, "devices": [], "benchmarks": []}', "a file of nvbench"),
+        (b'{"machine_info": {}, "benchmarks": [], "version": "5.1.0"}', "a file of pytest-benchmark"),
+        (gzip.compress(TEXT.encode()), "compressed with gzip"),
+    ],
+    ids=["google", "nvbench", "pytest", "gzip"],
+)
+def test_a_file_of_another_tool_is_named(cli, tmp_path, content, cause):
+    (tmp_path / "f").write_bytes(content)
+    for done in (cli("report", tmp_path / "f"), cli("compare", RELEASED, tmp_path / "f")):
+        assert done.returncode == 2 and cause in done.stderr
+
+
 def test_a_file_that_is_absent_empty_or_too_large_is_refused(cli, tmp_path):
     empty, large = save(tmp_path / "empty", []), save(tmp_path / "large", [])
     os.truncate(large, result_file.SIZE_LIMIT + 1)
@@ -94,10 +111,13 @@ def test_an_endless_file_is_refused(cli, monkeypatch):
 
 
 def test_a_process_counts_once_and_a_line_without_one_is_its_own(cli, tmp_path):
-    repeated = [measurement("repeated", time) for time in (1000, 9000, 2000)]
+    repeated = [measurement("repeated", time) for time in (1900, 2100, 2000)] + [
+        measurement("sizes", time) for time in (1000, 9000)
+    ]
     doubled = [measurement("doubled")] * 2
     shown = cli("report", save(tmp_path / "f", repeated + doubled + RECORDS[:1] * 3)).stdout
     assert row(shown, "repeated") == "repeated 2.000 us 1"
+    assert (row(shown, "#1"), row(shown, "#2")) == ("#1 sizes 1.000 us 1", "#2 sizes 9.000 us 1")
     assert row(shown, "doubled") == "doubled 50.00 us 1"
     assert row(shown, "short") == "short 5.855 us 3"
     assert "measured 1 case more than once, such as repeated" in shown

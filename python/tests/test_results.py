@@ -34,7 +34,7 @@ def test_every_option_of_the_headers_is_a_keyword():
 def test_every_accessor_of_the_headers_has_a_counterpart():
     accessors = re.findall(r"\[\[nodiscard\]\] .*?(\w+)\(.*\) const", (HEADERS / "measurement.h").read_text())
     ours = {re.sub("_[nu]s$", "", name) for name in (*dir(cuda_events.Measurement), *dir(cuda_events.Comparison))}
-    assert len(accessors) > 25 and set(accessors) - ours == {"per_second"}  # That one is private.
+    assert len(accessors) > 25 and set(accessors) - ours == {"per_second", "share_of_peak"}  # Those are private.
 
 
 def test_every_warning_of_the_headers_is_known():
@@ -48,7 +48,7 @@ def test_the_fields_agree_with_the_json(quick):
         result = measure(lambda: driver.spin(10 + next(lengths)), **quick)
     data = result.to_dict()
     assert (data["format"], data["version"]) == ("cuda_events.measurement", 1)
-    for field in ("median", "mean", "min", "max", "raw_median", "excess", "host_time"):
+    for field in ("median", "mean", "min", "max", "raw_median", "excess", "host_time", "loop_time"):
         assert getattr(result, f"{field}_us") == data[f"{field}_ns"] / 1e3
     assert [result.quantile_us(share) for share in (0.1, 0.9)] == [data["p10_ns"] / 1e3, data["p90_ns"] / 1e3]
     assert result.median_interval_us.low < result.median_us < result.median_interval_us.high
@@ -61,7 +61,9 @@ def test_the_fields_agree_with_the_json(quick):
 
 def test_a_result_prints_as_in_cxx(result):
     heading = f"{MARKUP} [dtype=<class 'float'>, n=4096, name=x]: "
-    assert re.match(re.escape(heading) + r"(\S+ us \(median; |the candidate is faster|the best is <b>)", str(result))
+    assert re.match(
+        re.escape(heading) + r"(\S+ us \(median; |the candidate is \S+ faster on the GPU|the best is <b>)", str(result)
+    )
     assert not str(result).endswith("\n") and "\n" not in repr(result)
 
 
@@ -76,6 +78,10 @@ def test_pickles_of_version_1_open():
     stored = pickle.loads((Path(__file__).parent / "results_v1.pickle").read_bytes())
     assert stored["measurement"].median_us == 20.6 and stored["measurement"].to_row()["n"] == 4096
     assert stored["comparison"].verdict == "faster" and "40.6" in str(stored["comparison"].baseline)
+    assert stored["measurement"].loop_time_us == max(stored["measurement"].mean_us, stored["measurement"].host_time_us)
+    assert stored["comparison"].loop_verdict in ("faster", "indistinguishable") and stored["ranking"].best_in_loop
+    assert all(each["loop_time_us"] > 0 for kind in ("comparison", "ranking") for each in stored[kind].to_rows())
+    assert "loop_time_ns" not in stored["measurement"].to_dict()  # An estimate must not pass for a timed loop.
     assert stored["ranking"].best == stored["entry"] and stored["entry"].name == "fast"
     assert stored["report"].find("step").quantile_us(0.5) == stored["statistics"].median_us
     assert stored["environment"] == stored["measurement"].environment

@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+import threading
 
 import driver
 import pytest
@@ -175,3 +176,28 @@ def test_the_examples_run(torch, example):
     done = subprocess.run([sys.executable, path], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     assert re.search(r"\d [um]s\b", done.stdout)
+
+
+@pytest.mark.parametrize("own_stream", [False, True])
+def test_another_threads_capture_stays_valid(torch, own_stream):
+    x, graph = torch.zeros(1, device="cuda"), torch.cuda.CUDAGraph()
+    x.add_(1)
+    measure(lambda: torch.cuda._sleep(CYCLES))
+    begun, measured = threading.Event(), threading.Event()
+
+    def capture():
+        with torch.cuda.graph(graph, stream=torch.cuda.Stream() if own_stream else None):
+            x.add_(1)
+            begun.set()
+            measured.wait(60)
+
+    thread = threading.Thread(target=capture)
+    thread.start()
+    try:
+        assert begun.wait(60)
+        result = measure(lambda: torch.cuda._sleep(CYCLES))
+    finally:
+        measured.set()
+        thread.join()
+    graph.replay()
+    assert x.item() == 2 and result.unjoined_check_skipped and result.median_us == sleep_us(result)

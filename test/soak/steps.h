@@ -312,6 +312,7 @@ inline void measure(worker& w)
   options.warmup_time              = 0s;
   options.max_samples              = 2;
   options.gate_timeout             = 50ms;
+  options.check_unjoined           = false; // Other threads capture.
   const auto body                  = [&](cuda::stream_ref stream) { w.produce_and_deliver(stream); };
   const events::measurement result = w.pick(4) == 0 ? events::compare(w.producer, body, body, options).candidate()
                                                     : events::measure(w.producer, body, options);

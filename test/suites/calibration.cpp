@@ -19,8 +19,9 @@ struct fresh_context : test::simulated_fixture
 
   fresh_context()
   {
-    options.warmup_time = 0s;
-    options.max_samples = 20;
+    options.warmup_time    = 0s;
+    options.max_samples    = 20;
+    options.check_unjoined = false; // The bodies count their calls.
   }
 
   events::measurement measure(std::chrono::nanoseconds time = 10us)

@@ -181,7 +181,7 @@ TEST_CASE_METHOD(test::simulated_fixture, "The first calibration survives a fail
     {"cuModuleLoadData", "cuModuleGetFunction", "cuGraphCreate", "cuGraphAddKernelNode", "cuGraphInstantiateWithFlags"},
     4};
   const auto needed_for_calibration = static_cast<int>(plan.absorbed.size());
-  plan.absorbed.insert({"cuLogsRegisterCallback", exchanges_mode});
+  plan.absorbed.insert({"cuLogsRegisterCallback", "cuCtxRecordEvent", "cuCtxWaitEvent", exchanges_mode});
   plan.before      = [&] { fresh = test::make_stream(test::make_context()); };
   int uncalibrated = 0;
   const auto run   = [&](const attempt&) {

@@ -119,8 +119,9 @@ TEST_CASE_METHOD(graph_runs_fixture,
 
 TEST_CASE_METHOD(graph_runs_fixture, "Work that escapes the capture disqualifies", "[measure][no-sanitizer-pace]")
 {
-  const bool partly = GENERATE(false, true);
-  const auto body   = [&](cudaStream_t on) {
+  options.check_unjoined = false; // The capture alone shows it.
+  const bool partly      = GENERATE(false, true);
+  const auto body        = [&](cudaStream_t on) {
     test::spin(partly ? on : stream.get(), 1us);
     test::spin(stream.get(), 1us);
   };

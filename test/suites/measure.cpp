@@ -21,9 +21,10 @@ void short_kernel(cuda::stream_ref stream)
 
 TEST_CASE_METHOD(measure_fixture, "Each sample is queued behind a closed gate", "[measure][no-sanitizer-pace]")
 {
-  int runs        = 0;
-  int held        = 0;
-  const auto body = [&](cudaStream_t on) {
+  int runs               = 0;
+  int held               = 0;
+  options.check_unjoined = false;
+  const auto body        = [&](cudaStream_t on) {
     CHECK(on == stream.get());
     CHECK(test::capture_mode() == CU_STREAM_CAPTURE_MODE_GLOBAL);
     short_kernel(on);
@@ -42,10 +43,11 @@ TEST_CASE_METHOD(measure_fixture, "Each sample is queued behind a closed gate", 
 TEST_CASE_METHOD(measure_fixture, "Neither host time nor the set-up is counted", "[measure]")
 {
   std::string order;
-  options.max_samples  = 3;
-  options.warmup_runs  = 1;
-  options.gate_timeout = 60ms; // The watchdog must allow for the body's own host time.
-  options.setup        = [&](cudaStream_t on) {
+  options.max_samples    = 3;
+  options.warmup_runs    = 1;
+  options.check_unjoined = false;
+  options.gate_timeout   = 60ms; // The watchdog must allow for the body's own host time.
+  options.setup          = [&](cudaStream_t on) {
     order += 's';
     test::spin(on, 80ms);
   };
@@ -133,9 +135,10 @@ TEST_CASE_METHOD(test::fixture, "A kernel fault ends a measurement with its erro
   }
   const cuda::stream stream{cuda::device_ref{0}};
   events::measure_options options;
-  options.warmup_time = 0s;
-  int runs            = 0;
-  const auto body     = [&](cuda::stream_ref on) { ++runs < 6 ? short_kernel(on) : test::trap(on.get()); };
+  options.warmup_time    = 0s;
+  options.check_unjoined = false;
+  int runs               = 0;
+  const auto body        = [&](cuda::stream_ref on) { ++runs < 6 ? short_kernel(on) : test::trap(on.get()); };
   CHECK_FAILS(events::measure(stream, body, options), test::any_status, "GPU work failed");
   CHECK(runs == 6);
 }
@@ -152,9 +155,10 @@ TEST_CASE_METHOD(measure_fixture, "A launch on the wrong stream draws a warning"
 
 TEST_CASE_METHOD(measure_fixture, "The warm-up lasts for its time, however few its runs", "[measure]")
 {
-  options.warmup_runs = 0;
-  options.warmup_time = cuda::std::chrono::milliseconds{30};
-  options.max_samples = 1;
+  options.warmup_runs    = 0;
+  options.warmup_time    = cuda::std::chrono::milliseconds{30};
+  options.max_samples    = 1;
+  options.check_unjoined = false;
   std::vector<std::chrono::steady_clock::time_point> calls;
   const auto body = [&](cuda::stream_ref) {
     std::this_thread::sleep_for(calls.empty() ? 40ms : 0ms); // A slow first call warms nothing.
@@ -220,12 +224,16 @@ TEST_CASE_METHOD(measure_fixture, "A nonsense option is named, and the body neve
   refused(&fields::gate_timeout, 0s, "gate_timeout");
   refused(&fields::bytes, negative, "bytes");
   refused(&fields::items, negative, "items");
+  refused(&fields::flops, -1.0, "flops");
+  refused(&fields::flops, HUGE_VAL, "flops");
   refused(&fields::graph_runs, negative, "graph_runs");
 }
 
-TEST_CASE_METHOD(measure_fixture, "No capture is harmed by measure", "[measure][no-sanitizer-pace]")
+TEST_CASE_METHOD(measure_fixture, "Without the check, measure harms no capture", "[measure][no-sanitizer-pace]")
 {
   const cuda::stream other{cuda::device_ref{0}};
+  options.check_unjoined = false;
+  options.setup          = short_kernel;
   static_cast<void>(events::measure(stream, short_kernel, options));
   test::capture capture{other.get()};
   CHECK_FAILS(events::measure(other, short_kernel, options), cudaErrorStreamCaptureUnsupported, "capturing");
@@ -244,7 +252,9 @@ TEST_CASE_METHOD(test::fixture, "No capture is harmed by the first calibration",
   const cuda::stream other{cuda::device_ref{0}};
   test::load_kernels(stream.get());
   test::capture capture{other.get()};
-  CHECK_FALSE(events::measure(stream, short_kernel).has(measure_warning::uncalibrated));
+  events::measure_options options;
+  options.check_unjoined = false;
+  CHECK_FALSE(events::measure(stream, short_kernel, options).has(measure_warning::uncalibrated));
   CHECK(capture.end());
 }
 
@@ -265,8 +275,9 @@ TEST_CASE_METHOD(measure_fixture, "A cold cache is flushed by reading twice its 
   int cache_size = 0;
   CU_CALL(cuDeviceGetAttribute, &cache_size, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 0);
   std::optional<test::call_log> log;
-  options.cold_cache = true;
-  options.setup      = [&](cudaStream_t) {
+  options.check_unjoined = false;
+  options.cold_cache     = true;
+  options.setup          = [&](cudaStream_t) {
     log.reset();
     log.emplace();
   };
@@ -295,7 +306,8 @@ TEST_CASE_METHOD(measure_fixture, "A cold cache is flushed by reading twice its 
 
 TEST_CASE_METHOD(measure_fixture, "One pause costs a sample, and not the gate", "[measure][no-sanitizer-pace]")
 {
-  options.gate_timeout = 100ms;
+  options.gate_timeout   = 100ms;
+  options.check_unjoined = false;
   const auto [pauses, survives] =
     GENERATE(table<std::set<int>, bool>({{{5}, true}, {{5, 8}, true}, {{5, 6}, false}, {{4, 6, 8}, false}}));
   int calls       = 0;
@@ -345,10 +357,11 @@ TEST_CASE_METHOD(measure_fixture,
 TEST_CASE_METHOD(measure_fixture, "compare takes pairs in either order, and finds the faster", "[measure]")
 {
   std::string order;
-  options.max_samples = 60;
-  options.min_samples = 60;
-  options.cold_cache  = true; // A warm sample has an untimed run before it.
-  const auto slow     = [&](cuda::stream_ref on) {
+  options.max_samples    = 60;
+  options.min_samples    = 60;
+  options.check_unjoined = false;
+  options.cold_cache     = true; // A warm sample has an untimed run before it.
+  const auto slow        = [&](cuda::stream_ref on) {
     order += 'a';
     test::spin(on.get(), 3ms);
   };

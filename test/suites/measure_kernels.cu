@@ -221,7 +221,6 @@ TEST_CASE_METHOD(kernel_fixture,
     cudaMemcpyAsync(reinterpret_cast<void*>(words.address()), data.get(), sizeof(unsigned), cudaMemcpyDeviceToHost, on);
   };
   events::measure_options options;
-  options.check_unjoined          = true;
   const events::comparison result = events::compare(stream, copying, leaky, options);
   if (result.baseline().unjoined_check_skipped())
   {
@@ -244,4 +243,47 @@ TEST_CASE_METHOD(kernel_fixture,
   const events::measurement beside = events::measure(stream, test::spin_for(10us));
   CHECK((!beside.warnings().empty() || within(static_cast<double>(beside.median().count()), quiet, 0.07)));
   side.sync();
+}
+
+TEST_CASE_METHOD(kernel_fixture, "A library call that forgets its stream disqualifies", "[kernels][no-sanitizer-pace]")
+{
+  const zeroed_buffer data{256 * mebibyte};
+  const auto forgetful = [&](cudaStream_t on) {
+    test::spin(on, 10us);
+    data.reader()(cudaStreamLegacy);
+  };
+  const events::measurement result = events::measure(stream, forgetful);
+  if (result.unjoined_check_skipped())
+  {
+    SKIP("needs a CUDA 12.5 driver and an idle context");
+  }
+  CHECK(result.has(measure_warning::unjoined_work));
+  CHECK(cudaDeviceSynchronize() == cudaSuccess);
+}
+
+TEST_CASE_METHOD(kernel_fixture, "A plain cudaMemset in the set-up adds no time", "[kernels][no-sanitizer-pace]")
+{
+  const zeroed_buffer cleared{256 * mebibyte};
+  const zeroed_buffer data{128 * mebibyte};
+  const auto time_after = [&](bool on_stream) {
+    events::measure_options options;
+    options.setup = [&](cudaStream_t on) {
+      cudaMemsetAsync(cleared.get(), 0, 256 * mebibyte, on_stream ? on : nullptr);
+    };
+    const events::measurement result = events::measure(stream, data.reader(), options);
+    CHECK_FALSE(result.disqualified());
+    return static_cast<double>(result.median().count());
+  };
+  CHECK(within(time_after(false), time_after(true), 0.05));
+}
+
+TEST_CASE_METHOD(kernel_fixture, "A cold result says whether writes were left", "[kernels][no-sanitizer-pace]")
+{
+  const zeroed_buffer data{16 * mebibyte};
+  events::measure_options options;
+  options.cold_cache = true;
+  options.bytes      = 16 * mebibyte;
+  const auto writer  = [&](cudaStream_t on) { cudaMemsetAsync(data.get(), 0, 16 * mebibyte, on); };
+  CHECK(events::measure(stream, writer, options).write_back_time().count() > 0);
+  CHECK(events::measure(stream, data.reader(), options).write_back_time().count() == 0);
 }

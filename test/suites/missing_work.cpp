@@ -163,11 +163,10 @@ TEST_CASE_METHOD(missing_work, "A body with no work wins nothing", "[measure][no
 }
 
 TEST_CASE_METHOD(missing_work,
-                 "With the check on, unjoined work disqualifies, and joined work does not",
+                 "By default, unjoined work disqualifies, and joined work does not",
                  "[measure][no-sanitizer-pace]")
 {
   needs_driver_version(12050);
-  options.check_unjoined          = true;
   options.cold_cache              = GENERATE(false, true);
   const events::comparison result = events::compare(stream, forking(true), forking(false), options);
   INFO(test::printed(result));
@@ -186,7 +185,6 @@ TEST_CASE_METHOD(missing_work, "Unjoined work is found beside many other streams
     test::spin(others.emplace_back(test::device).get(), 1us);
     others.back().sync();
   }
-  options.check_unjoined          = true;
   const events::comparison result = events::compare(stream, forking(true), forking(false), options);
   INFO(test::printed(result));
   CHECK_FALSE(result.baseline().disqualified());
@@ -199,12 +197,11 @@ TEST_CASE_METHOD(missing_work,
                  "[measure][no-sanitizer-pace]")
 {
   needs_driver_version(12050);
-  options.check_unjoined = true;
-  options.gate_timeout   = 30ms;
-  options.max_samples    = 2;
-  const bool blocks      = GENERATE(false, true);
-  int calls              = 0;
-  const auto body        = [&](cuda::stream_ref on) {
+  options.gate_timeout = 30ms;
+  options.max_samples  = 2;
+  const bool blocks    = GENERATE(false, true);
+  int calls            = 0;
+  const auto body      = [&](cuda::stream_ref on) {
     test::spin(on.get(), 5us);
     if (blocks)
     {
@@ -223,10 +220,9 @@ TEST_CASE_METHOD(missing_work,
                  "[measure][no-sanitizer-pace]")
 {
   needs_driver_version(12050);
-  options.check_unjoined = true;
-  options.gate_timeout   = 500ms;
-  const std::string end  = GENERATE("left alone", "joined", "awaited by the host");
-  const auto body        = [&](cuda::stream_ref on) {
+  options.gate_timeout  = 500ms;
+  const std::string end = GENERATE("left alone", "joined", "awaited by the host");
+  const auto body       = [&](cuda::stream_ref on) {
     test::spin(side.get(), 40us);
     if (end == "joined")
     {
@@ -244,7 +240,6 @@ TEST_CASE_METHOD(missing_work,
 
 TEST_CASE_METHOD(missing_work, "Another thread's work is not taken for the body's", "[measure][no-sanitizer-pace]")
 {
-  options.check_unjoined = true;
   test::spin(side.get(), 300ms);
   const events::measurement result = events::measure(stream, spin_for(5us), options);
   CHECK_FALSE(result.disqualified());
@@ -254,8 +249,7 @@ TEST_CASE_METHOD(missing_work, "Another thread's work is not taken for the body'
 TEST_CASE_METHOD(missing_work, "The check never waits past max_time", "[measure][no-sanitizer-pace]")
 {
   needs_driver_version(12050);
-  options.check_unjoined = true;
-  options.max_time       = 30ms;
+  options.max_time = 30ms;
   static_cast<void>(events::measure(stream, spin_for(5us), options));
   std::optional<test::gate> held;
   int calls       = 0;
@@ -327,8 +321,7 @@ TEST_CASE_METHOD(missing_work,
 
 TEST_CASE_METHOD(missing_work, "Another thread's bursts of work disqualify no body", "[measure][no-sanitizer-pace]")
 {
-  options.check_unjoined = true;
-  options.max_time       = 200ms;
+  options.max_time = 200ms;
   std::atomic<bool> going{true};
   std::future<void> bursts;
   // The body's host time is longer than a pause, so trials are late, and each ends just as a pause begins.
@@ -353,19 +346,84 @@ TEST_CASE_METHOD(missing_work, "Another thread's bursts of work disqualify no bo
 }
 
 TEST_CASE_METHOD(missing_work,
-                 "The check finds work that the set-up leaves on another stream",
+                 "Unjoined work is found in a body that leaves it in every eighth call",
                  "[measure][no-sanitizer-pace]")
 {
-  needs_driver_version(12050);
-  const bool waits       = GENERATE(false, true);
-  options.check_unjoined = true;
-  options.max_samples    = 2;
-  options.setup          = [&](cuda::stream_ref on) {
-    test::spin(side.get(), 20ms);
-    if (waits)
-    {
-      on.wait(side);
-    }
+  test::needs_gpu(); // The trials that fit into the check's time depend on the driver's speed.
+  int calls       = 0;
+  const auto body = [&](cuda::stream_ref on) { ++calls % 8 == 0 ? forking(false)(on) : test::spin(on.get(), 5us); };
+  CHECK(events::measure(stream, body, options).has(measure_warning::unjoined_work));
+}
+
+TEST_CASE_METHOD(missing_work, "The body starts after all the work of the set-up", "[measure][no-sanitizer-pace]")
+{
+  const bool on_legacy = GENERATE(false, true);
+  if (!on_legacy)
+  {
+    needs_driver_version(12050);
+  }
+  const cuda::stream_ref elsewhere = on_legacy ? cuda::stream_ref{cudaStreamLegacy} : cuda::stream_ref{side};
+  options.max_samples              = 2;
+  options.cold_cache               = GENERATE(false, true);
+  CUevent setup_done               = nullptr;
+  CU_CALL(cuEventCreate, &setup_done, CU_EVENT_DISABLE_TIMING);
+  options.setup = [&](cudaStream_t) {
+    test::spin(elsewhere.get(), 3ms);
+    CU_CALL(cuEventRecord, setup_done, elsewhere.get());
   };
-  CHECK(events::measure(stream, spin_for(5us), options).has(measure_warning::unjoined_work) == !waits);
+  const auto checking = [&](cudaStream_t on) {
+    CHECK(CU_TRY(cuEventQuery, setup_done) == CUDA_SUCCESS);
+    test::spin(on, 5us);
+  };
+  CHECK_FALSE(events::measure(stream, checking, options).disqualified());
+  CU_CALL(cuEventDestroy, setup_done);
+}
+
+TEST_CASE_METHOD(missing_work, "The check spares a capture that it can see", "[measure][no-sanitizer-pace]")
+{
+  needs_driver_version(12050);
+  static_cast<void>(events::measure(stream, spin_for(5us), options));
+  options.setup     = spin_for(5us);
+  CUstream blocking = nullptr;
+  CU_CALL(cuStreamCreate, &blocking, CU_STREAM_DEFAULT);
+  {
+    test::capture capture{blocking};
+    CHECK(events::measure(stream, spin_for(5us), options).unjoined_check_skipped());
+    CHECK(capture.end());
+  }
+  CU_CALL(cuStreamDestroy, blocking);
+
+  events::detail::stream_capture ours{side.get(), "capture"};
+  CHECK(events::measure(stream, spin_for(5us), options).unjoined_check_skipped());
+  events::detail::owned_graph graph;
+  CHECK(ours.end(graph).status == cudaSuccess);
+}
+
+TEST_CASE_METHOD(missing_work, "A check that has invalidated a capture says so", "[measure][no-sanitizer-pace]")
+{
+  needs_driver_version(12050);
+  static_cast<void>(events::measure(stream, spin_for(5us), options));
+  test::capture capture{side.get()};
+  CHECK_FAILS(events::measure(stream, spin_for(5us), options),
+              cudaErrorStreamCaptureUnsupported,
+              "has invalidated that capture. Turn check_unjoined off");
+  CHECK_FALSE(capture.end());
+}
+
+TEST_CASE_METHOD(test::simulated_fixture, "On an older driver the body still waits for a cudaMemset", "[measure]")
+{
+  if (test::ran_in_child({"SIMULATED_DRIVER_LACKS=cuCtxRecordEvent"}))
+  {
+    return;
+  }
+  const cuda::stream stream{test::device};
+  const cuda::stream_ref legacy{cudaStreamLegacy};
+  events::measure_options options;
+  options.max_samples = 2;
+  options.setup       = [&](cudaStream_t) { test::spin(legacy.get(), 3ms); };
+  const auto body     = [&](cudaStream_t on) {
+    CHECK(legacy.is_done());
+    test::spin(on, 5us);
+  };
+  CHECK_FALSE(events::measure(stream, body, options).disqualified());
 }

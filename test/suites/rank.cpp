@@ -129,6 +129,7 @@ TEST_CASE_METHOD(rank_fixture, "Python reads a ranking, with its parameters and 
   options.name       = "copy";
   options.parameters = {{"n", "4096"}, {"k\"ind", "a\nb"}};
   options.bytes      = 10'240'000;
+  options.cold_cache = true;
   const events::ranking result =
     events::rank(stream, {{"wi\x1b[2Jde", test::launch_too_wide}, {"good", spin_for(9400ns)}}, options);
   CHECK_THAT(test::printed(result),
@@ -151,7 +152,8 @@ assert (m["clocks"], m["graph_runs"], m["sm_clock_mhz"], m["launch_error"]) == (
 assert (m["median_ns"], m["fraction_of_peak_bandwidth"]) == (10000, 0.5), m
 assert m["host_time_ns"] > 0 and m["run_id"] == r["run_id"] and len(m["run_id"]) == 16, m
 assert m["environment"] == {"gpu": "Simulated device 0", "driver_version": "13.0", "library_version": sys.argv[2],
-                            "peak_bytes_per_second": 2.048e12}, m
+                            "peak_bytes_per_second": 2.048e12, "cache_bytes": m["environment"]["cache_bytes"]}, m
+assert m["loop_time_ns"] >= 10000 and (m["has_setup"], m["from_cache"], r["best_in_loop"]) == (False, False, "good"), r
 )";
   const std::string version    = std::to_string(CUDA_EVENTS_VERSION_MAJOR) + '.'
                                + std::to_string(CUDA_EVENTS_VERSION_MINOR) + '.'

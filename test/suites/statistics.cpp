@@ -131,7 +131,9 @@ TEST_CASE("A comparison claims only what its interval shows", "[statistics]")
   const auto faster = comparison_of(series(20, 12000), series(20, 7000));
   CHECK(faster.speedup() == 2);
   CHECK(faster.verdict() == events::verdict::faster);
-  CHECK_THAT(printed(faster), ContainsSubstring("the candidate is faster: speed-up 2.000x (99% interval"));
+  CHECK_THAT(printed(faster),
+             ContainsSubstring("the candidate is 2.0x faster on the GPU")
+               && ContainsSubstring("speed-up 2.000x on the GPU (99% interval"));
   CHECK(comparison_of(series(20, 7000), series(20, 12000)).verdict() == events::verdict::slower);
 
   const auto [baseline, candidate] = GENERATE(table<series, series>({
@@ -221,4 +223,77 @@ TEST_CASE("One outlier does not flatten the histogram", "[statistics]")
   const std::string text = printed(result_of(times));
   CHECK(std::count(text.begin(), text.end(), '|') >= 4);
   CHECK_THAT(text, !ContainsSubstring(" 62\n"));
+}
+
+TEST_CASE("Calls are uneven once far samples recur, whether longer or shorter", "[statistics]")
+{
+  const auto with = [](std::size_t count, double far) {
+    series times(80, 102'000);
+    for (std::size_t index = 0; index < count; ++index)
+    {
+      times[8 * index] = far;
+    }
+    return result_of(times);
+  };
+  CHECK_FALSE(with(2, 9e6).has(measure_warning::uneven_calls));
+  CHECK(with(3, 9e6).has(measure_warning::uneven_calls));
+  CHECK_FALSE(with(10, 120'000).has(measure_warning::uneven_calls));
+  CHECK(with(2, 9e6).loop_time().count() == 100'000);
+  CHECK(with(10, 902'000).loop_time().count() == 200'000);
+  CHECK_THAT(printed(with(10, 3000)), ContainsSubstring("on average, since some calls are far shorter"));
+}
+
+TEST_CASE("Data from the cache has no share of the memory's peak", "[statistics]")
+{
+  // 10 us, on a GPU with 1 MB of cache, whose memory moves 10 MB in that time.
+  const auto moving = [](std::uint64_t bytes, bool cold, double write_back = 0) {
+    detail::run_record run = run_of(series(20, 12'000));
+    run.environment        = {"gpu", "13.0", "1.1.0", 1e12, 1e6};
+    run.write_back         = write_back;
+    events::measure_options options;
+    options.bytes      = bytes;
+    options.cold_cache = cold;
+    return detail::access::make<events::measurement>(run, options);
+  };
+  CHECK_THAT(printed(moving(900'000, false)), ContainsSubstring("GB/s, from the cache") && !ContainsSubstring("peak"));
+  for (const events::measurement& partly :
+       {moving(1'900'000, false), moving(11'000'000, false), moving(11'000'000, true)})
+  {
+    CHECK(partly.from_cache());
+    CHECK_FALSE(partly.fraction_of_peak_bandwidth());
+    CHECK_THAT(printed(partly), ContainsSubstring("partly from the cache"));
+  }
+  CHECK(moving(5'000'000, false).fraction_of_peak_bandwidth() == 0.5);
+  CHECK_THAT(printed(moving(900'000, true)), ContainsSubstring("9% of the memory's peak\n"));
+
+  const events::measurement leaves_writes = moving(11'000'000, true, 3750);
+  CHECK(leaves_writes.loop_time().count() == 13'750);
+  CHECK_THAT(printed(leaves_writes),
+             ContainsSubstring("80% of the memory's peak with the write-back")
+               && ContainsSubstring("writes were left in the cache: their write-back takes about 3.750 us more"));
+}
+
+TEST_CASE("A result speaks of FLOP/s and of the overhead", "[statistics]")
+{
+  events::measure_options options;
+  options.flops                    = 7e9;
+  const events::measurement result = result_of(series(20, 12'000), options);
+  CHECK(result.flops_per_second() == 7e14);
+  CHECK_THAT(printed(result), ContainsSubstring("700.0 TFLOP/s") && ContainsSubstring("less an overhead of 2.000 us"));
+}
+
+TEST_CASE("graph_runs is advised only where the options allow it", "[statistics]")
+{
+  detail::run_record run = run_of(series(20, 12'000));
+  run.gated              = false;
+  run.queue_overflowed   = true;
+  const std::string with = GENERATE("nothing", "setup", "cold_cache");
+  events::measure_options options;
+  options.cold_cache = with == "cold_cache";
+  if (with == "setup")
+  {
+    options.setup = [](cudaStream_t) {};
+  }
+  const std::string text = printed(detail::access::make<events::measurement>(run, options));
+  CHECK_THAT(text, ContainsSubstring(with == "nothing" ? "set graph_runs" : "time the body in parts"));
 }

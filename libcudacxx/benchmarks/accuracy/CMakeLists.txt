@@ -10,7 +10,7 @@ endif()
 add_library(accuracy_workloads SHARED workloads.cu)
 target_link_libraries(accuracy_workloads PRIVATE cuda_events_dev CUDA::cublas)
 
-add_executable(bench_accuracy cold_cache.cpp errors.cpp main.cpp steadiness.cpp verdicts.cpp)
+add_executable(bench_accuracy cold_cache.cpp errors.cpp loops.cpp main.cpp steadiness.cpp verdicts.cpp)
 set_target_properties(bench_accuracy PROPERTIES UNITY_BUILD ON)
 target_include_directories(bench_accuracy SYSTEM PRIVATE "${CUDA_EVENTS_CUPTI_INCLUDE}")
 target_link_libraries(bench_accuracy PRIVATE cuda_events_dev accuracy_workloads "${CUDA_EVENTS_CUPTI_LIBRARY}")

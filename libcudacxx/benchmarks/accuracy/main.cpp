@@ -46,6 +46,7 @@ int main(int count, char** arguments)
     {"compare", accuracy::report_comparisons},
     {"rank", accuracy::report_rankings},
     {"warnings", accuracy::report_warnings},
+    {"loops", accuracy::report_loops},
     {"clocks", accuracy::report_clocks},
     {"errors", [&](cuda::stream_ref stream) { accuracy::report_errors(stream, json_path); }},
     {"one-process", accuracy::print_short_kernels, false},

@@ -26,6 +26,9 @@ void print_short_kernels(cuda::stream_ref stream);
 void report_cold_reads(cuda::stream_ref stream);
 void launch_cold_reads(cuda::stream_ref stream);
 
+// loops.cpp
+void report_loops(cuda::stream_ref stream);
+
 // verdicts.cpp
 void report_comparisons(cuda::stream_ref stream);
 void report_rankings(cuda::stream_ref stream);

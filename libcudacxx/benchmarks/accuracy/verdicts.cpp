@@ -80,8 +80,7 @@ void report_rankings(cuda::stream_ref stream)
 void report_warnings(cuda::stream_ref stream)
 {
   events::measure_options options;
-  options.check_unjoined = true;
-  int warned             = 0;
+  int warned = 0;
   for (int run = 0; run < 200; ++run)
   {
     const int workload               = run % workload_count();

@@ -15,12 +15,13 @@ CUDA_EVENTS_BEGIN_FUNCTIONS
 
 //! Times the GPU work that `body` queues on `stream`, and blocks the host until that time is known well enough.
 //!
-//! `body` takes a `cuda::stream_ref` or a `cudaStream_t`, and is called many times, on this thread. Its host time is
-//! not counted. If it blocks, as a synchronisation does, the result carries `measure_warning::no_gate`. What it throws
-//! passes through. The first call in a context also calibrates. If the options have a name, the result is appended to
-//! the file that the environment variable `CUDA_EVENTS_RESULTS` names, if any.
-//! @throws cuda::cuda_error if an option makes no sense, the stream is capturing, the work faults, `graph_runs` is set
-//! and the body cannot be captured, or the result file cannot be written.
+//! `body` takes a `cuda::stream_ref` or a `cudaStream_t`, and is called many times, on this thread. Its host time
+//! counts only in `measurement::loop_time`. If it blocks, as a synchronisation does, the result carries
+//! `measure_warning::no_gate`. What it throws passes through. The first call in a context also calibrates. If the
+//! options have a name, the result is appended to the file that the environment variable `CUDA_EVENTS_RESULTS` names.
+//! @throws cuda::cuda_error if an option makes no sense, the stream is capturing, the check for unjoined work has
+//! invalidated another stream's capture, the work faults, `graph_runs` is set and the body cannot be captured, or the
+//! result file cannot be written.
 template <class Body>
 [[nodiscard]] measurement measure(::cuda::stream_ref stream, Body&& body, const measure_options& options = {})
 {
@@ -42,7 +43,7 @@ compare(::cuda::stream_ref stream, Baseline&& baseline, Candidate&& candidate, c
 }
 
 //! Times any number of variants as `measure` does, in rounds of random order, and stops sampling those that are clearly
-//! slower than the leader. Unless `options.check_unjoined` is false, no other thread may be capturing in the context.
+//! slower than the leader.
 //! @throws cuda::cuda_error as `measure` does, and if there is no variant, one has no body, or two share a name.
 [[nodiscard]] inline ranking
 rank(::cuda::stream_ref stream, const std::vector<named_body>& variants, const measure_options& options = {})

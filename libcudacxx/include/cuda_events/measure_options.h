@@ -33,7 +33,8 @@ struct measure_options
   bool cold_cache = false;
 
   //! Runs before every run of the body, untimed and before the cache is emptied: for instance, to restore a sort's
-  //! input. It may synchronise.
+  //! input. It may synchronise. Its work has ended before the body starts; unless `check_unjoined` is false, that
+  //! includes its work on other streams.
   stream_function setup;
 
   //! The warm-up runs the body at least this often.
@@ -51,10 +52,10 @@ struct measure_options
   std::size_t min_samples = 20;
   //! Sampling is not taken to have converged before this much time.
   any_duration min_time = std::chrono::milliseconds{10};
-  //! Sampling stops at this many samples.
+  //! Sampling stops at this many samples. The runs that time a loop or the writes left in the cache count too.
   std::size_t max_samples = 100000;
   //! Sampling stops after this much time, but not before one sample, or the eight pairs that a verdict needs.
-  //! The warm-up is not counted. The calibration has this long too, but at least 0.1 s.
+  //! The warm-up is not counted. The calibration has this long too, but at least 0.1 s, and so has the loop.
   any_duration max_time = std::chrono::seconds{2};
 
   //! How long the gate may block the body, beyond twice the host time that it took in the warm-up, before the sample
@@ -76,12 +77,15 @@ struct measure_options
   //! run. It cannot be combined with `cold_cache` or `setup`.
   std::size_t graph_runs = 0;
 
-  //! Whether to look for work that the body leaves on other streams. The check invalidates any stream capture that
-  //! another thread has open in the context. If it is not set, it is on in `rank`, and off in `measure` and `compare`.
+  //! Unless it is false, work that the body leaves on other streams disqualifies the result. Set it to false while
+  //! another stream of the context may be capturing, since the driver may invalidate that capture during the check.
   std::optional<bool> check_unjoined;
 
   //! What tells this case from others of the same name, such as `{{"n", "4096"}}`. It is printed, and stored in JSON.
   std::map<std::string, std::string> parameters;
+
+  //! The floating-point operations of one run, for throughput; 0 for none.
+  double flops = 0;
 };
 
 CUDA_EVENTS_END_NAMESPACE

@@ -28,7 +28,8 @@ enum class measure_warning
   throttled, //!< The SM clock was not in the state that `measure_options::clocks` asks for.
   failed_launch, //!< CUDA rejected some of the work. `measurement::launch_error` gives the error.
   unjoined_work, //!< Some of the work ran on another stream, that was not forked from the measured one and joined.
-  host_bound, //!< The body overflowed the launch queue, which cost it the gate. Set `measure_options::graph_runs`.
+  host_bound, //!< The body overflowed the launch queue, which cost it the gate.
+  uneven_calls, //!< Some calls are far longer or shorter than the median, so verdicts rest on the mean.
 };
 
 CUDA_EVENTS_END_NAMESPACE

@@ -5,6 +5,7 @@
 
 #include <cuda_events/detail/driver/access.h>
 #include <cuda_events/detail/driver/fail.h>
+#include <cuda_events/detail/measure/loop_estimates.h>
 #include <cuda_events/detail/measure/run_id.h>
 #include <cuda_events/detail/measure/warnings.h>
 #include <cuda_events/flags.h> // Programs may rely on getting its names from here.
@@ -34,10 +35,17 @@ public:
   //! The type of every time here.
   using duration = ::cuda::std::chrono::nanoseconds;
 
-  //! The typical time: the figure to report.
+  //! The typical time on the GPU. With `measure_warning::uneven_calls`, `mean()` says more.
   [[nodiscard]] duration median() const noexcept
   {
     return median_;
+  }
+
+  //! What one run costs in a steady loop on the stream, outside any graph. It includes long calls, the gaps between
+  //! runs, and the host's time where the GPU has to wait for it, but not `measure_options::setup`.
+  [[nodiscard]] duration loop_time() const noexcept
+  {
+    return loop_time_;
   }
 
   //! Where the true median lies, at 95% confidence. It covers the noise of this run, not the error of the correction.
@@ -102,25 +110,41 @@ public:
   //! `measure_options::bytes` over the median; nothing if either is zero.
   [[nodiscard]] std::optional<double> bytes_per_second() const noexcept
   {
-    return per_second(bytes_);
+    return per_second(static_cast<double>(bytes_));
   }
 
   //! `measure_options::items` over the median; nothing if either is zero.
   [[nodiscard]] std::optional<double> items_per_second() const noexcept
   {
-    return per_second(items_);
+    return per_second(static_cast<double>(items_));
   }
 
-  //! `bytes_per_second()` over the peak bandwidth of the GPU's memory; nothing if either is unknown. It can exceed 1
-  //! where the cache serves the data.
+  //! `measure_options::flops` over the median; nothing if either is zero.
+  [[nodiscard]] std::optional<double> flops_per_second() const noexcept
+  {
+    return per_second(flops_);
+  }
+
+  //! Whether the cache served `measure_options::bytes`, or a part of them: it was warm and they are at most twice its
+  //! size, as when a kernel reads and writes the same data, or the memory could not have moved them so fast.
+  [[nodiscard]] bool from_cache() const noexcept
+  {
+    const auto bytes = static_cast<double>(bytes_);
+    return bytes_ != 0 && ((!cold_cache_ && bytes <= 2 * environment_.cache_bytes) || share_of_peak() > 1);
+  }
+
+  //! With a cold cache, about how long the memory needs for the writes that a run leaves in the cache. That is not part
+  //! of `median()`. It is zero if it is negligible, or was not measured.
+  [[nodiscard]] duration write_back_time() const noexcept
+  {
+    return write_back_;
+  }
+
+  //! The share of the peak bandwidth of the GPU's memory that the body uses, over `median()` and `write_back_time()`
+  //! together; nothing if the bytes or the peak are unknown, or the data came `from_cache()`.
   [[nodiscard]] std::optional<double> fraction_of_peak_bandwidth() const noexcept
   {
-    const std::optional<double> rate = bytes_per_second();
-    if (!rate || environment_.peak_bytes_per_second <= 0)
-    {
-      return std::nullopt;
-    }
-    return *rate / environment_.peak_bytes_per_second;
+    return share_of_peak() > 0 && !from_cache() ? std::optional{share_of_peak()} : std::nullopt;
   }
 
   //! The median time that one call of the body took on the host, outside any graph. If it exceeds `median()`, the body
@@ -222,6 +246,12 @@ public:
     return cold_cache_;
   }
 
+  //! Whether `measure_options::setup` was set.
+  [[nodiscard]] bool has_setup() const noexcept
+  {
+    return has_setup_;
+  }
+
 private:
   friend struct detail::access;
 
@@ -240,13 +270,17 @@ private:
       , raw_median_(detail::to_nanoseconds(detail::median(detail::sorted(run.raw))))
       , overhead_(detail::to_nanoseconds(run.gpu.overhead))
       , host_time_(detail::to_nanoseconds(detail::median(detail::sorted(run.host_times))))
+      , loop_time_(detail::to_nanoseconds(detail::loop_of(run).value))
+      , write_back_(detail::to_nanoseconds(run.write_back))
       , sm_clock_mhz_(std::round(detail::median(detail::sorted(run.clocks_mhz))))
       , graph_runs_(options.graph_runs)
       , bytes_(options.bytes)
       , items_(options.items)
+      , flops_(options.flops)
       , stopped_by_(run.reason)
       , clocks_(options.clocks)
       , cold_cache_(options.cold_cache)
+      , has_setup_(static_cast<bool>(options.setup))
       , disqualified_(run.is_disqualified())
       , unjoined_check_skipped_(run.unjoined_check_skipped)
   {}
@@ -258,13 +292,20 @@ private:
     return times;
   }
 
-  [[nodiscard]] std::optional<double> per_second(std::uint64_t amount) const noexcept
+  [[nodiscard]] std::optional<double> per_second(double amount) const noexcept
   {
     if (amount == 0 || median_.count() == 0)
     {
       return std::nullopt;
     }
-    return 1e9 * static_cast<double>(amount) / static_cast<double>(median_.count());
+    return 1e9 * amount / static_cast<double>(median_.count());
+  }
+
+  // 0 if it is unknown.
+  [[nodiscard]] double share_of_peak() const noexcept
+  {
+    const double most = environment_.peak_bytes_per_second * static_cast<double>((median_ + write_back_).count()) / 1e9;
+    return most > 0 ? static_cast<double>(bytes_) / most : 0;
   }
 
   std::string name_;
@@ -281,13 +322,17 @@ private:
   duration raw_median_;
   duration overhead_;
   duration host_time_;
+  duration loop_time_;
+  duration write_back_;
   double sm_clock_mhz_;
   std::size_t graph_runs_;
   std::uint64_t bytes_;
   std::uint64_t items_;
+  double flops_;
   stop_reason stopped_by_;
   clock_state clocks_;
   bool cold_cache_;
+  bool has_setup_;
   bool disqualified_;
   bool unjoined_check_skipped_;
 };
@@ -304,27 +349,37 @@ enum class verdict
 class comparison
 {
 public:
-  //! The median, over the pairs, of the baseline's time over the candidate's: above 1 if the candidate is faster.
-  //! It is 1, with an interval of no confidence, if either body is disqualified.
+  //! The median, over the pairs, of the baseline's GPU time over the candidate's: above 1 if the candidate is faster.
+  //! The mean stands for a body with uneven calls. It is 1, with no confidence, if either body is disqualified.
   [[nodiscard]] double speedup() const noexcept
   {
-    return speedup_;
+    return on_gpu_.value;
   }
 
   //! Where the true speed-up lies, at 99% confidence.
   [[nodiscard]] interval<double> speedup_interval() const noexcept
   {
-    return {bounds_.low, bounds_.high, bounds_.confidence};
+    return {on_gpu_.known.low, on_gpu_.known.high, on_gpu_.known.confidence};
   }
 
-  //! `faster` or `slower` only if the whole interval says so, and the pairs were enough for its confidence.
+  //! For the time on the GPU: `faster` or `slower` only if the whole interval says so, and the pairs were enough for
+  //! its confidence.
   [[nodiscard]] ::cuda_events::verdict verdict() const noexcept
   {
-    if (bounds_.confidence < detail::speedup_confidence || (bounds_.low <= 1 && bounds_.high >= 1))
-    {
-      return ::cuda_events::verdict::indistinguishable;
-    }
-    return bounds_.low > 1 ? ::cuda_events::verdict::faster : ::cuda_events::verdict::slower;
+    return verdict_of(on_gpu_.known);
+  }
+
+  //! The baseline's `loop_time()` over the candidate's, or `speedup()` if the GPU sets the pace of both loops and the
+  //! two ratios agree. It is 1 if either body is disqualified.
+  [[nodiscard]] double loop_speedup() const noexcept
+  {
+    return in_loop_.value;
+  }
+
+  //! The verdict for a loop of each body. A host's speed wanders, so a difference in host time must exceed about 20%.
+  [[nodiscard]] ::cuda_events::verdict loop_verdict() const noexcept
+  {
+    return verdict_of(in_loop_.known);
   }
 
   //! The baseline's times.
@@ -348,16 +403,24 @@ private:
   {
     if (!baseline_.disqualified() && !candidate_.disqualified())
     {
-      const detail::estimate found = detail::speedup_of(baseline, candidate);
-      speedup_                     = found.value;
-      bounds_                      = found.known;
+      on_gpu_  = detail::speedup_of(baseline, candidate);
+      in_loop_ = detail::loop_speedup_of(baseline, candidate);
     }
+  }
+
+  static ::cuda_events::verdict verdict_of(detail::bounds speedup) noexcept
+  {
+    if (speedup.confidence < detail::speedup_confidence || (speedup.low <= 1 && speedup.high >= 1))
+    {
+      return ::cuda_events::verdict::indistinguishable;
+    }
+    return speedup.low > 1 ? ::cuda_events::verdict::faster : ::cuda_events::verdict::slower;
   }
 
   measurement baseline_;
   measurement candidate_;
-  double speedup_ = 1;
-  detail::bounds bounds_{1, 1, 0};
+  detail::estimate on_gpu_{1, {1, 1, 0}};
+  detail::estimate in_loop_{1, {1, 1, 0}};
 };
 
 CUDA_EVENTS_END_NAMESPACE

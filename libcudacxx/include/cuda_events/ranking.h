@@ -35,7 +35,7 @@ public:
     return entries_;
   }
 
-  //! The fastest variant; nothing if all are disqualified.
+  //! The fastest variant on the GPU; nothing if all are disqualified.
   [[nodiscard]] std::optional<ranking_entry> best() const
   {
     if (entries_.front().result.disqualified())
@@ -43,6 +43,12 @@ public:
       return std::nullopt;
     }
     return entries_.front();
+  }
+
+  //! The variant that is fastest in a loop. It is `best()` unless another is clearly faster there.
+  [[nodiscard]] std::optional<ranking_entry> best_in_loop() const
+  {
+    return entries_.front().result.disqualified() ? std::nullopt : std::optional{entries_[best_in_loop_]};
   }
 
 private:
@@ -56,7 +62,7 @@ private:
     std::vector<std::pair<double, std::size_t>> order;
     for (std::size_t index = 0; index < runs.size(); ++index)
     {
-      const double place = runs[index].is_disqualified() ? HUGE_VAL : detail::median_of(runs[index]).value;
+      const double place = runs[index].is_disqualified() ? HUGE_VAL : detail::typical_of(runs[index]).value;
       order.emplace_back(index == leader ? -1 : place, index);
     }
     std::sort(order.begin(), order.end());
@@ -71,10 +77,16 @@ private:
                           slowdown.value,
                           {slowdown.known.low, slowdown.known.high, slowdown.known.confidence},
                           counts && !detail::is_surely_slower(run, runs[*leader], options)});
+      if (counts && entries_.back().result.loop_time() < entries_[best_in_loop_].result.loop_time()
+          && detail::loop_speedup_of(runs[*leader], run).known.low > 1 + detail::host_drift)
+      {
+        best_in_loop_ = entries_.size() - 1;
+      }
     }
   }
 
   std::vector<ranking_entry> entries_;
+  std::size_t best_in_loop_ = 0;
 };
 
 CUDA_EVENTS_END_NAMESPACE

@@ -3,14 +3,30 @@
 import contextlib
 import itertools
 import os
+import re
 import stat
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
+from .console import STDERR, Console, Line
 from .status import BAD_INPUT, CommandError
 
 _Named = tuple[str, str | None]  # An option, and the file that it names.
+_EXAMINED_BYTES = 1 << 16  # At either end of a file.
+
+
+class FileKind(NamedTuple):
+    """A command replaces only the kind of file that it writes."""
+
+    description: str
+    pattern: bytes  # What the start of such a file, followed by its end, matches.
+
+    @staticmethod
+    def of_json(description: str, format_pattern: str) -> "FileKind":
+        start = rb"(?:\xef\xbb\xbf|\s)*[\[{]"
+        return FileKind(description, start + rb'.*?"format"\s*:\s*"' + format_pattern.encode() + b'"')
 
 
 def refuse_overwriting(outputs: list[_Named], inputs: list[_Named], program: list[str]) -> None:
@@ -30,24 +46,49 @@ def temporary_folder(command: str, status: int = BAD_INPUT) -> tempfile.Temporar
 
 
 class OutputFile:
-    """A regular file is overwritten. A pipe, a device, or the file of a standard stream is appended to."""
+    """A pipe, a device, or the file of a standard stream is appended to.
 
-    def __init__(self, name: str) -> None:
+    An earlier regular file stays until `commit`, and the new contents go to a file beside it meanwhile.
+    """
+
+    def __init__(self, name: str, kind: FileKind) -> None:
+        """Raises CommandError if the file cannot be written, or holds something of another kind."""
         self.name = name
-        self._path = Path(os.path.realpath(name))
+        self._destination = self._path = Path(os.path.realpath(name))
         self._written = False
         with self._reporting_errors():
             self._created = not Path(name).exists()
             self._file = Path(name).open("ab", buffering=0)  # noqa: SIM115
-        status = os.fstat(self._file.fileno())
-        self._mode = stat.S_IMODE(status.st_mode)
-        self.is_regular = stat.S_ISREG(status.st_mode) and not self._is_standard_stream(status)
+            status = os.fstat(self._file.fileno())
+            self._mode = stat.S_IMODE(status.st_mode)
+            self.is_regular = stat.S_ISREG(status.st_mode) and not self._is_standard_stream(status)
+            if self.is_regular and status.st_size:
+                self._file.close()
+                self._check_kind(kind, status.st_size)
+                prefix = f"{self._path.name[:50]}."
+                descriptor, partial = tempfile.mkstemp(dir=self._path.parent, prefix=prefix, suffix=".partial")
+                self._file = os.fdopen(descriptor, "ab", buffering=0)
+                self._path, self._created = Path(partial), True
+                os.fchmod(descriptor, self._mode)
+
+    @property
+    def written_to(self) -> str:
+        return self.name if self._path == self._destination else str(self._path)
+
+    def commit(self) -> None:
+        """Says that the new contents are whole, and lets them replace the earlier file in one step."""
+        if self._written and self._path != self._destination:
+            with self._reporting_errors(), self._path.open("ab") as file:
+                os.fsync(file.fileno())  # A file system may report a full disk only now.
+                self._path = self._path.replace(self._destination)
 
     def close(self) -> None:
         """Closes the file, and removes it if it was made for nothing."""
         self._file.close()
         if self._created and not self._written:
             self._path.unlink(missing_ok=True)
+        elif self._path != self._destination:
+            Console(STDERR).write([Line(f"cuda-events: kept the earlier {self.name}, since {self._path} is not whole")])
 
     def check_replaceable(self) -> None:
         if self.is_regular:
@@ -56,14 +97,12 @@ class OutputFile:
 
     def append(self, data: bytes) -> None:
         with self._reporting_errors():
-            if self.is_regular and not self._written:
-                self._file.truncate(0)
-            self._written = True
             while data:
                 data = data[self._file.write(data) :]
+                self._written = True
 
     def replace(self, data: bytes) -> None:
-        """Replaces a regular file in one step, so that a reader or a kill never meets half of it."""
+        """Replaces what was written so far in one step, so that a reader or a kill never meets half of it."""
         if not self.is_regular:
             self.append(data)
             return
@@ -77,6 +116,14 @@ class OutputFile:
             finally:
                 Path(temporary).unlink(missing_ok=True)
         self._written = True
+
+    def _check_kind(self, kind: FileKind, size: int) -> None:
+        with self._path.open("rb") as file:
+            ends = file.read(_EXAMINED_BYTES)
+            file.seek(max(size - _EXAMINED_BYTES, len(ends)))
+            ends += file.read(_EXAMINED_BYTES)
+        if ends.strip() and not re.match(kind.pattern, ends, re.DOTALL):
+            raise CommandError(f"{self.name} exists and is not {kind.description}. Remove it, or choose another name")
 
     def _is_standard_stream(self, status: os.stat_result) -> bool:
         for descriptor in {1, 2} - {self._file.fileno()}:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from .._command import outputs, status
 from .._command.console import RED, STDERR, STDOUT, Console, Line
-from .._command.outputs import OutputFile
+from .._command.outputs import FileKind, OutputFile
 from .._command.status import CommandError
-from . import environment, json_report, program, report, suppressions, verdict
+from . import environment, json_report, log, program, report, suppressions, verdict
 from .options import Options
 from .replay import replay
 from .results import Results
@@ -52,7 +52,7 @@ def _check(options: Options) -> int:
             options.program,
         )
         results = Results(suppressions.load(options.suppressions))
-        json = _open(options.json, cleanup)
+        json = _open(options.json, json_report.KIND, cleanup)
         if json:
             json.check_replaceable()
         if options.replay:
@@ -69,14 +69,14 @@ def _check(options: Options) -> int:
     return own_status if own_status >= 0 else status.die_of(-own_status)
 
 
-def _open(name: str | None, cleanup: contextlib.ExitStack) -> OutputFile | None:
-    return cleanup.enter_context(contextlib.closing(OutputFile(name))) if name else None
+def _open(name: str | None, kind: FileKind, cleanup: contextlib.ExitStack) -> OutputFile | None:
+    return cleanup.enter_context(contextlib.closing(OutputFile(name, kind))) if name else None
 
 
 def _check_program(options: Options, results: Results, json: OutputFile | None, cleanup: contextlib.ExitStack) -> int:
     from .monitor import Monitor  # A replay needs no debug information.
 
-    log = _open(options.log, cleanup)
+    log_file = _open(options.log, log.KIND, cleanup)
     temporary = outputs.temporary_folder("races", status.INTERNAL_FAILURE)
     folder = Path(cleanup.enter_context(temporary)).absolute()
     console = Console(STDERR)
@@ -86,16 +86,17 @@ def _check_program(options: Options, results: Results, json: OutputFile | None, 
         outcome = "ran unchecked" if options.allow_unchecked else "was not run"
         results.add_error(f"it could not attach, because {cause}. The program {outcome}")
         if not options.allow_unchecked:
-            Monitor(folder, results, console, json, log).finish()
+            Monitor(folder, results, console, json, log_file).finish()
             with results.noting_output_failure():
                 console.deliver(summarise(results, options))
             return status.INTERNAL_FAILURE
         variables = environment.inherited()
     with program.running(options.program, variables) as running:
-        monitor = Monitor(folder, results, console, json, log)
+        monitor = Monitor(folder, results, console, json, log_file)
         while (own_status := running.wait(_POLL_SECONDS)) is None:
             monitor.poll()
         monitor.finish()
+        monitor.commit()
         with results.noting_output_failure():
             console.deliver(_closing_lines(own_status, results, options))
         temporary.cleanup()
@@ -123,6 +124,7 @@ def _check_log(path: str, options: Options, results: Results, json: OutputFile |
     if json:
         with results.noting_output_failure():
             json.replace(json_report.encode(results, replayed=True))
+            json.commit()
     if cut_off and not results.output_failures:
         raise cut_off
     return 0

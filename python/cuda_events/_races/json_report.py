@@ -2,6 +2,7 @@
 
 import json
 
+from .._command.outputs import FileKind
 from .._command.records import Record
 from . import advice, suppressions, verdict
 from .findings import Finding, Side
@@ -10,6 +11,7 @@ from .results import Results
 
 FORMAT = "cuda-events races"
 VERSION = 1
+KIND = FileKind.of_json("a report of cuda-events races", FORMAT)
 
 
 def encode(results: Results, *, replayed: bool) -> bytes:

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .._command import records
+from .._command.outputs import FileKind
 from .._command.records import Record
 from .._command.status import CommandError
 from .results import Process
 
 FORMAT = "cuda-events races log"
 VERSION = 2
+KIND = FileKind.of_json("a log of cuda-events races", FORMAT)
 
 # The others are conclusions, which a replay draws anew.
 LOGGED_TYPES = ("process", "site", "op", "error", "end", "state")

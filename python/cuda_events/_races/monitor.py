@@ -24,6 +24,7 @@ class Monitor:
         self._log = log_file
         self._processes: dict[Path, Process] = {}
         self._printed = 0
+        self._json_is_whole = False
         self._write_log(log.HEADER + b"".join(map(log.run_error, results.errors)))
         self._write_json()
 
@@ -56,6 +57,12 @@ class Monitor:
         self._results.finished = True
         self._write_log(log.CLOSING)
         self._write_json()
+
+    def commit(self) -> None:
+        """After `finish`, lets the files that are whole replace earlier ones."""
+        for file in filter(None, [self._log, self._json if self._json_is_whole else None]):
+            with self._results.noting_output_failure():
+                file.commit()
 
     def _process(self, path: Path) -> Process:
         if path not in self._processes:
@@ -95,3 +102,4 @@ class Monitor:
         if self._json and (self._results.finished or self._json.is_regular):
             with self._results.noting_output_failure():
                 self._json.replace(json_report.encode(self._results, replayed=False))
+                self._json_is_whole = self._results.finished

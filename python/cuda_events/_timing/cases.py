@@ -5,9 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from .._added_fields import estimated_loop_time
 from .._command.quantities import counted
 
 DISQUALIFYING = frozenset({"failed_launch", "no_work", "unjoined_work"})
+
+_VISIBLE_LOOP_RATIO = 1.1
 
 
 class Case(NamedTuple):
@@ -20,12 +23,14 @@ class Case(NamedTuple):
     graph_runs: int = 0
     source: str = "measurement"  # Or "comparison", or "ranking".
     role: str = ""  # "baseline" or "candidate", or a variant's name.
+    repeat: int = 0  # Counts from 1, where a process measured different things under one name.
 
     def settings(self) -> list[str]:
         """Those that are not the default."""
         words = ["cold"] if self.cold_cache else []
         words += [f"clocks={self.clocks}"] if self.clocks != "boost" else []
-        return [*words, f"graph_runs={self.graph_runs}"] if self.graph_runs else words
+        words += [f"graph_runs={self.graph_runs}"] if self.graph_runs else []
+        return [*words, f"#{self.repeat}"] if self.repeat else words
 
     def words(self) -> list[str]:
         role = [self.role] if self.source != "measurement" else []
@@ -56,6 +61,31 @@ class Measurement(NamedTuple):
     gpu: str = ""
     driver: str = ""
     old_flush: bool = False  # Whether it is a cold case from release 1.0, whose flush left the cache dirty.
+    mean: float | None = None
+    host_time: float | None = None
+    timed_loop: float | None = None  # Earlier releases timed none.
+    flops_per_second: float | None = None
+    peak_bytes_per_second: float | None = None
+    from_cache: bool = False
+    write_back: float = 0
+    clock_mhz: float | None = None
+    has_setup: bool = False
+
+    @property
+    def loop_time(self) -> float | None:
+        if self.timed_loop or self.host_time is None:
+            return self.timed_loop
+        return estimated_loop_time(
+            self.by_mean().median if "uneven_calls" in self.warnings else self.median, self.host_time
+        )
+
+    def by_mean(self) -> "Measurement":
+        """With the mean in the median's place. Sampling stops once such a mean is known to a few percent."""
+        if not self.mean:
+            return self
+        return self._replace(
+            median=self.mean, reach=0.03 * self.mean if "uneven_calls" in self.warnings else self.reach
+        )
 
     @property
     def disqualified(self) -> bool:
@@ -66,33 +96,55 @@ class Results:
     """One measurement for each case and process, in the order of their first appearance."""
 
     def __init__(self, measurements: Iterable[Measurement]) -> None:
-        grouped: dict[tuple[Case, object, str], list[Measurement]] = defaultdict(list)
-        for each in measurements:
-            grouped[each.case, each.run, each.gpu].append(each)
+        self.measurements = list(measurements)
+        grouped = by_process(self.measurements)
         self.cases: dict[Case, list[Measurement]] = {}
         for (case, _, _), repeats in grouped.items():
             self.cases.setdefault(case, []).append(_middle(repeats))
         self.processes = {run for _, run, _ in grouped}
         self.gpus = {gpu for _, _, gpu in grouped}
         self.drivers = {repeats[0].driver for repeats in grouped.values()} - {""}
-        self._repeated = list(dict.fromkeys(key[0] for key, repeats in grouped.items() if len(set(repeats)) > 1))
+        self.repeated = list(dict.fromkeys(key[0] for key, repeats in grouped.items() if len(repeats) > 1))
 
     def notes(self) -> list[str]:
-        if not self._repeated:
-            return []
+        treatments = {
+            "only the middle time counts": self.repeated,
+            "the times differ, so they are numbered in their order": [
+                case._replace(repeat=0) for case in self.cases if case.repeat == 1
+            ],
+        }
         return [
-            f"A process measured {counted(len(self._repeated), 'case')} more than once, such as "
-            f"{self._repeated[0].label()}, and only the middle time counts. If those are different things, give them "
-            "different names or parameters."
+            f"A process measured {counted(len(cases), 'case')} more than once, such as {cases[0].label()}, and "
+            f"{treatment}. If those are different things, give them different names or parameters."
+            for treatment, cases in treatments.items()
+            if cases
         ]
+
+
+def by_process(measurements: Iterable[Measurement]) -> dict[tuple[Case, object, str], list[Measurement]]:
+    """The repeats of each case in each process. A copy of a line, as from a file that was joined twice, is none."""
+    grouped: dict[tuple[Case, object, str], list[Measurement]] = defaultdict(list)
+    for each in measurements:
+        grouped[each.case, each.run, each.gpu].append(each)
+    return {key: list(dict.fromkeys(repeats)) if len(repeats) > 1 else repeats for key, repeats in grouped.items()}
 
 
 def _middle(repeats: list[Measurement]) -> Measurement:
     """Repeats share their process's bias, so they are one piece of evidence."""
     if len(repeats) == 1:
         return repeats[0]
-    counting = sorted(usable(repeats) or repeats, key=lambda each: each.median)
-    return counting[(len(counting) - 1) // 2]._replace(warnings=warnings_of(counting))
+    in_order = sorted(repeats, key=lambda each: each.median)
+    return in_order[(len(in_order) - 1) // 2]._replace(warnings=warnings_of(repeats))
+
+
+def mostly(runs: list[Measurement], warning: str) -> bool:
+    """Whether at least half of the runs have the warning."""
+    return 2 * sum(warning in run.warnings for run in runs) >= len(runs) > 0
+
+
+def loop_differs(gpu_time: float | None, loop_time: float | None) -> bool:
+    """Whether the loop's time is worth showing and judging beside the GPU's."""
+    return bool(gpu_time and loop_time and max(gpu_time / loop_time, loop_time / gpu_time) > _VISIBLE_LOOP_RATIO)
 
 
 def warnings_of(runs: Iterable[Measurement]) -> frozenset[str]:

@@ -28,4 +28,7 @@ def _bench(options: argparse.Namespace) -> int:
     with runs.Series("the program", options.program, options.output) as series:
         while series.finished < options.runs:
             series.run(options.runs)
+        for note in series.notes():
+            runs.say(note)
+        series.commit()
     return 0

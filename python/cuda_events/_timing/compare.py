@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -9,9 +10,10 @@ from .._command.console import STDERR
 from .._command.outputs import refuse_overwriting
 from .._command.quantities import counted
 from .._command.status import CommandError
-from . import compare_tables, intervals, printing, result_file, runs
-from .cases import Results
-from .verdicts import Outcome, Verdict, judge
+from . import compare_tables, intervals, printing, repeats, result_file, runs
+from .cases import Measurement, Results
+from .changes import Verdict
+from .verdicts import Outcome, judge
 
 SLOWER = 1
 UNSETTLED = 3
@@ -21,6 +23,7 @@ class _Look(NamedTuple):
     old: Results
     new: Results
     outcomes: list[Outcome]
+    notes: list[str]
 
 
 def run(options: argparse.Namespace) -> int:
@@ -31,21 +34,60 @@ def run(options: argparse.Namespace) -> int:
             raise CommandError(f"there is no file {name!r}. If it is a command, add --run")
     old, new = result_file.load(options.old), result_file.load(options.new)
     _check_gpus(old, new, options.force)
-    return _conclude(_Look(old, new, judge(old, new, options.threshold)), options)
+    return _conclude(_look_at(old, new, options, intervals.ERROR_RATE), options)
 
 
-def _conclude(look: _Look, options: argparse.Namespace, *notes: str) -> int:
-    old, new, outcomes = look
-    document = compare_tables.document_of(outcomes, old, new, options.threshold, [*_notes(old, new), *notes])
-    printing.show(document, options.format)
-    return status_of(outcomes, options.strict)
+def _look_at(old: Results, new: Results, options: argparse.Namespace, error_rate: float, *notes: str) -> _Look:
+    old, new = repeats.paired(old, new, options.threshold)
+    outcomes = judge(old, new, options.threshold, error_rate, options.loop_threshold)
+    return _Look(old, new, outcomes, [*_notes(old, new), *notes])
 
 
-def status_of(outcomes: list[Outcome], strict: bool = False) -> int:
+def _conclude(look: _Look, options: argparse.Namespace, *more_notes: str) -> int:
+    """Prints the verdicts. Raises CommandError if they rest on nothing."""
+    old, new, outcomes, notes = look
+    status = status_of(outcomes, options.strict, options.allow_missing)
+    notes = [*notes, *more_notes]
+    problem = _copied_results(old, new)
+    if status != SLOWER and not any(each.on_gpu for each in outcomes):
+        problem = _why_nothing_was_compared(old, new)
+    if problem:
+        notes.append(f"This is no comparison: {problem}.")
+    elif (skipped := sum(map(_is_skipped, outcomes))) and not options.allow_missing:
+        notes.append(
+            f"{counted(skipped, 'case')} of the baseline could not be compared, which fails the gate. If that is "
+            "intended, give --allow-missing."
+        )
+    thresholds = options.threshold, max(options.threshold, options.loop_threshold)
+    printing.show(compare_tables.document_of(outcomes, old, new, thresholds, notes), options.format)
+    if problem:
+        raise CommandError(problem)
+    return status
+
+
+def _why_nothing_was_compared(old: Results, new: Results) -> str:
+    if not old.cases.keys().isdisjoint(new.cases):
+        return "every case that both sides have is disqualified in the baseline, so nothing was compared"
+    renamed = {case.name: case for case in new.cases}
+    before = next((case for case in old.cases if case.name in renamed), None)
+    if before is None:
+        return "the two sides have no case in common, so nothing was compared"
+    return (
+        f"the two sides have no case in common. Parameters and settings must match too, but {before.label()} has "
+        f"become {renamed[before.name].label()}"
+    )
+
+
+def _is_skipped(outcome: Outcome) -> bool:
+    return outcome.in_baseline and outcome.verdict in (Verdict.MISSING, Verdict.DISQUALIFIED)
+
+
+def status_of(outcomes: list[Outcome], strict: bool = False, allow_missing: bool = False) -> int:
     verdicts = {each.verdict for each in outcomes}
-    if verdicts & {Verdict.SLOWER, Verdict.NEWLY_DISQUALIFIED}:
+    if verdicts & {Verdict.SLOWER, Verdict.SLOWER_IN_A_LOOP, Verdict.NEWLY_DISQUALIFIED}:
         return SLOWER
-    return UNSETTLED if strict and verdicts & {Verdict.UNDECIDED, Verdict.MISSING} else 0
+    skipped = not allow_missing and any(map(_is_skipped, outcomes))
+    return UNSETTLED if skipped or (strict and Verdict.UNDECIDED in verdicts) else 0
 
 
 def looks(first: int, last: int) -> list[tuple[int, float]]:
@@ -90,12 +132,38 @@ def _take_turns(options: argparse.Namespace) -> Iterator[_Look]:
                 after.run(count)
                 old, new = Results(before.measurements), Results(after.measurements)
                 _check_gpus(old, new, options.force)
-            outcomes = judge(old, new, options.threshold, error_rate)
-            yield _Look(old, new, outcomes)
-            undecided = sum(each.wants_runs for each in outcomes)
-            if not undecided:
+            look = _look_at(old, new, options, error_rate, *before.notes(), *after.notes())
+            yield look
+            undecided = sum(each.wants_runs for each in look.outcomes)
+            if not undecided or _copied_results(old, new):
                 break
             runs.say(f"{counted(undecided, 'case')} undecided after {counted(count, 'run')} a side")
+        before.commit()
+        after.commit()
+
+
+def _copied_results(old: Results, new: Results) -> str:
+    """One process may measure both sides, but a copy of its results on the other side hides changes."""
+    shared = old.processes & new.processes
+    before, after = (_results_of(shared, side) for side in (old, new))
+    copies = sum(before[each] <= after[each] or after[each] <= before[each] for each in before.keys() & after.keys())
+    if not copies:
+        return ""
+    return (
+        f"both sides hold the same results of {counted(copies, 'process', 'processes')}. Give each side a file of its "
+        "own, and note that CUDA_EVENTS_RESULTS appends to one that exists"
+    )
+
+
+def _results_of(processes: set[object], side: Results) -> dict[object, set[Measurement]]:
+    """Those of these processes. Results that do not name theirs go together."""
+    results: dict[object, set[Measurement]] = defaultdict(set)
+    for each in side.measurements:
+        if each.run in processes:
+            results[each.run].add(each)
+        elif not isinstance(each.run, str) and each.samples > 1:
+            results[None].add(each._replace(run=None))
+    return results
 
 
 def _check_gpus(old: Results, new: Results, force: bool) -> None:
@@ -117,8 +185,6 @@ def _differing_gpus(old: Results, new: Results) -> str:
 
 def _notes(old: Results, new: Results) -> list[str]:
     notes = []
-    if old.cases.keys().isdisjoint(new.cases):
-        notes.append("The two sides have no case in common, so nothing was compared.")
     if models := _differing_gpus(old, new):
         notes.append(f"The results are from different GPU models ({models}).")
     if sides := [name for name, side in (("old", old), ("new", new)) if "" in side.gpus]:
@@ -127,10 +193,6 @@ def _notes(old: Results, new: Results) -> list[str]:
         )
     if old.drivers and new.drivers and old.drivers != new.drivers:
         notes.append(f"The drivers differ (old: CUDA {_listed(old.drivers)}; new: CUDA {_listed(new.drivers)}).")
-    if shared := len(old.processes & new.processes):
-        notes.append(
-            f"Both sides hold results of the same {counted(shared, 'process', 'processes')}, which hides changes."
-        )
     return notes + list(dict.fromkeys(old.notes() + new.notes()))
 
 

@@ -42,7 +42,8 @@ def _entries(name: str, index: int, each: Summary) -> Iterator[dict[str, object]
         "threads": 1,
         "time_unit": "ns",
     }
-    figures = [_figures(run) if each.timed else {"real_time": 0, "cpu_time": 0} for run in runs]
+    # A disqualified case has no time at all, since a reader that ignores the error would take 0 for a gain.
+    figures = [_figures(run) if each.timed else {} for run in runs]
     for repetition, (run, own) in enumerate(zip(runs, figures, strict=True)):
         entry = {**common, "run_type": "iteration", "repetition_index": repetition, "iterations": run.samples, **own}
         warnings = ", ".join(sorted(run.warnings))
@@ -70,6 +71,8 @@ def _figures(run: Measurement) -> dict[str, float]:
     figures = {
         "real_time": run.median,
         "cpu_time": run.median,
+        "loop_time": run.loop_time,
+        "flops_per_second": run.flops_per_second,
         "bytes_per_second": run.bytes_per_second,
         "items_per_second": run.items_per_second,
     }

@@ -33,6 +33,9 @@ class Evidence(NamedTuple):
     new_runs: int
     variance: float  # Between the processes of one side.
     outliers: int  # The runs that were left out.
+    gap: float  # From the slowest old run to the fastest new one.
+    slow_runs: int  # Far slower runs that were kept, since too many are on one side: positive if that is the new one.
+    chance: float  # That far slower runs fall so unevenly on the two sides.
 
     @property
     def degrees(self) -> int:
@@ -56,10 +59,31 @@ def evidence_of(case: Case, old: list[Measurement], new: list[Measurement]) -> E
     # Processes cannot agree better than each knows its own median, whose interval reaches two standard errors.
     rounding = max(_HALF_TICK_NS / max(case.graph_runs, 1), 0.5)
     least = statistics.median(max(run.reach / 2, rounding) / run.median for run in old + new) ** 2
-    before, after = _undisturbed([sorted(math.log(run.median) for run in side) for side in (old, new)], least)
+    sides = [sorted(math.log(run.median) for run in side) for side in (old, new)]
+    kept = _undisturbed(sides, least)
+    slow_old, slow_new = (len(side) - len(rest) for side, rest in zip(sides, kept, strict=True))
+    of_old, of_new = (
+        _chance_of(slow_old, len(old), slow_new, len(new)),
+        _chance_of(slow_new, len(new), slow_old, len(old)),
+    )
+    chance = min(of_old, of_new)
+    slow_runs = 0 if chance >= ERROR_RATE else slow_new if of_new < of_old else -slow_old
+    before, after = sides if slow_runs else kept
     level, variance = statistics.fmean(before), max(_variance([before, after]), least)
     outliers = len(old) + len(new) - len(before) - len(after)
-    return Evidence(case, level, statistics.fmean(after) - level, len(before), len(after), variance, outliers)
+    change, gap = statistics.fmean(after) - level, after[0] - before[-1]
+    return Evidence(case, level, change, len(before), len(after), variance, outliers, gap, slow_runs, chance)
+
+
+def _chance_of(slow_here: int, runs_here: int, slow_there: int, runs_there: int) -> float:
+    """That at least so many of the slow runs fall on this side, by Fisher's exact test."""
+    if not slow_here:
+        return 1
+    slow = slow_here + slow_there
+    ways = sum(
+        math.comb(runs_here, count) * math.comb(runs_there, slow - count) for count in range(slow_here, slow + 1)
+    )
+    return ways / math.comb(runs_here + runs_there, slow)
 
 
 def _undisturbed(sides: list[list[float]], least_variance: float) -> list[list[float]]:

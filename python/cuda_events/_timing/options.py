@@ -6,6 +6,7 @@ from pathlib import Path
 
 DEFAULT_RUNS = 5
 DEFAULT_MAX_RUNS = 20
+DEFAULT_LOOP_THRESHOLD = 0.25
 
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
@@ -22,7 +23,8 @@ def declare_bench(parser: argparse.ArgumentParser) -> None:
     )
     parser.epilog = (
         "The status is the program's own if a run fails, 2 for a bad option or file or if nothing with a name was "
-        "measured, and 126 or 127 if the program cannot be run or found. The runs that finished are kept."
+        "measured, and 126 or 127 if the program cannot be run or found. An earlier result file is "
+        "replaced only when every run has finished."
     )
     add = parser.add_argument
     add("--runs", metavar="N", type=_count, default=DEFAULT_RUNS, help="how often to run it (default: %(default)s)")
@@ -36,12 +38,18 @@ def _check_bench(parser: argparse.ArgumentParser, parsed: argparse.Namespace) ->
 
 
 def declare_report(parser: argparse.ArgumentParser) -> None:
-    parser.description = "Show a result file as tables by parameters, convert it, or plot it."
+    parser.description = "Show result files as tables by parameters, convert them, or plot them."
     add = parser.add_argument
-    add("file", metavar="FILE", type=_text, help="a result file, from bench, CUDA_EVENTS_RESULTS or write_json")
+    add(
+        "files",
+        metavar="FILE",
+        nargs="+",
+        type=_text,
+        help="a result file, from bench, CUDA_EVENTS_RESULTS or write_json",
+    )
     add(
         "--format",
-        choices=["table", "markdown", "google-benchmark"],
+        choices=["table", "markdown", "csv", "google-benchmark"],
         help="what to print (default: table, or nothing with --plot)",
     )
     add(
@@ -54,7 +62,7 @@ def declare_report(parser: argparse.ArgumentParser) -> None:
     )
     add("--plot", metavar="IMAGE", type=_image, help=f"draw a plot to a file that ends in {', '.join(_PLOT_SUFFIXES)}")
     add("-x", "--x", metavar="PARAMETER", help="what to plot against (default: the only numeric one that varies)")
-    add("-y", "--y", choices=["time", "bandwidth", "items"], help="what to plot (default: time)")
+    add("-y", "--y", choices=["time", "loop", "bandwidth", "flops", "items"], help="what to plot (default: time)")
 
 
 def _check_report(parser: argparse.ArgumentParser, parsed: argparse.Namespace) -> None:
@@ -68,14 +76,23 @@ def declare_compare(parser: argparse.ArgumentParser) -> None:
         "Tell which cases have become slower or faster, from two result files or by running two commands."
     )
     parser.epilog = (
-        "The status is 0 if nothing is slower, 1 if a case is slower or has become disqualified, 2 for bad input or a "
-        "command that fails, and with --strict 3 if a case is undecided or missing."
+        "The status is 0 if every case of OLD was compared and none is shown slower, 1 if a case is slower or has a "
+        "new failure, 2 for bad input, a command that fails or nothing to compare, and 3 if a case of OLD is missing "
+        "or disqualified, or with --strict undecided."
     )
     add = parser.add_argument
     add("old", metavar="OLD", type=_text, help="the results before the change")
     add("new", metavar="NEW", type=_text, help="the results after it")
     add("--threshold", metavar="PERCENT", type=_percent, default=0.02, help="ignore smaller changes (default: 2%%)")
-    add("--strict", action="store_true", help="also fail if a case is undecided or missing")
+    add(
+        "--loop-threshold",
+        metavar="PERCENT",
+        type=_percent,
+        default=DEFAULT_LOOP_THRESHOLD,
+        help=f"the same for a loop's time, which includes the host's (default: {100 * DEFAULT_LOOP_THRESHOLD:g}%%)",
+    )
+    add("--strict", action="store_true", help="also fail if a case is undecided")
+    add("--allow-missing", action="store_true", help="pass even if a case of OLD is missing, or disqualified as before")
     add("--force", action="store_true", help="compare even if the GPU models differ")
     add("--format", choices=["table", "markdown"], default="table", help="what to print (default: %(default)s)")
     add = parser.add_argument_group("running the two sides").add_argument

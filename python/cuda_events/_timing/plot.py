@@ -13,15 +13,17 @@ import matplotlib
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from .._command.console import printable
-from .._command.outputs import OutputFile
+from .._command.outputs import FileKind, OutputFile
 from .._command.quantities import counted
 from .._command.status import CommandError
-from .cases import Measurement
+from .cases import Measurement, loop_differs
 from .runs import say
 from .summaries import Summary, natural_order, number_in
 
+_KIND = FileKind("a plot", rb".*?Matplotlib")  # It signs each of the three formats.
 _MOST_LINES = 40
 _MOST_TICKS = 12
 _LONGEST_LABEL = 80
@@ -32,16 +34,19 @@ class _Quantity(NamedTuple):
     title: str
     unit: str
     of: Callable[[Measurement], float | None]
+    needs: str
 
 
 _QUANTITIES = {
-    "time": _Quantity("Time", "s", lambda run: run.median / 1e9),
-    "bandwidth": _Quantity("Bandwidth", "B/s", lambda run: run.bytes_per_second),
-    "items": _Quantity("Items per second", "", lambda run: run.items_per_second),
+    "time": _Quantity("Time", "s", lambda run: run.median / 1e9, "a time"),
+    "loop": _Quantity("Time in a loop", "s", lambda run: (run.loop_time or 0) / 1e9, "a loop's time"),
+    "bandwidth": _Quantity("Bandwidth", "B/s", lambda run: run.bytes_per_second, "the option `bytes`"),
+    "flops": _Quantity("Compute", "FLOP/s", lambda run: run.flops_per_second, "the option `flops`"),
+    "items": _Quantity("Items per second", "", lambda run: run.items_per_second, "the option `items`"),
 }
 
-# For the words that name a line, and each value of the parameter, the figures of the runs.
-_Lines = dict[tuple[str, ...], dict[str, list[float]]]
+# For the words that name a line, and each value of the parameter, the case.
+_Lines = dict[tuple[str, ...], dict[str, Summary]]
 
 
 def save(summaries: list[Summary], path: str, parameter: str | None, quantity: str) -> None:
@@ -53,10 +58,11 @@ def save(summaries: list[Summary], path: str, parameter: str | None, quantity: s
         matplotlib.rc_context({"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none"}),
     ):
         figure = Figure(figsize=(8, 5))
-        _draw(figure.subplots(), lines, parameter, _QUANTITIES[quantity])
+        _draw(figure.subplots(), lines, parameter, quantity)
         figure.savefig(image, format=Path(path).suffix[1:].lower(), dpi=150, bbox_inches="tight")
-    with contextlib.closing(OutputFile(path)) as output:
+    with contextlib.closing(OutputFile(path, _KIND)) as output:
         output.replace(image.getvalue())
+        output.commit()
     if caught:  # There is one for each character that the font lacks.
         say(f"matplotlib warns: {caught[0].message}")
     if left_out := len(summaries) - sum(map(len, lines.values())):
@@ -85,40 +91,78 @@ def _lines(summaries: list[Summary], parameter: str, quantity: str) -> _Lines:
     for each in summaries:
         others = dict(each.case.parameters)
         value = others.pop(parameter, None)
-        figures = [figure for figure in map(_QUANTITIES[quantity].of, each.timed) if figure]
-        if value is not None and figures:
+        if value is not None and _figures(each, quantity):
             line = each._replace(case=each.case._replace(parameters=tuple(others.items())))
-            lines[tuple(line.words())][value] = figures
+            lines[tuple(line.words())][value] = each
     if not lines:
-        needs = {"time": "a time", "bandwidth": "the option `bytes`", "items": "the option `items`"}[quantity]
-        raise CommandError(f"no case with the parameter {parameter!r} has {needs}")
+        raise CommandError(f"no case with the parameter {parameter!r} has {_QUANTITIES[quantity].needs}")
     if len(lines) > _MOST_LINES:
         raise CommandError(f"the plot would have {len(lines):,} lines: choose at most {_MOST_LINES} with --filter")
     return lines
 
 
-def _draw(axes: Axes, lines: _Lines, parameter: str, quantity: _Quantity) -> None:
-    values = sorted({value for points in lines.values() for value in points}, key=natural_order)
-    places = _lay_out_x(axes, values)
-    handles = []
-    for index, points in enumerate(lines.values()):
-        shown = sorted(points, key=places.__getitem__)
-        x, style = [places[value] for value in shown], _LINE_STYLES[index // 10]
-        y, low, high = ([pick(points[value]) for value in shown] for pick in (statistics.median, min, max))
-        handles += axes.plot(x, y, style, color=f"C{index % 10}", markersize=4)
-        axes.vlines(x, low, high, color=f"C{index % 10}")
-    if _spans([figure for points in lines.values() for figures in points.values() for figure in figures], 20):
+def _figures(each: Summary, quantity: str) -> list[float]:
+    return [figure for figure in map(_QUANTITIES[quantity].of, each.timed) if figure]
+
+
+def _draw(axes: Axes, lines: _Lines, parameter: str, quantity: str) -> None:
+    places = _lay_out_x(axes, sorted({value for points in lines.values() for value in points}, key=natural_order))
+    cases = [each for points in lines.values() for each in points.values()]
+    constant = [word for word in next(iter(lines)) if all(word in words for words in lines)]
+    legend: list[tuple[Line2D, str]] = []
+    for index, (words, points) in enumerate(lines.items()):
+        placed = sorted(((places[value], each) for value, each in points.items()), key=lambda point: point[0])
+        label = " ".join(word for word in words if word not in constant) or words[0]
+        legend += _draw_line(axes, placed, quantity, index, label)
+    if quantity == "bandwidth":
+        peaks = {
+            run.gpu: run.peak_bytes_per_second for each in cases for run in each.timed if run.peak_bytes_per_second
+        }
+        for gpu, peak in peaks.items():
+            label = f"the memory's peak on {gpu}" if len(peaks) > 1 else "the memory's peak"
+            legend.append((axes.axhline(peak, color="grey", linestyle="--", linewidth=1), label))
+
+    if _spans([axes.dataLim.ymin, axes.dataLim.ymax], 20):
         axes.set_yscale("log")
         axes.yaxis.set_minor_formatter(ticker.NullFormatter())
     else:
-        axes.set_ylim(bottom=0)
-    axes.yaxis.set_major_formatter(ticker.EngFormatter(quantity.unit, useMathText=False))
-    axes.set(xlabel=_label(parameter), ylabel=quantity.title)
+        axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
+    axes.yaxis.set_major_formatter(ticker.EngFormatter(_QUANTITIES[quantity].unit, useMathText=False))
+    axes.set(xlabel=_label(parameter), ylabel=_QUANTITIES[quantity].title, title=_title(constant, cases))
     axes.grid(alpha=0.3)
     # The labels are set afterwards, since a legend would drop one that starts with an underscore.
-    legend = axes.legend(handles, ["line"] * len(handles), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    for text, words in zip(legend.get_texts(), lines, strict=True):
-        text.set_text(_label(" ".join(words)))
+    handles = [line for line, _ in legend]
+    box = axes.legend(handles, ["line"] * len(handles), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    for text, (_, label) in zip(box.get_texts(), legend, strict=True):
+        text.set_text(_label(label))
+
+
+def _draw_line(
+    axes: Axes, points: list[tuple[float, Summary]], quantity: str, index: int, label: str
+) -> list[tuple[Line2D, str]]:
+    """A time has a fainter line beside it for the loop, if that differs."""
+    x, colour = [place for place, _ in points], f"C{index % 10}"
+    y, low, high = ([pick(_figures(each, quantity)) for _, each in points] for pick in (statistics.median, min, max))
+    drawn = [(axes.plot(x, y, _LINE_STYLES[index // 10], color=colour, markersize=4)[0], label)]
+    axes.vlines(x, low, high, color=colour)
+    if quantity == "time" and any(loop_differs(each.time, each.loop_time) for _, each in points):
+        loops = {place: each.loop_time / 1e9 for place, each in points if each.loop_time}
+        drawn.append(
+            (
+                axes.plot(list(loops), list(loops.values()), "x:", color=colour, markersize=4, alpha=0.6)[0],
+                f"{label}, in a loop",
+            )
+        )
+    return drawn
+
+
+def _title(constant: list[str], cases: list[Summary]) -> str:
+    """What all lines share, and below it the GPU and the state of the cache."""
+    gpus = " and ".join(sorted({run.gpu or "an unknown GPU" for each in cases for run in each.runs}))
+    states = {each.case.cold_cache for each in cases}
+    cache = "warm cache unless marked cold" if len(states) > 1 else "cold cache" if True in states else "warm cache"
+    subject = " ".join(word for word in constant if word != "cold" or True not in states)
+    return "\n".join(filter(None, [_label(subject), f"{_label(gpus)}, {cache}"]))
 
 
 def _lay_out_x(axes: Axes, values: list[str]) -> dict[str, float]:

@@ -4,16 +4,16 @@ import argparse
 
 from .._command.outputs import refuse_overwriting
 from .._command.status import CommandError
-from . import google_benchmark, printing, report_tables, result_file
+from . import csv_export, google_benchmark, printing, repeats, report_tables, result_file
 from .summaries import summarise
 
 
 def run(options: argparse.Namespace) -> int:
-    refuse_overwriting([("--plot", options.plot)], [("FILE", options.file)], [])
-    results = result_file.load(options.file)
-    summaries = [each for each in summarise(results) if all(text in " ".join(each.words()) for text in options.filter)]
+    refuse_overwriting([("--plot", options.plot)], [("FILE", file) for file in options.files], [])
+    files = {file: repeats.numbered(result_file.load(file)) for file in dict.fromkeys(options.files)}
+    summaries = [each for each in summarise(files) if all(text in " ".join(each.words()) for text in options.filter)]
     if not summaries:
-        raise CommandError(f"no case of {options.file} matches --filter")
+        raise CommandError(f"no case of {' or '.join(files)} matches --filter")
     if options.variant not in (None, "name") and all(
         options.variant not in dict(each.case.parameters) for each in summaries
     ):
@@ -24,7 +24,10 @@ def run(options: argparse.Namespace) -> int:
         plot.save(summaries, options.plot, options.x, options.y or "time")
     if options.format == "google-benchmark":
         printing.write(google_benchmark.text_of(summaries))
+    elif options.format == "csv":
+        printing.write(csv_export.text_of(summaries))
     elif options.format or not options.plot:
         variant = "variant" if options.variant is None else options.variant
-        printing.show(report_tables.document_of(summaries, variant, results.notes()), options.format)
+        notes = list(dict.fromkeys(note for results in files.values() for note in results.notes()))
+        printing.show(report_tables.document_of(summaries, variant, notes), options.format)
     return 0

@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 from .._command.quantities import counted
 from . import units
-from .cases import Case, median_of
+from .cases import Case, loop_differs, median_of, mostly
 from .documents import Column, Document, Row, Table
 from .summaries import Summary, natural_order
 
-_FIGURES = [Column(heading, numeric=True) for heading in ("Time", "To best", "Bandwidth", "Of peak", "Items", "Runs")]
+_FIGURES = [
+    Column(heading, numeric=True)
+    for heading in ("Time", "To best", "In a loop", "Write-back", "Bandwidth", "Of peak", "Compute", "Items", "Runs")
+]
 
 
 class _Subject(NamedTuple):
@@ -39,8 +42,13 @@ def document_of(summaries: list[Summary], variant_key: str, notes: list[str]) ->
     gpus = " and ".join(sorted({run.gpu or "an unknown GPU" for run in runs}))
     processes = counted(len({run.run for run in runs}), "process", "processes")
     summary = f"{counted(len(summaries), 'case')} from {processes} on {gpus}. Each figure is the median over the runs."
-    if any((run.fraction_of_peak or 0) > 1 for run in runs if not run.disqualified):
-        notes = [*notes, "A bandwidth above the peak of the GPU's memory means that the data stayed in the cache."]
+    if any(mostly(each.timed, "uneven_calls") for each in summaries):
+        notes = [*notes, "The time of a case with uneven_calls is its mean."]
+    if any(map(_write_back, summaries)):
+        notes = [
+            *notes,
+            "The write-back of what a run leaves in the cache counts in the share of the peak, not in the time.",
+        ]
     return Document([_table(*each) for each in subjects.items()], notes, summary)
 
 
@@ -69,7 +77,7 @@ def _place(each: Summary, variant_key: str, rivals: int | None) -> tuple[_Subjec
         subject, variant = _Subject("Measurements", keys, "Name", rivals), name
     else:
         subject, variant = _Subject(name, keys, ""), ""
-    settings = " ".join(filter(None, [*case.settings(), each.gpu]))
+    settings = " ".join([*case.settings(), *each.origin])
     return subject, _Job(settings, tuple(parameters.values())), variant
 
 
@@ -96,13 +104,20 @@ def _row(labels: list[str], each: Summary, best: float | None) -> Row:
         *labels,
         units.time(time) or "disqualified",
         "best" if is_best else f"{units.ratio(time / best)}x" if time and best else "",
+        units.time(each.loop_time) if loop_differs(time, each.loop_time) else "",
+        units.time(_write_back(each)),
         units.rate(median_of(run.bytes_per_second for run in each.timed), "B"),
-        units.share(median_of(run.fraction_of_peak for run in each.timed)),
+        "from the cache" if each.from_cache else units.share(each.fraction_of_peak),
+        units.rate(median_of(run.flops_per_second for run in each.timed), "FLOP"),
         units.rate(median_of(run.items_per_second for run in each.timed), ""),
         str(len(each.runs)),
         _warnings(each),
     ]
     return Row(cells, "bold green" if is_best else "" if time else "red")
+
+
+def _write_back(each: Summary) -> float | None:
+    return median_of(run.write_back for run in each.timed) or None
 
 
 def _warnings(each: Summary) -> str:

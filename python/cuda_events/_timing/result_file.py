@@ -6,12 +6,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from .._command.outputs import FileKind
 from .._command.quantities import size
 from .._command.status import CommandError
 from .cases import Measurement, Results
 from .result_lines import measurements_of
 
 SIZE_LIMIT = 1 << 30
+KIND = FileKind.of_json("a result file", r"cuda_events\.(measurement|comparison|ranking)")
 
 _GAP = re.compile("[ \t\r\n\ufeff]*")  # Joined files bring their byte order marks along.
 # Some tools write 1.0 for 1.
@@ -43,6 +45,8 @@ def parse(data: bytes | bytearray, name: str) -> list[Measurement]:
     try:
         text = data.decode()
     except UnicodeDecodeError as error:
+        if data.startswith(b"\x1f\x8b"):
+            raise CommandError(f"{name} is compressed with gzip. Decompress it with gunzip") from None
         line = data.count(b"\n", 0, error.start) + 1
         raise CommandError(f"{name}, line {line}: this is not UTF-8 text, or it is cut off") from None
     scanner = _Scanner(text)

@@ -10,6 +10,8 @@ _T = TypeVar("_T")
 _PREFIX = "cuda_events."
 _NEWEST_VERSIONS = {"measurement": 1, "comparison": 1, "ranking": 1}
 _LARGEST_NUMBER = 1e30
+# What other tools write, by a field that marks it. The first that fits is meant.
+_OTHER_TOOLS = {"machine_info": "pytest-benchmark", "devices": "nvbench", "context": "Google Benchmark"}
 
 
 def measurements_of(result: object) -> list[Measurement]:
@@ -26,6 +28,10 @@ def measurements_of(result: object) -> list[Measurement]:
 
 
 def _source_of(result: object) -> str:
+    if isinstance(result, dict) and "format" not in result:
+        for marker, tool in _OTHER_TOOLS.items():
+            if marker in result and "benchmarks" in result:
+                raise ValueError(f"this is a file of {tool}. Only results of measure, compare and rank can be read")
     name = _required(result, "format", str)
     source = name.removeprefix(_PREFIX)
     if not name.startswith(_PREFIX) or source not in _NEWEST_VERSIONS:
@@ -49,6 +55,11 @@ def _measurement(record: object, source: str, role: str, run: object) -> Measure
         raise ValueError('"warnings" must be a list of strings')
     if median < 1 and DISQUALIFYING.isdisjoint(warnings):
         warnings = [*warnings, "no_work"]  # Nothing is left of it, so it has no logarithm.
+    mean, timed_loop = _number(record, "mean_ns"), _number(record, "loop_time_ns")
+    if timed_loop is None and mean is not None and abs(mean - median) > 0.1 * median + 1000:
+        warnings = [*warnings, "uneven_calls"]  # Earlier releases did not say.
+    share = _number(record, "fraction_of_peak_bandwidth")
+    from_cache = _flag(record, "from_cache") or (share or 0) > 1
     environment = field(record, "environment", dict, {})
     return Measurement(
         case=case,
@@ -60,10 +71,19 @@ def _measurement(record: object, source: str, role: str, run: object) -> Measure
         samples=len(field(record, "samples_ns", list, [])) or 1,
         bytes_per_second=_number(record, "bytes_per_second"),
         items_per_second=_number(record, "items_per_second"),
-        fraction_of_peak=_number(record, "fraction_of_peak_bandwidth"),
+        fraction_of_peak=None if from_cache else share,
         gpu=field(environment, "gpu", str, ""),
         driver=field(environment, "driver_version", str, ""),
         old_flush=case.cold_cache and not environment and "run_id" not in record,
+        mean=mean,
+        host_time=_number(record, "host_time_ns"),
+        timed_loop=timed_loop,
+        flops_per_second=_number(record, "flops_per_second"),
+        peak_bytes_per_second=_number(environment, "peak_bytes_per_second"),
+        from_cache=from_cache,
+        write_back=_number(record, "write_back_ns") or 0,
+        clock_mhz=_number(record, "sm_clock_mhz") or None,
+        has_setup=_flag(record, "has_setup"),
     )
 
 
@@ -71,15 +91,20 @@ def _case(record: dict[str, object], source: str, role: str) -> Case:
     parameters = field(record, "parameters", dict, {})
     if any(isinstance(value, dict | list) for value in parameters.values()):
         raise ValueError('"parameters" must map names to strings')
-    cold_cache = record.get("cold_cache", False)
-    if not isinstance(cold_cache, bool):
-        raise ValueError('"cold_cache" must be true or false')
+    cold_cache = _flag(record, "cold_cache")
     graph_runs = field(record, "graph_runs", int, 0)
     if not 0 <= graph_runs < _LARGEST_NUMBER:
         raise ValueError('"graph_runs" is out of range')
     texts = ((key, value if isinstance(value, str) else json.dumps(value)) for key, value in parameters.items())
     name, clocks = _required(record, "name", str), field(record, "clocks", str, "boost")
     return Case(name, tuple(sorted(texts)), cold_cache, clocks, graph_runs, source, role)
+
+
+def _flag(record: dict[str, object], key: str) -> bool:
+    value = record.get(key, False)
+    if not isinstance(value, bool):
+        raise ValueError(f'"{key}" must be true or false')
+    return value
 
 
 def _required(record: object, key: str, kind: type[_T]) -> _T:

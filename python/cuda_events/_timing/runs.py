@@ -44,7 +44,7 @@ def interruptible() -> Iterator[None]:
 
 
 class Series:
-    """The runs of one program. If there is a file, it holds all finished runs from the moment that there is one."""
+    """The runs of one program. Each finished run is saved at once, but an earlier file stays until `commit`."""
 
     def __init__(self, subject: str, command: list[str], file: str | None, stdout: int | None = None) -> None:
         self.measurements: list[Measurement] = []
@@ -52,8 +52,9 @@ class Series:
         self._subject = subject
         self._command = command
         self._stdout = stdout
+        self._unnamed = 0  # The most that one run has dropped.
         self._data = bytearray()
-        self._output = OutputFile(file) if file else None
+        self._output = OutputFile(file, result_file.KIND) if file else None
 
     def __enter__(self) -> "Series":
         try:
@@ -68,7 +69,20 @@ class Series:
         if self._output:
             self._output.close()
             runs = counted(self.finished, "run")
-            say(f"saved {runs} in {self._output.name}" if self.finished else f"did not write {self._output.name}")
+            say(f"saved {runs} in {self._output.written_to}" if self.finished else f"did not write {self._output.name}")
+
+    def commit(self) -> None:
+        """Says that the series is whole."""
+        if self._output:
+            self._output.commit()
+
+    def notes(self) -> list[str]:
+        if not self._unnamed:
+            return []
+        return [
+            f"{counted(self._unnamed, 'measurement')} in a run of {self._subject} had no name, and "
+            f"{'was' if self._unnamed == 1 else 'were'} dropped. Set the option `name`; do_bench has none."
+        ]
 
     def run(self, planned: int) -> None:
         """Raises CommandError, with the program's status if it failed."""
@@ -77,13 +91,17 @@ class Series:
         start = time.monotonic()
         with temporary_folder("bench") as folder:
             path = Path(folder, "results.jsonl").absolute()
+            unnamed = path.with_name("unnamed")  # It gets one byte for each such result.
             path.touch()
-            status = _execute(self._command, {**os.environ, "CUDA_EVENTS_RESULTS": str(path)}, self._stdout)
+            unnamed.touch()
+            variables = {"CUDA_EVENTS_RESULTS": str(path), "CUDA_EVENTS_UNNAMED": str(unnamed)}
+            status = _execute(self._command, {**os.environ, **variables}, self._stdout)
             if status > 0:
                 raise CommandError(f"{title} failed with status {status}", status)
             if status < 0:
                 raise CommandError(f"{title} was ended by signal {-status} ({signal.strsignal(-status)})", 128 - status)
             data = result_file.read(str(path))
+            self._unnamed = max(self._unnamed, len(result_file.read(str(unnamed))))
         measured = result_file.parse(data, f"the results of {title}")
         if not measured:
             raise CommandError(

@@ -5,30 +5,54 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from .cases import Case, Measurement, Results, median_of, usable
+from .cases import Case, Measurement, Results, median_of, mostly, usable
 
 
 class Summary(NamedTuple):
     case: Case
-    gpu: str  # Empty unless the file has several models, whose runs are kept apart.
+    origin: tuple[str, ...]  # Its file and its GPU model, where they keep it apart from the same case of another.
     runs: list[Measurement]
-    timed: list[Measurement]  # Empty if the case is disqualified.
+    timed: list[Measurement]  # Empty if the case is disqualified. With uneven calls, means stand for the medians.
+    file: str = ""
 
     @property
     def time(self) -> float | None:
         return median_of(run.median for run in self.timed)
 
+    @property
+    def loop_time(self) -> float | None:
+        return median_of(run.loop_time for run in self.timed)
+
+    @property
+    def from_cache(self) -> bool:
+        return 2 * sum(run.from_cache for run in self.timed) >= len(self.timed) > 0
+
+    @property
+    def fraction_of_peak(self) -> float | None:
+        return None if self.from_cache else median_of(run.fraction_of_peak for run in self.timed)
+
     def words(self) -> list[str]:
-        return [*self.case.words(), self.gpu] if self.gpu else self.case.words()
+        return [*self.case.words(), *self.origin]
 
 
-def summarise(results: Results) -> list[Summary]:
-    several = len(results.gpus - {""}) > 1
-    grouped: dict[tuple[Case, str], list[Measurement]] = defaultdict(list)
-    for case, runs in results.cases.items():
-        for run in runs:
-            grouped[case, run.gpu if several else ""].append(run)
-    return [Summary(case, gpu, runs, usable(runs)) for (case, gpu), runs in grouped.items()]
+def summarise(files: dict[str, Results]) -> list[Summary]:
+    """The runs of different files or GPU models are never mixed, since they may be of different builds."""
+    several_gpus = len({gpu for results in files.values() for gpu in results.gpus} - {""}) > 1
+    grouped: dict[tuple[Case, str, str], list[Measurement]] = defaultdict(list)
+    for file, results in files.items():
+        for case, runs in results.cases.items():
+            for run in runs:
+                grouped[case, run.gpu if several_gpus else "", file].append(run)
+    files_overlap = len({(case, gpu) for case, gpu, _ in grouped}) < len(grouped)
+    return [
+        Summary(case, tuple(filter(None, [gpu, file if files_overlap else ""])), runs, _timed(runs), file)
+        for (case, gpu, file), runs in grouped.items()
+    ]
+
+
+def _timed(runs: list[Measurement]) -> list[Measurement]:
+    timed = usable(runs)
+    return [run.by_mean() for run in timed] if mostly(timed, "uneven_calls") else timed
 
 
 def number_in(text: str) -> float | None:

@@ -1,39 +1,16 @@
-"""Decides, for each case of two sets of results, whether it has changed."""
+"""Gives each case of two sets of results one verdict, from its time on the GPU and its time in a loop."""
 
-import enum
-import math
 import statistics
 from typing import NamedTuple
 
 from .._command.quantities import counted
-from . import intervals
-from .cases import DISQUALIFYING, Case, Measurement, Results, usable, warnings_of
-
-ONE_RUN_MARGIN_NS = 300
+from . import conditions, intervals
+from .cases import DISQUALIFYING, Case, Measurement, Results, loop_differs, median_of, usable, warnings_of
+from .changes import TOO_MANY_RUNS, Finding, Sides, Verdict, findings_of
+from .options import DEFAULT_LOOP_THRESHOLD
 
 _SHORT_NS = 20_000
-_MOST_RUNS_ADVISED = 100
-
-
-class Verdict(enum.Enum):
-    """In the order in which they are listed."""
-
-    SLOWER = "slower"
-    NEWLY_DISQUALIFIED = "newly disqualified"
-    UNDECIDED = "undecided"
-    MISSING = "missing"
-    DISQUALIFIED = "disqualified"
-    FASTER = "faster"
-    NEW = "new"
-    SAME = "same"
-
-
-class Change(NamedTuple):
-    """The new time over the old one."""
-
-    ratio: float
-    low: float
-    high: float
+_LOOP_REACH = 0.05  # The precision at which the timing of a loop stops.
 
 
 class Outcome(NamedTuple):
@@ -41,55 +18,95 @@ class Outcome(NamedTuple):
     verdict: Verdict
     old_ns: float | None
     new_ns: float | None
-    change: Change | None = None
+    on_gpu: Finding | None = None
+    in_loop: Finding | None = None  # Only where the loop's time differs from the GPU's.
     remark: str = ""
     wants_runs: bool = False  # Whether it is undecided for lack of runs.
-    from_one_run: bool = False
+    in_baseline: bool = True
 
 
-def judge(old: Results, new: Results, threshold: float, error_rate: float = intervals.ERROR_RATE) -> list[Outcome]:
-    outcomes: dict[Case, Outcome] = {}
-    evidence = []
-    order = old.cases | new.cases
-    for case in order:
-        sides = _on_one_scale(old.cases.get(case, []), new.cases.get(case, []))
-        before, after = map(usable, sides)
-        if not before or not after or len({run.old_flush for run in before + after}) > 1:
-            verdict, remark = _why_not_compared(*sides)
-            outcomes[case] = Outcome(case, verdict, _typical(before), _typical(after), remark=remark)
-        elif len(before) == len(after) == 1:
-            outcomes[case] = _from_one_run(case, before[0], after[0], threshold)
-        else:
-            evidence.append(intervals.evidence_of(case, before, after))
-    for each, interval in zip(evidence, intervals.intervals_of(evidence, error_rate), strict=True):
-        outcomes[each.case] = _from_interval(each, interval, threshold, error_rate / len(evidence))
+def judge(
+    old: Results,
+    new: Results,
+    threshold: float,
+    error_rate: float = intervals.ERROR_RATE,
+    loop_threshold: float = DEFAULT_LOOP_THRESHOLD,
+) -> list[Outcome]:
+    runs = {case: (old.cases.get(case, []), new.cases.get(case, [])) for case in old.cases | new.cases}
+    timed = {case: conditions.on_one_scale(*map(usable, sides)) for case, sides in runs.items()}
+    compared = {case: sides for case, sides in timed.items() if all(sides)}
+    looped = {case: loops for case, sides in compared.items() if (loops := _loops_of(sides))}
+    rate = error_rate / max(len(compared) + len(looped), 1)
+    on_gpu, in_loop = findings_of(compared, threshold, rate), findings_of(looped, max(loop_threshold, threshold), rate)
+
     most = max(map(len, new.cases.values()))
-    return [_with_doubts(outcomes[case], old.cases.get(case, []), new.cases.get(case, []), most) for case in order]
+    outcomes = []
+    for case, sides in runs.items():
+        if case in compared:
+            finding = conditions.allowing_for(on_gpu[case], compared[case], threshold)
+            outcome = _combined(case, finding, in_loop.get(case), compared[case][1])
+        else:
+            verdict, remark = _why_not_compared(*sides)
+            old_ns, new_ns = map(_typical, timed[case])
+            outcome = Outcome(case, verdict, old_ns, new_ns, remark=remark, in_baseline=bool(sides[0]))
+        outcomes.append(_with_doubts(outcome, *sides, most))
+    return outcomes
 
 
-def _on_one_scale(old: list[Measurement], new: list[Measurement]) -> tuple[list[Measurement], list[Measurement]]:
-    """An uncalibrated time still has the overhead of the events in it, so it borrows that of the other runs."""
-    known = [run.excess for run in old + new if "uncalibrated" not in run.warnings]
-    if len(known) in (0, len(old) + len(new)):
-        return old, new
-    excess = statistics.median(known)
+def _loops_of(sides: Sides) -> Sides | None:
+    """The same runs with the loop's time in the median's place, if it is known and says more than the GPU's."""
+    old, new = sides
+    if not all(run.timed_loop for run in old + new):  # An estimate and a timed loop differ by the gap between runs.
+        old, new = ([run._replace(timed_loop=None) for run in side] for side in sides)
+    if not all(run.loop_time for run in old + new) or not any(
+        loop_differs(median_of(run.median for run in side), median_of(run.loop_time for run in side))
+        for side in (old, new)
+    ):
+        return None
 
-    def corrected(run: Measurement) -> Measurement:
-        return run._replace(median=max(run.median - excess, 1)) if "uncalibrated" in run.warnings else run
+    def looped(run: Measurement) -> Measurement:
+        time = run.loop_time or run.median
+        return run._replace(median=time, reach=_LOOP_REACH * time)
 
-    return [corrected(run) for run in old], [corrected(run) for run in new]
+    return [looped(run) for run in old], [looped(run) for run in new]
+
+
+def _combined(case: Case, on_gpu: Finding, in_loop: Finding | None, new: list[Measurement]) -> Outcome:
+    """The worse of the two verdicts counts."""
+    renamed = {Verdict.SLOWER: Verdict.SLOWER_IN_A_LOOP, Verdict.FASTER: Verdict.FASTER_IN_A_LOOP}
+    loop_verdict = renamed.get(in_loop.verdict, in_loop.verdict) if in_loop else Verdict.SAME
+    verdict = min(on_gpu.verdict, loop_verdict, key=list(Verdict).index)
+    advice = []
+    if verdict is Verdict.UNDECIDED and on_gpu.runs_advised:
+        helps = on_gpu.old_ns < _SHORT_NS and _allows_graph(case, new)
+        advice.append(_advice(on_gpu.runs_advised, ["graph_runs"] if helps else [], "--threshold"))
+    elif verdict is Verdict.UNDECIDED and in_loop and in_loop.runs_advised:
+        advice.append("for the loop, " + _advice(in_loop.runs_advised, [], "--loop-threshold"))
+    loop_remark = (
+        f"in a loop, {in_loop.remark}" if in_loop and in_loop.remark and loop_verdict is not Verdict.SAME else ""
+    )
+    remark = "; ".join(filter(None, [*advice, on_gpu.remark, loop_remark]))
+    return Outcome(case, verdict, on_gpu.old_ns, on_gpu.new_ns, on_gpu, in_loop, remark, wants_runs=bool(advice))
+
+
+def _allows_graph(case: Case, runs: list[Measurement]) -> bool:
+    blocks = "no_gate" in warnings_of(runs)
+    return not (case.graph_runs or case.cold_cache or blocks or any(run.has_setup for run in runs))
+
+
+def _advice(runs: str, other_ways: list[str], threshold_option: str) -> str:
+    ways = [runs, *other_ways] if runs != TOO_MANY_RUNS else other_ways or [runs, f"another {threshold_option}"]
+    return "try " + " or ".join(ways)
 
 
 def _why_not_compared(old: list[Measurement], new: list[Measurement]) -> tuple[Verdict, str]:
     if not new:
         return Verdict.MISSING, ""
-    if not usable(new):
-        if usable(old):
-            return Verdict.NEWLY_DISQUALIFIED, _faults(new)
-        return Verdict.DISQUALIFIED, _faults(new) + (", as before" if old else ", and the case is new")
-    if not usable(old):
+    if usable(new):
         return Verdict.NEW, f"it was disqualified before ({_faults(old)})" if old else ""
-    return Verdict.UNDECIDED, "release 1.0 emptied the cache in another way: measure its side again with this release"
+    if usable(old):
+        return Verdict.NEWLY_DISQUALIFIED, _faults(new)
+    return Verdict.DISQUALIFIED, _faults(new) + (", as before" if old else ", and the case is new")
 
 
 def _faults(runs: list[Measurement]) -> str:
@@ -100,46 +117,8 @@ def _typical(runs: list[Measurement]) -> float | None:
     return statistics.geometric_mean(run.median for run in runs) if runs else None
 
 
-def _from_one_run(case: Case, old: Measurement, new: Measurement, threshold: float) -> Outcome:
-    margin = max(ONE_RUN_MARGIN_NS, old.reach + new.reach)
-    change = Change(*(max(time, 0) / old.median for time in (new.median, new.median - margin, new.median + margin)))
-    verdict = _verdict_of(change, threshold)
-    undecided = verdict is Verdict.UNDECIDED
-    remark = "try more runs" if undecided else ""
-    return Outcome(case, verdict, old.median, new.median, change, remark, undecided, from_one_run=True)
-
-
-def _from_interval(each: intervals.Evidence, known: intervals.Interval, threshold: float, rate: float) -> Outcome:
-    reach = min(known.reach, 100)  # Beyond that, the ratio would overflow.
-    change = Change(math.exp(each.change), math.exp(each.change - reach), math.exp(each.change + reach))
-    verdict, old_ns = _verdict_of(change, threshold), math.exp(each.old_level)
-    undecided = verdict is Verdict.UNDECIDED
-    remarks = [_advice(each, known, threshold, rate)] if undecided else []
-    remarks += [f"left out {counted(each.outliers, 'far slower run')}"] if each.outliers else []
-    remark = "; ".join(remarks)
-    return Outcome(each.case, verdict, old_ns, old_ns * change.ratio, change, remark, undecided)
-
-
-def _verdict_of(change: Change, threshold: float) -> Verdict:
-    lowest, highest = 1 / (1 + threshold), 1 + threshold
-    if change.low > highest:
-        return Verdict.SLOWER
-    if change.high < lowest:
-        return Verdict.FASTER
-    return Verdict.SAME if lowest <= change.low and change.high <= highest else Verdict.UNDECIDED
-
-
-def _advice(each: intervals.Evidence, known: intervals.Interval, threshold: float, error_rate: float) -> str:
-    room = abs(abs(each.change) - math.log1p(threshold))
-    needed = intervals.runs_needed(known.variance, room, error_rate, _MOST_RUNS_ADVISED)
-    ways = [f"about {max(needed, min(each.old_runs, each.new_runs) + 1)} runs a side"] if needed else []
-    if math.exp(each.old_level) < _SHORT_NS and not each.case.graph_runs and not each.case.cold_cache:
-        ways.append("graph_runs")
-    return "try " + " or ".join(ways or [f"over {_MOST_RUNS_ADVISED} runs a side", "another --threshold"])
-
-
 def _with_doubts(outcome: Outcome, old: list[Measurement], new: list[Measurement], new_runs: int) -> Outcome:
-    """Adds the warnings. A case that is disqualified more often than before is not called the same, or faster."""
+    """Adds the warnings. A failure that the old runs never had counts, and more of an old one leave it undecided."""
     if not usable(new):
         return outcome
     remarks = [outcome.remark]
@@ -147,9 +126,12 @@ def _with_doubts(outcome: Outcome, old: list[Measurement], new: list[Measurement
         remarks.append(f"measured in only {len(new)} of {new_runs} new runs")
     if failures := sum(run.disqualified for run in new):
         remarks.append(f"disqualified in {failures} of {counted(len(new), 'new run')}")
+        is_new = bool(warnings_of(new) & DISQUALIFYING - warnings_of(old))
         more_often = failures * len(old) > sum(run.disqualified for run in old) * len(new)
-        if more_often and outcome.verdict in (Verdict.SAME, Verdict.FASTER):
-            outcome = outcome._replace(verdict=Verdict.UNDECIDED)
+        if outcome.on_gpu and (is_new or more_often):
+            at_least = Verdict.NEWLY_DISQUALIFIED if is_new else Verdict.UNDECIDED
+            verdict = min(outcome.verdict, at_least, key=list(Verdict).index)
+            outcome = outcome._replace(verdict=verdict, wants_runs=outcome.wants_runs and not is_new)
     for side, runs in (("old", usable(old)), ("new", new)):
         if warnings := warnings_of(runs):
             remarks.append(f"{side}: {', '.join(sorted(warnings))}")

@@ -4,6 +4,7 @@
 
 #include <cuda_events/detail/driver/scopes.h>
 
+#include <atomic>
 #include <memory>
 
 CUDA_EVENTS_BEGIN_DETAIL
@@ -36,20 +37,27 @@ struct graph_deleter
 using owned_graph      = std::unique_ptr<std::remove_pointer_t<cudaGraph_t>, graph_deleter>;
 using owned_graph_exec = std::unique_ptr<std::remove_pointer_t<cudaGraphExec_t>, graph_deleter>;
 
+// How many objects of stream_capture exist, on all threads.
+inline std::atomic<int> own_captures{0};
+
 // In thread-local mode, so that other threads are free to go on. A capture that is not ended is thrown away.
 class stream_capture
 {
 public:
   CUDA_EVENTS_ABI stream_capture(cudaStream_t stream, const char* operation)
-      : stream_(stream)
+      : stream_capture(stream) // It is counted before it begins.
   {
+    running_ = false;
     check_status(driver::capture_begin(stream, cudaStreamCaptureModeThreadLocal), operation);
+    running_ = true;
   }
 
   // Takes over a capture that this thread has begun.
   explicit stream_capture(cudaStream_t capturing) noexcept
       : stream_(capturing)
-  {}
+  {
+    ++own_captures;
+  }
 
   stream_capture(const stream_capture&)            = delete;
   stream_capture& operator=(const stream_capture&) = delete;
@@ -60,6 +68,7 @@ public:
     {
       static_cast<void>(end(unfinished));
     }
+    --own_captures;
   }
 
   [[nodiscard]] result end(owned_graph& captured) noexcept

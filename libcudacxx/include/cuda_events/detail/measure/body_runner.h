@@ -6,6 +6,7 @@
 #include <cuda_events/detail/measure/launch_watch.h>
 #include <cuda_events/detail/measure/queue_probe.h>
 #include <cuda_events/detail/measure/sampler.h>
+#include <cuda_events/detail/measure/whole_context.h>
 #include <cuda_events/measure_options.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
@@ -34,13 +35,18 @@ struct timed_body
 class body_runner
 {
 public:
-  CUDA_EVENTS_ABI
-  body_runner(const measure_target& target, sampler& samples, const measure_options& options, bool several)
+  // `context` is null if other streams are to be left alone.
+  CUDA_EVENTS_ABI body_runner(const measure_target& target,
+                              sampler& samples,
+                              whole_context* context,
+                              const measure_options& options,
+                              bool several)
       : target_(target)
       , samples_(samples)
+      , context_(context)
       , options_(options)
       // NOLINTNEXTLINE(modernize-make-unique): std:: templates carry no flavour.
-      , flusher_(options.cold_cache ? new cache_flusher{target} : nullptr)
+      , flusher_(options.cold_cache ? new cache_flusher{target, !target.hooks.autotuning} : nullptr)
       , several_(several)
   {}
 
@@ -63,9 +69,16 @@ public:
 
   CUDA_EVENTS_ABI void set_up(timed_body& body)
   {
-    if (options_.setup)
+    if (!options_.setup)
     {
-      watched(body, [&] { options_.setup(target_.stream); });
+      return;
+    }
+    watched(body, [&] { options_.setup(target_.stream); });
+    if (context_ != nullptr)
+    {
+      synchronize(target_.stream, target_.hooks);
+      const time_span limit = std::max<time_span>(span_of(options_.max_time), std::chrono::seconds{2});
+      body.record.unjoined  = !context_->wait_for_setup(limit) || body.record.unjoined;
     }
   }
 
@@ -90,6 +103,22 @@ public:
     });
     ++body.calls;
     return taken;
+  }
+
+  // With as little as possible between the calls.
+  CUDA_EVENTS_ABI void call_repeatedly(timed_body& body, cudaStream_t stream, std::size_t count)
+  {
+    watched(body, [&] {
+      for (std::size_t run = 0; run < count; ++run)
+      {
+        body.function(stream);
+      }
+    });
+    body.calls += count;
+    if (target_.hooks.poll)
+    {
+      target_.hooks.poll();
+    }
   }
 
   // Queues one run on the measured stream, or one launch of the graph.
@@ -118,7 +147,12 @@ public:
       probe.emplace(target_.ctx.handle, handle);
     }
     time_span host_time{};
-    const auto lead_in               = [&] { flusher_ ? flusher_->queue_lead_in() : void(); };
+    const auto lead_in = [&] {
+      if (flusher_)
+      {
+        flusher_->queue_lead_in();
+      }
+    };
     const std::optional<double> time = samples_.take(
       target_.stream, record.gated ? std::optional{timeout} : std::nullopt, lead_in, [&] { host_time = launch(body); });
     body.timed_out = !time;
@@ -136,6 +170,40 @@ public:
       record.queue_overflowed = probe && probe->longest_query() > span_of(options_.gate_timeout) / 2;
     }
     return time;
+  }
+
+  // With a cold cache: how much longer it takes to displace the cache's contents after a run than after none. It is 0
+  // where that cannot matter, as after a run that is far longer than any write-back.
+  [[nodiscard]] CUDA_EVENTS_ABI double write_back_time(timed_body& body)
+  {
+    constexpr std::size_t trials = 3;
+    const run_record& record     = body.record;
+    const double run_time        = median(sorted(record.corrected()));
+    if (!flusher_ || !target_.kernels || !record.gated || !record.gpu.complete || run_time > 1e6
+        || record.raw.size() + trials > options_.max_samples)
+    {
+      return 0;
+    }
+    const auto read_time = [&](bool after_run) {
+      prepare(body);
+      const auto untimed = [&] {
+        flusher_->queue_lead_in();
+        if (after_run)
+        {
+          launch(body);
+        }
+      };
+      return samples_.take(target_.stream, gate_timeout(body), untimed, [&] { flusher_->queue_spare_read(); });
+    };
+    series differences;
+    while (differences.size() < trials)
+    {
+      const std::optional<double> clean = read_time(false);
+      const std::optional<double> dirty = read_time(true);
+      differences.push_back(clean && dirty ? *dirty - *clean : 0);
+    }
+    const double difference = median(sorted(differences));
+    return difference > std::max(1000.0, 0.01 * run_time) ? difference : 0;
   }
 
   // Ends the run: the runtime's last error is again what a body left. Only the same failure can set most errors.
@@ -177,6 +245,7 @@ private:
 
   const measure_target& target_;
   sampler& samples_;
+  whole_context* context_;
   const measure_options& options_;
   const std::unique_ptr<cache_flusher> flusher_;
   error_log log_;

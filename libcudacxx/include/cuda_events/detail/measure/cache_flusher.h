@@ -14,9 +14,9 @@ CUDA_EVENTS_BEGIN_DETAIL
 class cache_flusher
 {
 public:
-  CUDA_EVENTS_ABI explicit cache_flusher(const measure_target& target)
+  CUDA_EVENTS_ABI cache_flusher(const measure_target& target, bool with_spare_part)
       : target_(target)
-      , lead_in_done_(create_event(target.ctx.handle, cudaEventDisableTiming), false)
+      , last_read_(create_event(target.ctx.handle, cudaEventDisableTiming), false)
       , largest_window_(static_cast<std::size_t>(target.attribute(cudaDevAttrMaxAccessPolicyWindowSize)))
   {
     if (target.attribute(cudaDevAttrMaxPersistingL2CacheSize) == 0)
@@ -27,14 +27,15 @@ public:
     const std::size_t wanted   = 2 * static_cast<std::size_t>(target.attribute(cudaDevAttrL2CacheSize));
     constexpr std::size_t unit = helper_kernels::bytes_read_per_block;
     size_                      = std::max((wanted + unit - 1) / unit, std::size_t{1}) * unit;
+    spare_size_                = with_spare_part ? ((size_ / unit / 2) + 1) * unit : 0;
 
     const context_scope scope{target.ctx.handle, operation};
     const relaxed_capture_scope relaxed{operation};
     // Where there is a pool, use it: freeing other memory waits for every kernel in the context.
-    from_pool_ = driver::memory_allocate_async(&buffer_, size_, stream()).status == cudaSuccess;
+    from_pool_ = driver::memory_allocate_async(&buffer_, size_ + spare_size_, stream()).status == cudaSuccess;
     if (!from_pool_)
     {
-      check_status(driver::memory_allocate(&buffer_, size_), operation);
+      check_status(driver::memory_allocate(&buffer_, size_ + spare_size_), operation);
     }
   }
 
@@ -45,7 +46,7 @@ public:
   {
     const relaxed_capture_scope relaxed{std::nothrow};
     const context_scope scope{target_.ctx.handle, std::nothrow};
-    driver::event_sync(lead_in_done_.expose()); // It may still be running if the body has thrown.
+    driver::event_sync(last_read_.expose()); // It may still be running if the body has thrown.
     if (!from_pool_ || driver::memory_free_async(buffer_, stream()).status != cudaSuccess)
     {
       driver::memory_free(buffer_);
@@ -61,7 +62,7 @@ public:
     const relaxed_capture_scope relaxed{operation};
     if (!zeroed_ || !target_.kernels)
     {
-      check_status(driver::memory_set(buffer_, 0, size_, stream()), operation);
+      check_status(driver::memory_set(buffer_, 0, size_ + spare_size_, stream()), operation);
     }
     if (target_.kernels)
     {
@@ -83,8 +84,16 @@ public:
     if (target_.kernels)
     {
       target_.kernels.read_memory(target_.stream, buffer_, ((size_ / unit / 4) + 1) * unit);
-      record_event(lead_in_done_.expose(), target_.stream);
+      record_event(last_read_.expose(), target_.stream);
     }
+  }
+
+  // Queues a read of as much as the cache holds on the measured stream. No flush leaves any of it in the cache, so its
+  // time depends only on how many dirty lines it has to evict.
+  CUDA_EVENTS_ABI void queue_spare_read() const
+  {
+    target_.kernels.read_memory(target_.stream, buffer_ + size_, spare_size_);
+    record_event(last_read_.expose(), target_.stream);
   }
 
 private:
@@ -108,12 +117,13 @@ private:
   }
 
   const measure_target& target_;
-  owned_handle lead_in_done_;
+  owned_handle last_read_;
   std::size_t largest_window_; // 0 on a GPU without persisting lines.
-  device_address buffer_ = 0;
-  std::size_t size_      = 0;
-  bool from_pool_        = false;
-  bool zeroed_           = false;
+  device_address buffer_  = 0;
+  std::size_t size_       = 0;
+  std::size_t spare_size_ = 0; // It follows the part that a flush reads.
+  bool from_pool_         = false;
+  bool zeroed_            = false;
 };
 
 CUDA_EVENTS_END_DETAIL

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/measure/run_record.h>
+#include <cuda_events/detail/measure/uneven_calls.h>
 #include <cuda_events/measure_options.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
@@ -18,12 +18,6 @@ inline constexpr std::size_t fewest_pairs = 8;
 // median may still be off by one step of the SM clock for a whole block.
 inline constexpr std::size_t batch_count = 16;
 inline constexpr double sm_clock_step    = 0.01;
-
-struct estimate
-{
-  double value = 1;
-  bounds known;
-};
 
 inline estimate widened_by_clock_step(double value, bounds known) noexcept
 {
@@ -44,11 +38,36 @@ inline estimate median_of(const run_record& run)
                                median_bounds(sorted(batch_medians(in_order, batch_count)), median_confidence));
 }
 
-// The baseline's time over the candidate's, from the rounds in which both took part.
+// The time that stands for the body.
+inline estimate typical_of(const run_record& run)
+{
+  return has_uneven_calls(run) ? mean_of(run.corrected()) : median_of(run);
+}
+
+// It holds if both intervals do. Times count as at least 1 ns, so that zeros divide.
+inline estimate ratio_of(const estimate& above, const estimate& below)
+{
+  const series quotients =
+    ratios({above.value, above.known.low, above.known.high}, {below.value, below.known.high, below.known.low});
+  return {quotients[0], {quotients[1], quotients[2], std::min(above.known.confidence, below.known.confidence)}};
+}
+
+// The baseline's time over the candidate's, from the rounds in which both took part. If the calls of either are uneven,
+// a pair says nothing, and it is the ratio of the typical times.
 inline estimate speedup_of(const run_record& baseline, const run_record& candidate)
 {
   const series before = baseline.corrected();
   const series after  = candidate.corrected();
+  if (has_uneven_calls(baseline) || has_uneven_calls(candidate))
+  {
+    const auto typical = [](const run_record& run, const series& times) {
+      const series ascending = sorted(times);
+      return has_uneven_calls(run) ? mean_of(times)
+                                   : estimate{median(ascending), median_bounds(ascending, speedup_confidence)};
+    };
+    const estimate ratio = ratio_of(typical(baseline, before), typical(candidate, after));
+    return baseline.in_blocks ? widened_by_clock_step(ratio.value, ratio.known) : ratio;
+  }
   if (!baseline.in_blocks)
   {
     const series speedups = sorted(ratios(before, after));
@@ -90,7 +109,7 @@ inline std::optional<std::size_t> leader_of(const std::vector<run_record>& runs)
   for (std::size_t index = 0; index < runs.size(); ++index)
   {
     const run_record& run = runs[index];
-    const std::pair<bool, double> key{run.reason == stop_reason::eliminated, median(sorted(run.corrected()))};
+    const std::pair<bool, double> key{run.reason == stop_reason::eliminated, typical_of(run).value};
     if (!run.raw.empty() && !run.is_disqualified() && (!leader || key < least))
     {
       leader = index;

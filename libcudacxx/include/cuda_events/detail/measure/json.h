@@ -53,6 +53,7 @@ inline std::string to_json(const measure_environment& environment)
     {"driver_version", json_string(environment.driver_version)},
     {"library_version", json_string(environment.library_version)},
     {"peak_bytes_per_second", to_json(unless_zero(environment.peak_bytes_per_second), 0)},
+    {"cache_bytes", to_json(unless_zero(environment.cache_bytes), 0)},
   });
 }
 
@@ -80,9 +81,11 @@ inline std::string result_json(const measurement& result)
     {"parameters", to_json(result.parameters())},
     {"clocks", json_string(name_of(result.clocks()))},
     {"graph_runs", std::to_string(result.graph_runs())},
+    {"has_setup", json_boolean(result.has_setup())},
     {"run_id", json_string(result.run_id())},
     {"environment", to_json(result.environment())},
     {"median_ns", to_json(result.median())},
+    {"loop_time_ns", to_json(result.loop_time())},
     {"median_low_ns", to_json(known.low)},
     {"median_high_ns", to_json(known.high)},
     {"confidence", json_number(known.confidence, 4)},
@@ -96,6 +99,9 @@ inline std::string result_json(const measurement& result)
     {"excess_ns", to_json(result.excess())},
     {"bytes_per_second", to_json(result.bytes_per_second())},
     {"items_per_second", to_json(result.items_per_second())},
+    {"flops_per_second", to_json(result.flops_per_second())},
+    {"from_cache", json_boolean(result.from_cache())},
+    {"write_back_ns", to_json(result.write_back_time())},
     {"fraction_of_peak_bandwidth", to_json(result.fraction_of_peak_bandwidth(), 6)},
     {"host_time_ns", to_json(result.host_time())},
     {"sm_clock_mhz", to_json(unless_zero(result.sm_clock_mhz()), 0)},
@@ -120,6 +126,8 @@ inline std::string result_json(const comparison& result)
     {"speedup_low", json_number(known.low, 9)},
     {"speedup_high", json_number(known.high, 9)},
     {"confidence", json_number(known.confidence, 4)},
+    {"loop_verdict", json_string(name_of(result.loop_verdict()))},
+    {"loop_speedup", json_number(result.loop_speedup(), 9)},
     {"baseline", result_json(result.baseline())},
     {"candidate", result_json(result.candidate())},
   });
@@ -147,12 +155,14 @@ inline std::string result_json(const ranking& result)
   {
     entries += (entries.empty() ? "" : ",") + result_json(entry);
   }
-  const ranking_entry& first = result.entries().front();
+  const ranking_entry& first                 = result.entries().front();
+  const std::optional<ranking_entry> in_loop = result.best_in_loop();
   return json_object({
     {"format", json_string("cuda_events.ranking")},
     {"version", std::to_string(ranking_json_version)},
     {"run_id", json_string(first.result.run_id())},
     {"best", first.result.disqualified() ? "null" : json_string(first.name)},
+    {"best_in_loop", in_loop ? json_string(in_loop->name) : "null"},
     {"entries", '[' + entries + ']'},
   });
 }

@@ -22,7 +22,8 @@ inline const char* name_of(measure_warning warning) noexcept
                                    "throttled",
                                    "failed_launch",
                                    "unjoined_work",
-                                   "host_bound"};
+                                   "host_bound",
+                                   "uneven_calls"};
   return names[static_cast<int>(warning)];
 }
 

@@ -58,19 +58,101 @@ inline std::string heading(const measurement& result)
 
 inline std::string bandwidth_text(const measurement& result)
 {
-  const std::optional<double> rate  = result.bytes_per_second();
-  const std::optional<double> share = result.fraction_of_peak_bandwidth();
-  return (rate ? scaled(*rate, {"B/s", "kB/s", "MB/s", "GB/s", "TB/s"}) : "")
-       + (share ? ", " + fixed(100 * *share, 0) + "% of the memory's peak" : "");
-}
-
-inline std::string launch_bound_line(const measurement& result, const std::string& whose)
-{
-  if (result.host_time() <= result.median() || result.disqualified() || result.has(measure_warning::no_gate))
+  const std::optional<double> rate = result.bytes_per_second();
+  if (!rate)
   {
     return "";
   }
-  return "  " + whose + "launch-bound: the host takes " + duration_text(result.host_time()) + " to queue one run\n";
+  const std::string text = scaled(*rate, {"B/s", "kB/s", "MB/s", "GB/s", "TB/s"});
+  if (result.from_cache())
+  {
+    const double bytes = *rate * static_cast<double>(result.median().count()) / 1e9;
+    const bool fits    = !result.cold_cache() && bytes <= result.environment().cache_bytes;
+    return text + (fits ? ", from the cache" : ", partly from the cache");
+  }
+  const std::optional<double> share = result.fraction_of_peak_bandwidth();
+  return !share ? text
+                : text + ", " + fixed(100 * *share, 0) + "% of the memory's peak"
+                    + (result.write_back_time().count() != 0 ? " with the write-back" : "");
+}
+
+inline std::vector<std::string> throughput_texts(const measurement& result)
+{
+  std::vector<std::string> texts;
+  if (result.bytes_per_second())
+  {
+    texts.push_back(bandwidth_text(result));
+  }
+  if (const std::optional<double> rate = result.flops_per_second())
+  {
+    texts.push_back(scaled(*rate, {"FLOP/s", "kFLOP/s", "MFLOP/s", "GFLOP/s", "TFLOP/s"}));
+  }
+  if (const std::optional<double> rate = result.items_per_second())
+  {
+    texts.push_back(scaled(*rate, {"items/s", "k items/s", "M items/s", "G items/s", "T items/s"}));
+  }
+  return result.disqualified() ? std::vector<std::string>{} : texts;
+}
+
+inline bool is_launch_bound(const measurement& result) noexcept
+{
+  const nanoseconds on_gpu = result.has(measure_warning::uneven_calls) ? result.mean() : result.median();
+  return result.host_time() > on_gpu && !result.disqualified() && !result.has(measure_warning::no_gate);
+}
+
+// The median, and the mean where that stands for the body.
+inline std::string gpu_time_text(const measurement& result)
+{
+  return duration_text(result.median())
+       + (result.has(measure_warning::uneven_calls) ? " (mean " + duration_text(result.mean()) + ')' : "");
+}
+
+// What a loop costs beyond the median, and why.
+inline std::string loop_lines(const measurement& result, const std::string& whose)
+{
+  std::string text;
+  if (is_launch_bound(result))
+  {
+    text += "  " + whose + "launch-bound: the host takes " + duration_text(result.host_time()) + " to queue one run\n";
+  }
+  if (result.write_back_time().count() != 0)
+  {
+    text += "  " + whose + "writes were left in the cache: their write-back takes about "
+          + duration_text(result.write_back_time()) + " more\n";
+  }
+  return text;
+}
+
+inline std::string change_text(verdict said, double speedup)
+{
+  const double factor = std::max(speedup, 1 / speedup);
+  const int decimals  = 1 + static_cast<int>(factor < 2) + static_cast<int>(factor < 1.1);
+  return said == verdict::indistinguishable ? "about as fast" : fixed(factor, decimals) + "x " + name_of(said);
+}
+
+// Why the loops compare otherwise than the GPU's times do, if the host is the reason.
+inline std::string loop_cause_text(const comparison& result)
+{
+  const bool candidate_loses = result.loop_speedup() < result.speedup();
+  const measurement& side    = candidate_loses ? result.candidate() : result.baseline();
+  const std::string who      = candidate_loses ? ": it " : ": the baseline ";
+  if (side.has(measure_warning::no_gate) && !side.has(measure_warning::host_bound))
+  {
+    return who + "waits for the GPU";
+  }
+  return is_launch_bound(side) ? who + "takes " + duration_text(side.host_time()) + " to launch" : "";
+}
+
+inline std::string verdicts_text(const comparison& result)
+{
+  const bool agree = result.verdict() == result.loop_verdict();
+  if (agree && result.verdict() == verdict::indistinguishable)
+  {
+    return "cannot tell the two apart, on the GPU or in a loop";
+  }
+  const std::string on_gpu  = "the candidate is " + change_text(result.verdict(), result.speedup()) + " on the GPU";
+  const std::string in_loop = change_text(result.loop_verdict(), result.loop_speedup()) + " in a loop";
+  return on_gpu + (agree ? ", and " + in_loop : ", but " + in_loop + loop_cause_text(result));
 }
 
 // Empty unless a body is disqualified.
@@ -92,14 +174,23 @@ inline std::string ranking_row(const ranking_entry& entry, std::size_t place, st
   {
     return "    -" + name + "  disqualified: " + disqualification(result) + '\n';
   }
-  std::string notes = bandwidth_text(result);
+  std::vector<std::string> notes = throughput_texts(result);
+  if (result.has(measure_warning::uneven_calls))
+  {
+    notes.insert(notes.begin(), "ranked by its mean of " + duration_text(result.mean()));
+  }
   if (entry.tied_with_best)
   {
-    notes += (notes.empty() ? "" : "; ") + std::string{place == 1 ? "best" : "cannot be told from the best"};
+    notes.emplace_back(place == 1 ? "best" : "cannot be told from the best");
   }
-  return pad_left(std::to_string(place), 5) + name + pad_left(duration_text(result.median()), 10)
-       + pad_left(fixed(entry.slowdown, 3) + 'x', 10) + pad_left(std::to_string(result.samples().size()), 9)
-       + (notes.empty() ? "" : "  ") + notes + '\n';
+  std::string row = pad_left(std::to_string(place), 5) + name + pad_left(duration_text(result.median()), 10)
+                  + pad_left(fixed(entry.slowdown, 3) + 'x', 10) + pad_left(duration_text(result.loop_time()), 11)
+                  + pad_left(std::to_string(result.samples().size()), 9);
+  for (const std::string& note : notes)
+  {
+    row += (&note == &notes.front() ? "  " : "; ") + note;
+  }
+  return row + '\n';
 }
 
 // A few bars from `low` to `high`. The outer ones also count what lies beyond, so that an outlier cannot flatten the
@@ -135,23 +226,26 @@ inline std::string report(const measurement& result, const wording& words = {})
   const interval<nanoseconds> known = result.median_interval();
   std::string text = heading(result) + duration_text(result.median()) + " (median; "
                    + confidence_text(known.confidence, median_confidence) + duration_text(known.low) + " to "
-                   + duration_text(known.high) + ')' + clock_text(result) + '\n';
-  if (result.bytes_per_second() && !result.disqualified())
+                   + duration_text(known.high) + ')' + clock_text(result);
+  if (result.has(measure_warning::uneven_calls))
   {
-    text += "  " + bandwidth_text(result) + '\n';
+    text += ", but " + duration_text(result.mean()) + " on average, since some calls are far "
+          + (result.mean() > result.median() ? "longer" : "shorter");
   }
-  if (const std::optional<double> rate = result.items_per_second(); rate && !result.disqualified())
+  text += result.disqualified() ? "; disqualified: " + disqualification(result) + '\n'
+                                : "; " + duration_text(result.loop_time()) + " in a loop\n";
+  for (const std::string& throughput : throughput_texts(result))
   {
-    text += "  " + scaled(*rate, {"items/s", "k items/s", "M items/s", "G items/s", "T items/s"}) + '\n';
+    text += "  " + throughput + '\n';
   }
   text += "  min " + duration_text(result.min()) + ", mean " + duration_text(result.mean()) + ", p90 "
         + duration_text(result.quantile(0.9)) + ", max " + duration_text(result.max()) + '\n';
-  text += "  raw " + duration_text(result.raw_median()) + " less an excess of " + duration_text(result.excess()) + "; "
-        + sampling_text(result, "sample") + '\n';
+  text += "  raw " + duration_text(result.raw_median()) + " less an overhead of " + duration_text(result.excess())
+        + "; " + sampling_text(result, "sample") + '\n';
   const nanoseconds fence = 3 * (result.quantile(0.75) - result.quantile(0.25));
   const nanoseconds low   = std::max(result.min(), result.quantile(0.25) - fence);
   const nanoseconds high  = std::min(result.max(), result.quantile(0.75) + fence);
-  return text + histogram(result.samples(), low, high) + launch_bound_line(result, "")
+  return text + histogram(result.samples(), low, high) + loop_lines(result, "")
        + warning_lines(labelled(result), words);
 }
 
@@ -165,14 +259,13 @@ inline std::string report(const comparison& result, const wording& words = {})
     return heading(baseline) + "no verdict: " + reason + '\n' + warnings;
   }
   const interval<double> known = result.speedup_interval();
-  const bool told_apart        = result.verdict() != verdict::indistinguishable;
-  return heading(baseline)
-       + (told_apart ? "the candidate is " + std::string{name_of(result.verdict())} : "cannot tell the two apart")
-       + ": speed-up " + fixed(result.speedup(), 3) + "x (" + confidence_text(known.confidence, speedup_confidence)
-       + fixed(known.low, 3) + " to " + fixed(known.high, 3) + ")\n  baseline " + duration_text(baseline.median())
-       + clock_text(baseline) + ", candidate " + duration_text(candidate.median()) + clock_text(candidate) + "; "
-       + sampling_text(baseline, "pair") + '\n' + launch_bound_line(baseline, "baseline: ")
-       + launch_bound_line(candidate, "candidate: ") + warnings
+  const auto side              = [](const measurement& times) {
+    return gpu_time_text(times) + clock_text(times) + ", " + duration_text(times.loop_time()) + " in a loop";
+  };
+  return heading(baseline) + verdicts_text(result) + "\n  speed-up " + fixed(result.speedup(), 3) + "x on the GPU ("
+       + confidence_text(known.confidence, speedup_confidence) + fixed(known.low, 3) + " to " + fixed(known.high, 3)
+       + "); " + sampling_text(baseline, "pair") + "\n  baseline " + side(baseline) + "; candidate " + side(candidate)
+       + '\n' + loop_lines(baseline, "baseline: ") + loop_lines(candidate, "candidate: ") + warnings
        + (known.confidence < speedup_confidence ? "  warning: a verdict needs at least eight pairs\n" : "");
 }
 
@@ -186,16 +279,19 @@ inline std::string report(const ranking& result, const wording& words = {})
   {
     width = std::max(width, printable(shortened(entry.name)).size());
   }
-  std::string text = heading(first);
+  std::string text                           = heading(first);
+  const std::optional<ranking_entry> in_loop = result.best_in_loop();
+  const bool loop_differs                    = in_loop && in_loop->index != entries.front().index;
   text += first.disqualified() ? "every variant is disqualified\n"
-                               : "the best is " + printable(entries.front().name) + clock_text(first) + "; "
+                               : "the best is " + printable(entries.front().name) + clock_text(first)
+                                   + (loop_differs ? ", but in a loop it is " + printable(in_loop->name) : "") + "; "
                                    + sampling_text(first, "round") + '\n';
-  text += "       " + pad_right("variant", width) + "    median  slowdown  samples\n";
+  text += "       " + pad_right("variant", width) + "    median  slowdown  in a loop  samples\n";
   for (std::size_t place = 1; place <= entries.size(); ++place)
   {
     text += ranking_row(entries[place - 1], place, width);
   }
-  return text + launch_bound_line(first, sides.front().first) + warning_lines(sides, words);
+  return text + loop_lines(first, sides.front().first) + warning_lines(sides, words);
 }
 
 CUDA_EVENTS_END_FUNCTIONS

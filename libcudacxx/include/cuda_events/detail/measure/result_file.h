@@ -63,13 +63,27 @@ inline int append_line(const char* path, std::string_view line) noexcept
 
 CUDA_EVENTS_BEGIN_FUNCTIONS
 
+// `cuda-events bench` gives this file, and says how many results it did not get. That is only a remark, so it may fail.
+inline void count_unnamed_result() noexcept
+{
+  if (const char* const path = ::secure_getenv("CUDA_EVENTS_UNNAMED"))
+  {
+    static_cast<void>(append_line(path, "\n"));
+  }
+}
+
 // Passes a result through, and appends it to the result file if there is one and the options give it a name.
 template <class Result>
 Result collected(Result made, const measure_options& options)
 {
   const char* const path = ::secure_getenv("CUDA_EVENTS_RESULTS");
-  if (path == nullptr || *path == '\0' || options.name.empty())
+  if (path == nullptr || *path == '\0')
   {
+    return made;
+  }
+  if (options.name.empty())
+  {
+    count_unnamed_result();
     return made;
   }
   if (const int error = append_line(path, result_json(made) + '\n'))

@@ -4,6 +4,7 @@
 
 #include <cuda_events/detail/measure/calibration.h>
 #include <cuda_events/detail/measure/graph_builder.h>
+#include <cuda_events/detail/measure/loop_timer.h>
 #include <cuda_events/detail/measure/sampling.h>
 #include <cuda_events/detail/measure/validate.h>
 
@@ -18,16 +19,14 @@ public:
                                 const std::vector<named_body>& bodies,
                                 const measure_options& options,
                                 const run_hooks& hooks)
-      : kind_(kind)
-      , options_(options)
+      : options_(options)
       , target_(stream, hooks)
       , samples_(target_)
       , records_(bodies.size())
-      , runner_(target_, samples_, options, bodies.size() > 1)
       // NOLINTBEGIN(modernize-make-unique): std:: templates carry no flavour.
-      , check_(options.check_unjoined.value_or(kind == run_kind::rank)
-                 ? new unjoined_check{target_, samples_, span_of(options.max_time)}
-                 : nullptr)
+      , context_(options.check_unjoined.value_or(true) ? new whole_context{target_} : nullptr)
+      , runner_(target_, samples_, context_.get(), options, bodies.size() > 1)
+      , check_(context_ ? new unjoined_check{target_, samples_, *context_, span_of(options.max_time)} : nullptr)
       , builder_(options.graph_runs != 0 ? new graph_builder{target_, runner_} : nullptr)
       // NOLINTEND(modernize-make-unique)
       , calibrator_(target_, samples_)
@@ -58,7 +57,7 @@ public:
     do
     {
       start_afresh(in_blocks);
-    } while (!(in_blocks ? sampling_.in_blocks(look_for_overflow) : sampling_.in_rounds(look_for_overflow)));
+    } while (!sample(in_blocks, look_for_overflow));
     if (!load_.was_quiet() || !calibrator_.still_fits(sampling_.clock_mhz()))
     {
       for (run_record& record : records_)
@@ -67,12 +66,21 @@ public:
         record.gpu.complete = false;
       }
     }
+    if (!target_.hooks.autotuning)
+    {
+      time_loops();
+    }
     runner_.finish();
     rule_.report(true);
     return std::move(records_);
   }
 
 private:
+  [[nodiscard]] cudaStream_t stream_for_calls() const noexcept
+  {
+    return builder_ ? builder_->stream() : target_.stream;
+  }
+
   // What comes before the warm-up, if the options ask for it: the check for unjoined work, and the capture.
   CUDA_EVENTS_ABI void examine(timed_body& body)
   {
@@ -89,15 +97,10 @@ private:
     if (check_)
     {
       using finding       = unjoined_check::finding;
-      cudaStream_t stream = builder_ ? builder_->stream() : target_.stream;
-      const auto set_up   = [&] { runner_.set_up(body); };
-      // What a set-up leaves on other streams would run beside the body.
-      finding found = options_.setup ? check_->examine(stream, std::nullopt, [] {}, set_up) : finding::joined;
-      if (found == finding::joined)
-      {
-        found = check_->examine(stream, runner_.gate_timeout(body), set_up, [&] { runner_.call(body, stream); });
-      }
-      body.record.unjoined               = found == finding::unjoined;
+      cudaStream_t stream = stream_for_calls();
+      const finding found = check_->examine(
+        stream, runner_.gate_timeout(body), [&] { runner_.set_up(body); }, [&] { runner_.call(body, stream); });
+      body.record.unjoined               = body.record.unjoined || found == finding::unjoined;
       body.record.unjoined_check_skipped = found == finding::unknown;
     }
     if (builder_ && !body.record.is_disqualified())
@@ -139,13 +142,31 @@ private:
     }
   }
 
-  // Samples with and without the gate do not mix, so sampling starts again when a body loses it. A comparison times
-  // both bodies alike. In a ranking, one such variant must not blur all the others.
+  // False if a body loses the gate on the way.
+  CUDA_EVENTS_ABI bool sample(bool in_blocks, bool look_for_overflow)
+  {
+    if (target_.hooks.autotuning)
+    {
+      return sampling_.at_steady_clock(look_for_overflow);
+    }
+    return in_blocks ? sampling_.in_blocks(look_for_overflow) : sampling_.in_rounds(look_for_overflow);
+  }
+
+  CUDA_EVENTS_ABI void time_loops()
+  {
+    loop_timer loops{target_, runner_, options_, bodies_.size()};
+    for (timed_body& body : bodies_)
+    {
+      body.record.write_back = body.record.is_disqualified() ? 0 : runner_.write_back_time(body);
+      body.record.loop       = loops.time(body, stream_for_calls());
+    }
+  }
+
+  // Samples with and without the gate do not mix, so sampling starts again when a body loses it. The others keep it.
   void start_afresh(bool in_blocks)
   {
     rule_.restart();
     load_.restart(calibrator_.in_use());
-    const bool all_gated = records_.front().gated && records_.back().gated;
     for (timed_body& body : bodies_)
     {
       run_record& record = body.record;
@@ -155,16 +176,15 @@ private:
       record.slow_clock_samples = 0;
       record.reason             = stop_reason::converged;
       record.in_blocks          = in_blocks;
-      record.gated              = record.gated && (all_gated || kind_ == run_kind::rank);
     }
   }
 
-  const run_kind kind_;
   const measure_options& options_;
   const measure_target target_;
   sampler samples_;
   std::vector<run_record> records_;
   std::vector<timed_body> bodies_;
+  const std::unique_ptr<whole_context> context_;
   body_runner runner_;
   const std::unique_ptr<unjoined_check> check_;
   const std::unique_ptr<graph_builder> builder_;

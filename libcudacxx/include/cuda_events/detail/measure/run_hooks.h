@@ -7,6 +7,7 @@
 
 #include <functional>
 #include <thread>
+#include <vector>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
@@ -22,6 +23,12 @@ struct run_hooks
 
   // The calibration may take this long, even if measure_options::max_time is shorter.
   time_span calibration_time = std::chrono::milliseconds{100};
+
+  // Streams on which other threads may capture. They are never destroyed.
+  std::vector<cudaStream_t> capture_streams;
+
+  // For do_bench: sampling goes on until the clock is steady, and only the GPU's time is measured.
+  bool autotuning = false;
 
   // Goes before a blocking wait, which then returns at once. It spins, as the driver's own waits do.
   template <class Done>

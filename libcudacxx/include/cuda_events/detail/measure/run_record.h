@@ -7,6 +7,8 @@
 #include <cuda_events/measure_environment.h>
 #include <cuda_events/measure_status.h>
 
+#include <optional>
+
 CUDA_EVENTS_BEGIN_DETAIL
 
 inline nanoseconds to_nanoseconds(double count) noexcept
@@ -55,6 +57,9 @@ struct run_record
   bool unjoined_check_skipped    = false;
   launch_failure failure{};
   measure_environment environment{};
+  double longest_untimed_run = 0; // As the host saw it, after the body had returned.
+  double write_back          = 0; // Of the dirty lines that a run leaves in a cold cache.
+  std::optional<estimate> loop{}; // Of one run, if a loop was timed.
 
   [[nodiscard]] series corrected() const
   {

@@ -4,7 +4,7 @@
 
 #include <cuda_events/detail/measure/body_runner.h>
 #include <cuda_events/detail/measure/load_watch.h>
-#include <cuda_events/detail/measure/sm_clock.h>
+#include <cuda_events/detail/measure/steady_clock_rule.h>
 #include <cuda_events/detail/measure/stopping_rule.h>
 #include <cuda_events/detail/measure/unjoined_check.h>
 
@@ -39,14 +39,17 @@ public:
     runner_.prepare(body);
     const host_timer timer;
     body.host_time = runner_.launch(body);
-    wait_for(body);
+    wait_for_untimed(body, 1);
     body.run_time = timer.elapsed();
   }
 
   // Before the calibration, which must not see the clock that earlier work has left.
   CUDA_EVENTS_ABI void wait_for_rested_clock()
   {
-    if (boost() || (sustained() && !clock_.knows_rested_clock()))
+    const timed_body& first = bodies_.front();
+    const bool autotuning   = target_.hooks.autotuning;
+    if (boost() || ((sustained() || autotuning) && !clock_.knows_rested_clock())
+        || (autotuning && steady_clock_rule::is_light(first.run_time - first.host_time)))
     {
       pacer_.start();
     }
@@ -70,7 +73,7 @@ public:
     return false;
   }
 
-  // Both return false if a body loses the gate on the way.
+  // These return false if a body loses the gate on the way.
   [[nodiscard]] CUDA_EVENTS_ABI bool in_rounds(bool look_for_overflow)
   {
     std::vector<timed_body*> order = in_order();
@@ -86,6 +89,24 @@ public:
       }
       rule_.report_if_due();
     } while (!rule_.should_stop(rule_.elapsed()));
+    return true;
+  }
+
+  [[nodiscard]] CUDA_EVENTS_ABI bool at_steady_clock(bool look_for_overflow)
+  {
+    timed_body& body = bodies_.front();
+    const steady_clock_rule steady{clock_, span_of(options_.max_time)};
+    bool enough = false;
+    do
+    {
+      if (!take_sample(body, look_for_overflow))
+      {
+        return false;
+      }
+      rule_.report_if_due();
+      enough = enough || rule_.should_stop(rule_.elapsed());
+    } while (!enough || !steady.is_met(body.record, rule_.elapsed()));
+    steady_clock_rule::drop_samples_at_other_clocks(body.record);
     return true;
   }
 
@@ -138,6 +159,18 @@ private:
     if (check_ != nullptr && body.record.unjoined)
     {
       check_->wait_for_context();
+    }
+  }
+
+  // A long call may fall between the samples. The first two calls do not count, since they load code.
+  CUDA_EVENTS_ABI void wait_for_untimed(timed_body& body, std::size_t runs)
+  {
+    const host_timer timer;
+    wait_for(body);
+    if (body.calls > 2 && !body.in_graph())
+    {
+      double& longest = body.record.longest_untimed_run;
+      longest         = std::max(longest, static_cast<double>(timer.elapsed().count()) / static_cast<double>(runs));
     }
   }
 
@@ -241,7 +274,7 @@ private:
       queue_untimed(body, untimed);
       if (untimed != 0 && !sustained())
       {
-        wait_for(body);
+        wait_for_untimed(body, untimed);
       }
       const std::optional<double> time = runner_.sample(body, look_for_overflow);
       if (record.unjoined)

@@ -67,6 +67,12 @@ struct bounds
   }
 };
 
+struct estimate
+{
+  double value = 1;
+  bounds known;
+};
+
 // The narrowest pair of ranks, alike from either end, that holds the true median with at least that confidence; the
 // whole range if none does. The number of samples below the true median is binomial, so this is exact.
 inline bounds median_bounds(const series& ascending, double confidence) noexcept
@@ -102,18 +108,63 @@ inline bool drifts(const series& in_order, double tolerance)
   return early.confidence >= confidence && std::max(early.low - late.high, late.low - early.high) > tolerance;
 }
 
-// The medians of that many consecutive batches of the samples, or of fewer if the samples are fewer.
+// That many consecutive batches of the samples, or fewer if the samples are fewer.
+inline std::vector<series> batches_of(const series& in_order, std::size_t count)
+{
+  std::vector<series> batches(std::min(count, in_order.size()));
+  const auto boundary = [&](std::size_t batch) {
+    return in_order.begin() + static_cast<std::ptrdiff_t>(batch * in_order.size() / batches.size());
+  };
+  for (std::size_t batch = 0; batch < batches.size(); ++batch)
+  {
+    batches[batch].assign(boundary(batch), boundary(batch + 1));
+  }
+  return batches;
+}
+
 inline series batch_medians(const series& in_order, std::size_t count)
 {
-  series medians(std::min(count, in_order.size()));
-  const auto boundary = [&](std::size_t batch) {
-    return in_order.begin() + static_cast<std::ptrdiff_t>(batch * in_order.size() / medians.size());
-  };
-  for (std::size_t batch = 0; batch < medians.size(); ++batch)
+  series medians;
+  for (const series& batch : batches_of(in_order, count))
   {
-    medians[batch] = median(sorted({boundary(batch), boundary(batch + 1)}));
+    medians.push_back(median(sorted(batch)));
   }
   return medians;
+}
+
+inline constexpr std::size_t mean_batch_count = 8;
+
+// The mean, with Student's interval at 99% from the means of consecutive batches. Those are about normal whatever the
+// samples are, and they agree closely once each holds many cycles of a periodic body.
+inline estimate mean_of(const series& in_order)
+{
+  constexpr double critical_value = 3.499; // For seven degrees of freedom.
+  const double value              = mean(in_order);
+  if (in_order.size() < mean_batch_count)
+  {
+    return {value, {value, value, 0}};
+  }
+  double squares = 0;
+  for (const series& batch : batches_of(in_order, mean_batch_count))
+  {
+    squares += std::pow(mean(batch) - value, 2);
+  }
+  const double reach = critical_value * std::sqrt(squares / (mean_batch_count * (mean_batch_count - 1)));
+  return {value, {std::max(value - reach, 0.0), value + reach, 0.99}};
+}
+
+// How far the samples that lie more than `margin` from the median move the mean, less the `ignored` most extreme ones
+// at either end.
+inline double pull_of_far_samples(const series& ascending, double margin, std::size_t ignored) noexcept
+{
+  const double middle = median(ascending);
+  double pull         = 0;
+  for (std::size_t index = ignored; index + ignored < ascending.size(); ++index)
+  {
+    const double distance = ascending[index] - middle;
+    pull += std::abs(distance) > margin ? distance / static_cast<double>(ascending.size()) : 0;
+  }
+  return std::abs(pull);
 }
 
 // Each numerator over its denominator, as far as both go. Times count as at least 1 ns, so that zeros divide.

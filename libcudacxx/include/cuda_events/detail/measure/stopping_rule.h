@@ -59,6 +59,7 @@ public:
     {
       next_estimate_ = count + (count / 8); // An estimate sorts the samples, so estimates grow rarer.
       reason = judge(count, may_converge && count >= options_.min_samples && spent >= span_of(options_.min_time));
+      next_estimate_ = rounds() < count ? 0 : next_estimate_;
     }
     for (run_record& run : runs_)
     {
@@ -124,43 +125,48 @@ private:
     {
       return stop_reason::disqualified;
     }
-    return standing_now().good_enough ? std::optional{stop_reason::converged} : std::nullopt;
+    // A body that has come back into a ranking has few samples.
+    return rounds() == count && standing_now().good_enough ? std::optional{stop_reason::converged} : std::nullopt;
   }
 
-  // False if no body is left.
+  // False if no body is left. A leader may turn out to have long calls, so the losers are judged anew each time.
   bool eliminate()
   {
     const std::optional<std::size_t> leader = leader_of(runs_);
+    const bool by_mean                      = leader && has_uneven_calls(runs_[*leader]);
     for (run_record& run : runs_)
     {
       if (is_active(run) && (!leader || run.is_disqualified()))
       {
         run.reason = stop_reason::disqualified;
       }
-      else if (is_active(run) && is_surely_slower(run, runs_[*leader], options_))
+      else if (is_active(run) || (by_mean && run.reason == stop_reason::eliminated))
       {
-        run.reason = stop_reason::eliminated;
+        run.reason = is_surely_slower(run, runs_[*leader], options_) ? stop_reason::eliminated : stop_reason::converged;
       }
     }
     return std::any_of(runs_.begin(), runs_.end(), is_active);
   }
 
-  // Of the reference's median and of each other body's ratio to it, the one that is least well known. A comparison asks
-  // only for the ratio.
+  // Of the reference's typical time and of each other body's ratio to it, the one that is least well known. A
+  // comparison asks only for the ratio.
   [[nodiscard]] standing standing_now() const
   {
     const run_record& reference = runs_[kind_ == run_kind::rank ? leader_of(runs_).value_or(0) : 0];
-    const auto [middle, known]  = median_of(reference);
-    standing state{middle, 0, true};
-    const auto add = [&](bounds interval, double scale, double confidence, double time) {
+    const auto [middle, known]  = typical_of(reference);
+    standing state{median_of(reference).value, 0, true};
+    // A mean of uneven calls takes hundreds of times as many samples as a median does for the same precision.
+    const bool uneven = has_uneven_calls(reference);
+    const auto add    = [&](bounds interval, double scale, double confidence, double time, bool by_mean) {
       const double noise = interval.half_width() / scale;
       state.noise        = std::max(state.noise, noise);
-      state.good_enough  = state.good_enough && interval.confidence >= confidence
-                        && noise <= relative_tolerance(reference, options_, time);
+      state.good_enough =
+        state.good_enough && interval.confidence >= confidence
+        && noise <= std::max(relative_tolerance(reference, options_, time), by_mean ? 10 * options_.target_noise : 0);
     };
     if (kind_ != run_kind::compare)
     {
-      add(known, std::max(middle, 1.0), median_confidence, middle);
+      add(known, std::max(middle, 1.0), median_confidence, middle, uneven);
     }
     for (const run_record& run : runs_)
     {
@@ -168,7 +174,15 @@ private:
       {
         const estimate speedup = speedup_of(reference, run);
         // A ratio is as coarse as the shorter of its two times.
-        add(speedup.known, speedup.value, speedup_confidence, std::min(middle, middle / speedup.value));
+        add(speedup.known,
+            speedup.value,
+            speedup_confidence,
+            std::min(middle, middle / speedup.value),
+            uneven || has_uneven_calls(run));
+      }
+      if (is_active(run) && !has_uneven_calls(run) && may_have_uneven_calls(run, tolerance(run, options_, middle)))
+      {
+        state.good_enough = false;
       }
     }
     return state;

@@ -70,7 +70,8 @@ struct measure_target
             std::to_string(version / 1000) + '.' + std::to_string(version % 1000 / 10),
             CUDA_EVENTS_QUOTE(CUDA_EVENTS_VERSION_MAJOR) "." CUDA_EVENTS_QUOTE(
               CUDA_EVENTS_VERSION_MINOR) "." CUDA_EVENTS_QUOTE(CUDA_EVENTS_VERSION_PATCH),
-            transfers_per_second * attribute(cudaDevAttrGlobalMemoryBusWidth) / 8};
+            transfers_per_second * attribute(cudaDevAttrGlobalMemoryBusWidth) / 8,
+            static_cast<double>(attribute(cudaDevAttrL2CacheSize))};
   }
 };
 

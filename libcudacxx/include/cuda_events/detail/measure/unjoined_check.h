@@ -4,7 +4,7 @@
 
 #include <cuda_events/detail/measure/host_timer.h>
 #include <cuda_events/detail/measure/sampler.h>
-#include <cuda_events/detail/sync/deadline.h>
+#include <cuda_events/detail/measure/whole_context.h>
 
 #include <random>
 
@@ -23,41 +23,36 @@ public:
   };
 
   // No wait lasts longer than `limit`.
-  CUDA_EVENTS_ABI unjoined_check(const measure_target& target, sampler& samples, time_span limit)
+  CUDA_EVENTS_ABI
+  unjoined_check(const measure_target& target, sampler& samples, whole_context& context, time_span limit)
       : target_(target)
       , samples_(samples)
+      , context_(context)
       , limit_(limit)
       , gate_open_(create_event(target.ctx.handle, cudaEventDefault), false)
       , work_end_(create_event(target.ctx.handle, cudaEventDefault), false)
       , stream_end_(create_event(target.ctx.handle, cudaEventDefault), false)
-      , context_done_(create_event(target.ctx.handle, cudaEventDisableTiming), false)
-      , context_end_(create_event(target.ctx.handle, cudaEventDefault), false)
-      , follower_(create_stream(target.ctx.handle, 0))
-      , usable_(static_cast<bool>(target.kernels))
   {
     // No body has run yet, so this work is someone else's, and not worth a long wait.
-    usable_ = record_context() && finishes_within(control_limit());
+    context_.wait(control_limit());
   }
 
-  // `prepare` runs before the gate closes, and `launch` behind it. Without a timeout, or if `launch` blocks there, it
-  // runs before the gate too, which gives work on other streams a head start.
+  // `prepare` runs before the gate closes, and `launch` behind it. If `launch` blocks there, it runs before the gate
+  // too, which gives work on other streams a head start.
   template <class Prepare, class Launch>
-  CUDA_EVENTS_ABI finding examine(cudaStream_t stream, std::optional<time_span> timeout, Prepare prepare, Launch launch)
+  CUDA_EVENTS_ABI finding examine(cudaStream_t stream, time_span gate_timeout, Prepare prepare, Launch launch)
   {
-    bool gated                   = timeout.has_value();
-    const time_span gate_timeout = timeout.value_or(own_gate_timeout);
-    int late                     = 0;
-    int timely                   = 0;
-    int busy                     = 0;
+    bool gated = true;
+    tally count;
     const host_timer timer;
     wait_for_context();
-    while (usable_ && busy < 3)
+    while (target_.kernels && context_.usable() && count.busy < 3)
     {
       prepare();
       const double control = control_lag(stream);
       if (control > longest_control)
       {
-        ++busy;
+        ++count.busy;
         continue;
       }
       const host_timer trial_timer;
@@ -68,33 +63,38 @@ public:
       time_span host_time{};
       const std::optional<double> trial =
         lag(stream, gated ? gate_timeout : own_gate_timeout, limit_ - timer.elapsed(), [&] {
-          gated ? launch() : void();
+          if (gated)
+          {
+            launch();
+          }
           host_time = trial_timer.elapsed();
         });
       const time_span trial_time = trial_timer.elapsed();
-      if (!trial)
+      if (!trial && !std::exchange(gated, false))
       {
-        usable_ = usable_ && gated;
-        gated   = false;
+        context_.give_up();
       }
-      else if (std::isinf(*trial))
-      {
-        return finding::unjoined;
-      }
-      else if (*trial <= control + std::max(control, 1500.0))
-      {
-        ++timely;
-      }
-      else
-      {
-        ++(stays_idle(stream, trial_time) ? late : busy);
-      }
-      if (late == 3)
+      else if (trial && std::isinf(*trial))
       {
         return finding::unjoined;
       }
-      // Two in a row, so that a body with two phases shows both.
-      if (timely >= (late + busy == 0 ? 2 : 4))
+      else if (trial && *trial <= control + std::max(control, count.least_lag()))
+      {
+        ++count.timely;
+        ++count.timely_in_a_row;
+        count.timely_time += trial_time;
+      }
+      else if (trial)
+      {
+        ++(stays_idle(stream, trial_time) ? count.late : count.busy);
+        count.timely_in_a_row = 0;
+        count.timely_time     = {};
+      }
+      if (count.late == 3)
+      {
+        return finding::unjoined;
+      }
+      if (count.is_clean())
       {
         // A head start is no longer than the host time, which may be negligible.
         const bool matters = gated && 200 * host_time > trial_time;
@@ -107,11 +107,34 @@ public:
   // Lets work that a body has left behind finish, so that it does not disturb the next sample.
   CUDA_EVENTS_ABI void wait_for_context()
   {
-    usable_ = record_context() && finishes_within(limit_);
+    context_.wait(limit_);
   }
 
 private:
   static constexpr double longest_control = 10e3;
+
+  struct tally
+  {
+    int late            = 0;
+    int busy            = 0;
+    int timely          = 0;
+    int timely_in_a_row = 0;
+    time_span timely_time{}; // Of those in a row.
+
+    // The many later trials are for a body that only sometimes leaves work, and must not add up to a false alarm.
+    [[nodiscard]] double least_lag() const noexcept
+    {
+      return timely < 4 ? 1500 : longest_control;
+    }
+
+    // At least two trials, so that a body with two phases shows both, and up to 16 where they are cheap or one was
+    // late.
+    [[nodiscard]] bool is_clean() const noexcept
+    {
+      const time_span patience = std::chrono::milliseconds{late == 0 ? 1 : 100};
+      return timely_in_a_row >= 16 || (timely_in_a_row >= (late + busy == 0 ? 2 : 4) && timely_time >= patience);
+    }
+  };
 
   [[nodiscard]] time_span control_limit() const noexcept
   {
@@ -121,7 +144,10 @@ private:
   [[nodiscard]] CUDA_EVENTS_ABI double control_lag(cudaStream_t stream)
   {
     const double control = lag(stream, own_gate_timeout, control_limit(), [] {}).value_or(HUGE_VAL);
-    usable_              = usable_ && std::isfinite(control); // Else every body would wait for the same long kernel.
+    if (std::isinf(control))
+    {
+      context_.give_up(); // Else every body would wait for the same long kernel.
+    }
     return control;
   }
 
@@ -140,29 +166,6 @@ private:
     return true;
   }
 
-  // False on drivers before CUDA 12.5, and while a stream of the context captures.
-  CUDA_EVENTS_ABI bool record_context()
-  {
-    const relaxed_capture_scope relaxed{measuring};
-    usable_ = usable_ && driver::context_record_event(target_.ctx.handle, context_done_.expose()).status == cudaSuccess;
-    // With dozens of streams in use, that event completes at the right time but may be stamped long before.
-    if (usable_)
-    {
-      wait_event(follower_.get(), context_done_.expose());
-      record_event(context_end_.expose(), follower_.get());
-    }
-    return usable_;
-  }
-
-  [[nodiscard]] CUDA_EVENTS_ABI bool finishes_within(time_span limit) const
-  {
-    const relaxed_capture_scope relaxed{measuring};
-    // However short the limit, the event itself needs a moment.
-    const time_span longest = std::max<time_span>(limit, std::chrono::milliseconds{20});
-    const auto poll         = [this] { target_.hooks.poll ? target_.hooks.poll() : void(); };
-    return poll_within(limit_for(longest), [this] { return query_event(context_end_.expose()); }, poll);
-  }
-
   // How much later than the stream the context finishes: infinite if not within `limit`, and nothing if it cannot be
   // told. An empty kernel makes that the same whether the work ends in a kernel or a copy. It queues behind unjoined
   // work that fills the GPU, so its own delay counts too.
@@ -175,20 +178,21 @@ private:
       record_event(work_end_.expose(), stream);
       target_.kernels.launch_empty(stream);
       record_event(stream_end_.expose(), stream);
-      record_context();
+      context_.record();
     });
     synchronize(stream, target_.hooks);
-    if (!held || !usable_)
+    if (!held || !context_.usable())
     {
       wait_for_context();
       return std::nullopt;
     }
-    if (!finishes_within(limit))
+    if (!context_.finishes_within(limit))
     {
       return HUGE_VAL;
     }
     constexpr double longest_engine_change = 20e3; // It takes about 10 us.
-    return between(stream_end_, context_end_) + std::max(between(work_end_, stream_end_) - longest_engine_change, 0.0);
+    return between(stream_end_, context_.end())
+         + std::max(between(work_end_, stream_end_) - longest_engine_change, 0.0);
   }
 
   // Work on a stream that was not forked from the body's is not behind the gate, and runs during the body's host time.
@@ -210,7 +214,7 @@ private:
         std::this_thread::sleep_for(std::chrono::duration_cast<std::chrono::nanoseconds>(pause));
       };
       const std::optional<double> busy = idle ? busy_time(stream, timeout + pause, hold_context, work) : std::nullopt;
-      can_tell                         = can_tell && idle && usable_ && (busy || hold_context);
+      can_tell                         = can_tell && idle && context_.usable() && (busy || hold_context);
       return idle && busy ? *busy - *idle : HUGE_VAL;
     };
     double least_held = HUGE_VAL;
@@ -240,18 +244,17 @@ private:
     bool as_asked   = true;
     const bool held = samples_.hold(stream, timeout, [&] {
       record_event(gate_open_.expose(), stream);
-      if (hold_context)
-      {
-        const relaxed_capture_scope relaxed{measuring};
-        as_asked = driver::context_wait_event(target_.ctx.handle, gate_open_.expose()).status == cudaSuccess;
-      }
+      as_asked = !hold_context || context_.hold_until(gate_open_);
       work();
       refuse_capture(stream, measuring);
-      record_context();
+      context_.record();
     });
     synchronize(stream, target_.hooks);
-    usable_ = usable_ && finishes_within(limit_);
-    return held && as_asked && usable_ ? std::optional{between(gate_open_, context_end_)} : std::nullopt;
+    if (context_.usable() && !context_.finishes_within(limit_))
+    {
+      context_.give_up();
+    }
+    return held && as_asked && context_.usable() ? std::optional{between(gate_open_, context_.end())} : std::nullopt;
   }
 
   CUDA_EVENTS_ABI static double between(const owned_handle& first, const owned_handle& second)
@@ -261,14 +264,11 @@ private:
 
   const measure_target& target_;
   sampler& samples_;
+  whole_context& context_;
   const time_span limit_;
   owned_handle gate_open_;
   owned_handle work_end_;
   owned_handle stream_end_;
-  owned_handle context_done_;
-  owned_handle context_end_;
-  owned_stream follower_;
-  bool usable_;
   std::minstd_rand random_{random_seed()};
 };
 

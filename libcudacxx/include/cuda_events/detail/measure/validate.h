@@ -36,6 +36,7 @@ inline void validate(const measure_options& options)
   refuse_unless(options.gate_timeout.nanoseconds() > 0, "measure_options::gate_timeout must be positive");
   refuse_unless(options.bytes <= most, "measure_options::bytes must not be negative");
   refuse_unless(options.items <= most, "measure_options::items must not be negative");
+  refuse_unless(options.flops >= 0 && options.flops <= 1e20, "measure_options::flops must be from 0 to 1e20");
   refuse_unless(options.clocks >= clock_state::boost && options.clocks <= clock_state::current,
                 "measure_options::clocks must be boost, sustained or current");
   refuse_unless(options.graph_runs <= 1000000, "measure_options::graph_runs must be from 0 to 1,000,000");

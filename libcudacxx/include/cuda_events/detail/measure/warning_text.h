@@ -4,12 +4,14 @@
 
 #include <cuda_events/detail/measure/names.h>
 #include <cuda_events/detail/text/json.h>
+#include <cuda_events/detail/text/units.h>
 #include <cuda_events/ranking.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
 inline std::string meaning_of(measure_warning warning, const measurement& result)
 {
+  const bool allows_graph = !result.has_setup() && !result.cold_cache();
   switch (warning)
   {
     case measure_warning::drift:
@@ -17,8 +19,8 @@ inline std::string meaning_of(measure_warning warning, const measurement& result
     case measure_warning::high_noise:
       return "the noise is high: the samples spread widely, or are too few";
     case measure_warning::no_gate:
-      return "it ran without the gate, behind which a body blocked; times include launch delays and host time. Move a "
-             "blocking call to setup, or set graph_runs for over 1,000 launches";
+      return "the body waits for the GPU, so it ran without the gate, and times include launch delays and host time. "
+             "For the GPU's time alone, leave the wait out of the body, and read the results after this call";
     case measure_warning::no_work:
       return "the stream seems to hold no work, or too little to time; does the body launch on the stream that it is "
              "given?";
@@ -31,10 +33,15 @@ inline std::string meaning_of(measure_warning warning, const measurement& result
     case measure_warning::failed_launch:
       return "a launch or another CUDA call failed with " + result.launch_error_name() + ", so work is missing";
     case measure_warning::unjoined_work:
-      return "work was left on another stream; launch on the stream that the body or setup is given, or fork from it "
-             "and join back into it";
+      return "work ran on another stream, and is missing from the time; launch on the stream that the body is given, "
+             "and "
+             "pass it to libraries such as CUB and cuBLAS, or fork from it and join back into it";
     case measure_warning::host_bound:
-      return "the launches overflow the stream's queue, so times include host time; set graph_runs for the GPU's time";
+      return std::string{"the launches overflow the stream's queue, so times include host time; for the GPU's time, "}
+           + (allows_graph ? "set graph_runs" : "time the body in parts of under 1,000 launches");
+    case measure_warning::uneven_calls:
+      return "some calls differ widely from the median of " + duration_text(result.median())
+           + ", so verdicts rest on the mean of " + duration_text(result.mean());
   }
   return "";
 }
@@ -118,7 +125,8 @@ inline std::string warning_lines(const std::vector<labelled_result>& results, co
   const bool check_skipped = std::any_of(
     results.begin(), results.end(), [](const labelled_result& each) { return each.second->unjoined_check_skipped(); });
   return text
-       + (check_skipped ? "  note: unjoined work was not checked for; that needs an idle GPU and a CUDA 12.5 driver\n"
+       + (check_skipped ? "  note: unjoined work was not checked for; that needs an idle GPU, no open capture and a "
+                          "CUDA 12.5 driver\n"
                         : "");
 }
 

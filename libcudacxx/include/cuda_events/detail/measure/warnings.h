@@ -39,6 +39,7 @@ inline std::vector<measure_warning> warnings_of(const run_record& run, const mea
   warn_if(run.failure.status != cudaSuccess, measure_warning::failed_launch);
   warn_if(run.unjoined, measure_warning::unjoined_work);
   warn_if(run.queue_overflowed, measure_warning::host_bound);
+  warn_if(has_uneven_calls(run) && !run.is_disqualified(), measure_warning::uneven_calls);
   return found;
 }
 

@@ -1,0 +1,106 @@
+// Times a plain loop of a body, as a program would run it: with no gate, and no wait between the runs.
+
+#pragma once
+
+#include <cuda_events/detail/measure/body_runner.h>
+#include <cuda_events/detail/measure/loop_estimates.h>
+
+#include <deque>
+
+CUDA_EVENTS_BEGIN_DETAIL
+
+// Events divide the loop into batches. If those disagree, from long calls or from a disturbance, a longer loop follows.
+class loop_timer
+{
+public:
+  // The bodies of a run share the time.
+  loop_timer(const measure_target& target,
+             body_runner& runner,
+             const measure_options& options,
+             std::size_t bodies) noexcept
+      : target_(target)
+      , runner_(runner)
+      , options_(options)
+      , share_(1.0 / static_cast<double>(bodies))
+  {}
+
+  // After the sampling. Nothing where a loop is not possible, or would only repeat what the samples say.
+  [[nodiscard]] CUDA_EVENTS_ABI std::optional<estimate> time(timed_body& body, cudaStream_t stream)
+  {
+    const run_record& record = body.record;
+    if (options_.setup || options_.cold_cache || record.is_disqualified() || samples_suffice(body))
+    {
+      return std::nullopt;
+    }
+    const bool uneven = has_uneven_calls(record);
+    double per_run    = std::max({loop_of(record).value, mean(record.host_times), 1000.0});
+    double runs_left  = static_cast<double>(options_.max_samples - std::min(record.raw.size(), options_.max_samples));
+    double limit      = options_.max_time.nanoseconds();
+    double batch_size = std::exp2(std::max(std::round(std::log2(1e6 * std::max(share_, 0.25) / per_run)), 0.0));
+    std::optional<estimate> found;
+    const host_timer timer;
+    for (double least = 1;; batch_size *= 4)
+    {
+      const double time_left = limit - static_cast<double>(timer.elapsed().count());
+      batch_size = std::min(batch_size, std::floor(std::min(runs_left, time_left / per_run) / (mean_batch_count + 1)));
+      if (batch_size < least)
+      {
+        return found;
+      }
+      const series batches = time_batches(body, stream, static_cast<std::size_t>(batch_size));
+      const double middle  = median(sorted(batches));
+      found                = mean_of(batches);
+      if (found->known.half_width() <= 0.05 * found->value)
+      {
+        return found;
+      }
+      // Without long calls, a batch that stands out was disturbed.
+      found->value = uneven ? found->value : middle;
+      per_run      = std::max(found->value, 1000.0);
+      runs_left -= batch_size * (mean_batch_count + 1);
+      least = 2 * batch_size;
+      limit = options_.max_time.nanoseconds() * (uneven ? 1 : share_ / 4);
+    }
+  }
+
+private:
+  // The gap between long runs is negligible, and a loop of them could lower the clock that the options ask for.
+  static bool samples_suffice(const timed_body& body)
+  {
+    const run_record& record = body.record;
+    const double on_gpu      = median_of(record).value;
+    return record.gated && record.gpu.complete && !body.in_graph() && on_gpu >= 200e3
+        && 2 * mean(record.host_times) <= on_gpu && !has_uneven_calls(record);
+  }
+
+  // The time of one run in each batch. An untimed batch goes first, and fills the queue and the cache.
+  [[nodiscard]] CUDA_EVENTS_ABI series time_batches(timed_body& body, cudaStream_t stream, std::size_t size)
+  {
+    while (marks_.size() <= mean_batch_count)
+    {
+      marks_.emplace_back(create_event(target_.ctx.handle, cudaEventDefault), false);
+    }
+    for (const owned_handle& mark : marks_)
+    {
+      runner_.call_repeatedly(body, stream, size);
+      refuse_capture(stream, measuring);
+      record_event(mark.expose(), stream);
+    }
+    synchronize(stream, target_.hooks);
+    series times;
+    for (std::size_t batch = 0; batch < mean_batch_count; ++batch)
+    {
+      const nanoseconds elapsed = wait_elapsed(marks_[batch].expose(), marks_[batch + 1].expose());
+      times.push_back(static_cast<double>(elapsed.count()) / static_cast<double>(size));
+    }
+    return times;
+  }
+
+  const measure_target& target_;
+  body_runner& runner_;
+  const measure_options& options_;
+  const double share_;
+  std::deque<owned_handle> marks_;
+};
+
+CUDA_EVENTS_END_DETAIL
