@@ -14,7 +14,7 @@ from triton import testing
 
 import cuda_events
 
-ROUNDS = 5
+ROUNDS = 3
 TILES = [(64, 64), (64, 128), (128, 64), (128, 128), (128, 256)]
 CONFIGS = [
     triton.Config({"height": height, "width": width, "depth": depth}, num_warps=warps, num_stages=3)

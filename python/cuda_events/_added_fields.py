@@ -29,8 +29,8 @@ def _loop_time(measurement: Data) -> float:
 
 def _measurement(data: Data) -> Data:
     from_cache = (data["fraction_of_peak_bandwidth"] or 0) > 1
-    added = {"loop_time_ns": _loop_time(data), "flops_per_second": None, "from_cache": from_cache, "write_back_ns": 0}
-    return data | added
+    unknown = {"flops_per_second": None, "write_back_ns": 0, "empty_launch_ns": 0}
+    return data | unknown | {"loop_time_ns": _loop_time(data), "from_cache": from_cache}
 
 
 def _comparison(data: Data) -> Data:

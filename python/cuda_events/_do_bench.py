@@ -71,12 +71,13 @@ def do_bench(
 ) -> float | list[float]:
     """Times ``fn()`` with a cold cache, in milliseconds, with the arguments and results of Triton's ``do_bench``.
 
-    If a launch fails, the stream holds no work, or work is left on another stream, it warns and every time is infinite,
-    so that such a configuration never wins. What ``fn`` raises passes through.
+    Every sample is taken at the clock of a rested GPU, so that the order of an autotuner's calls does not matter. If a
+    launch fails, the stream holds no work, or work is left on another stream, it warns and every time is infinite, so
+    that such a configuration never wins. What ``fn`` raises passes through.
 
     :param warmup: The most milliseconds to warm up for.
-    :param rep: The milliseconds to sample for. Sampling stops sooner once the median is known and the clock is steady,
-        and goes on for longer if ``fn`` may lower the clock.
+    :param rep: The most milliseconds to sample for, apart from waits for the clock. Sampling stops once the median is
+        known well enough.
     :param grad_to_none: Tensors whose ``grad`` is set to None before each run.
     :param quantiles: Fractions from 0 to 1. If given, the result is a list of those quantiles, or a float for one.
     :param return_mode: Otherwise, the statistic to return as a float, or ``"all"`` for a list of every time.
@@ -105,7 +106,6 @@ def do_bench(
     is_warm = time.monotonic() - _Gpu.last_busy < _IDLE_AFTER_S
     options = {
         "cold_cache": True,
-        "clocks": "current",
         "check_unjoined": check_unjoined,
         "setup": clear_gradients if tensors else None,
         "warmup_runs": 0,

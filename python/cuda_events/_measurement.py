@@ -123,6 +123,11 @@ class Measurement(Result):
         return self._us("host_time")
 
     @property
+    def empty_launch_time_us(self) -> float:
+        """The host's time to launch an empty kernel while the loop was timed, or 0 if that is unknown."""
+        return self._us("empty_launch")
+
+    @property
     def bytes_per_second(self) -> float | None:
         """The option ``bytes`` over the median, unless either is zero."""
         return self._optional("bytes_per_second")

@@ -30,6 +30,8 @@ def wording(options: Mapping[str, object]) -> dict[str, str]:
             "the launches overflow the stream's queue, so times include host time. "
             "measure(graph_runs=1) gives the GPU's time"
         )
-    if options.get("clocks", "boost") == "boost":
+    if "autotuning" in options:
+        texts["throttled"] = "the GPU lowered its clock despite rests, so this time depends on what ran before it"
+    elif options.get("clocks", "boost") == "boost":
         texts["throttled"] = 'the GPU lowered its clock despite rests. Raise max_time, or pass clocks="sustained"'
     return texts

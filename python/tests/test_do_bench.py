@@ -60,9 +60,9 @@ def test_warmup_and_rep_are_upper_limits():
     assert 1e3 * do_bench(spinning(50), warmup=1e9, rep=1e9, return_mode="median") == spin_us(50)
 
 
-def test_the_cache_is_cold_and_the_clock_is_taken_as_it_is(results):
+def test_the_cache_is_cold_and_the_clock_is_that_of_a_rested_gpu(results):
     do_bench(spinning(5))
-    assert (results[0]["cold_cache"], results[0]["clocks"]) == (True, "current")
+    assert (results[0]["cold_cache"], results[0]["clocks"]) == (True, "boost")
 
 
 def test_gradients_are_cleared_before_every_run():

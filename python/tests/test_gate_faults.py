@@ -133,8 +133,44 @@ def test_a_sustained_clock_is_the_kernels_own_doing(compare):
 )
 def test_the_loop_is_judged_with_a_threshold_of_its_own(compare, old, new, verdict, status):
     done = compare(looped("a", old), looped("b", new))
-    assert done.returncode == status and f"{old / 1000:.2f} us {new / 1000:.2f} us" in row(done.stdout, f"k {verdict}")
+    assert done.returncode == status and f"{0.998 * old / 1000:.2f} us {0.998 * new / 1000:.2f} us" in row(
+        done.stdout, f"k {verdict}"
+    )
     assert compare(looped("a", old), looped("b", new), "--loop-threshold", 200).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ((1, 1.7, 1.7, 1.7, 1.7), (1.7, 1, 1, 1, 1), "same"),
+        ((1, 1.7, 1.7, 1.7, 1.7), (1.7,) * 5, "same"),
+        ((1, 1.7, 1, 1.7, 1.7), (1.7, 1, 1, 1, 1), "slower in a loop"),
+        ((1.7,) * 5, (1.7, 1, 1, 1, 1), "slower in a loop"),
+    ],
+)
+def test_the_hosts_own_speed_neither_makes_nor_hides_a_change(compare, old, new, verdict):
+    def on_host(side, loop, paces):
+        records = looped(side, loop, noise=paces)
+        return [
+            {**each, "empty_launch_ns": round(3000 * pace**0.75)} for each, pace in zip(records, paces, strict=True)
+        ]
+
+    done = compare(on_host("a", 20_000, old), on_host("b", 20_000 if verdict == "same" else 40_000, new))
+    assert f"1 case: 1 {verdict}." in done.stdout
+
+
+def test_a_smaller_change_of_the_loop_takes_more_runs(compare):
+    def shown(count):
+        sides = (("a", 20_000), ("b", 28_000))
+        return compare(*(looped(side, loop, noise=NOISE * count, empty_launch_ns=3000) for side, loop in sides)).stdout
+
+    assert row(shown(1), "k undecided").endswith("try more runs for the loop") and "1 slower in a loop" in shown(2)
+
+
+def test_a_body_that_sleeps_is_not_blamed_for_a_faster_host(compare):
+    assert (
+        "1 same" in compare(looped("a", 20_000, empty_launch_ns=6000), looped("b", 20_000, empty_launch_ns=3000)).stdout
+    )
 
 
 def test_a_faster_kernel_does_not_excuse_a_slower_loop(compare):

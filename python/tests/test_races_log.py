@@ -51,11 +51,12 @@ def replay_conclusions(tmp_path, python):
     return run
 
 
+EARLIER_REPORT = '{"format": "cuda-events races", "version": 1}'
 CONCLUSIONS = [{"type": "op", "says": each} for each in (finding(), {"type": "count", "finding": 1, "count": 20})]
 
 
 def test_a_log_holds_each_process_but_no_conclusions(tmp_path):
-    (tmp_path / "log").write_text("an older and longer log\n" * 1000)
+    (tmp_path / "log").write_bytes(HEADER + b"an older and longer log\n" * 1000)
     operation = {"type": "op", "anything": [1, "é"]}
     records = [*RACY, operation, totals(), END]
     races("--log", tmp_path / "log", "--", *program(records, f"os.wait() if os.fork() else emit(*{records!r})"))
@@ -116,10 +117,32 @@ def test_a_failure_of_the_checker_is_replayed(tmp_path):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_bad_log_is_named_with_its_line_and_leaves_the_json_alone(tmp_path, content, message):
-    (tmp_path / "report").write_text("before")
+    (tmp_path / "report").write_text(EARLIER_REPORT)
     done = replay(tmp_path, content, "--json", "report")
     assert (done.returncode, done.stdout) == (2, "") and message in done.stderr
-    assert (tmp_path / "report").read_text() == "before"
+    assert (tmp_path / "report").read_text() == EARLIER_REPORT
+
+
+@pytest.mark.parametrize(
+    ("option", "content"), [("--log", EARLIER_REPORT), ("--json", HEADER.decode()), ("--log", "int main() {}")]
+)
+def test_a_file_of_another_kind_is_never_replaced(tmp_path, option, content):
+    (tmp_path / "kept").write_text(content)
+    done = races(option, "kept", "--", "touch", "ran", cwd=tmp_path)
+    assert done.returncode == 2 and "kept exists and is not a" in done.stderr
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {"kept": content}
+
+
+def test_an_earlier_log_outlives_a_full_disk(tmp_path):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, resource.RLIM_INFINITY))
+
+    (tmp_path / "log").write_bytes(HEADER + CLOSING)
+    unlimited = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))"
+    writer = program([PROCESS], f"{unlimited}; emit(*[dict(type='op', text='x' * 1000)] * 200)")
+    done = races("--log", "log", "--", *writer, cwd=tmp_path, preexec_fn=limit_files)
+    assert done.returncode == 70 and "cannot write log" in done.stderr and "kept the earlier log" in done.stderr
+    assert (tmp_path / "log").read_bytes() == HEADER + CLOSING
 
 
 def test_a_missing_log_is_an_error(tmp_path):

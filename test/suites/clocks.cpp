@@ -205,3 +205,25 @@ TEST_CASE_METHOD(clock_fixture, "A clock that keeps falling has not settled", "[
   CHECK(result.has(measure_warning::throttled));
   CHECK_THAT(test::printed(result), ContainsSubstring("did not settle"));
 }
+
+TEST_CASE_METHOD(clock_fixture,
+                 "An autotuner's samples are all at the rested clock, however short its time",
+                 "[measure]")
+{
+  options.max_time = 300ms;
+  options.setup    = [calls = 0](cudaStream_t) mutable {
+    if (++calls == 8)
+    {
+      throttle(1600, 400ms);
+    }
+  };
+  options.check_unjoined = false; // The set-up counts its calls.
+  events::detail::run_hooks hooks;
+  hooks.autotuning = true;
+  const auto body  = [](cudaStream_t on) { spin_cycles(on, 100us); };
+  const auto runs =
+    events::detail::run_bodies(events::detail::run_kind::measure, stream.get(), {{"the body", body}}, options, hooks);
+  const auto result = events::detail::access::make<events::measurement>(runs.front(), options);
+  CHECK(result.samples().size() == 20);
+  CHECK(result.max() == test::simulated_time(100us));
+}

@@ -229,7 +229,7 @@ TEST_CASE_METHOD(kernel_fixture,
   CHECK_FALSE(result.baseline().disqualified());
   CHECK(result.candidate().has(measure_warning::unjoined_work));
   options.setup = [&](cudaStream_t) { fill(side.get()); };
-  CHECK(events::measure(stream, test::spin_for(5us), options).has(measure_warning::unjoined_work));
+  CHECK_FALSE(events::measure(stream, test::spin_for(5us), options).disqualified()); // The body waits for it.
 }
 
 TEST_CASE_METHOD(kernel_fixture,

@@ -59,7 +59,15 @@ void report_comparisons(cuda::stream_ref stream)
     claims(20, spin_for(10), spin_for(9.7), [](events::verdict said) { return said == events::verdict::faster; });
   std::cout << "compare with itself: a difference claimed " << false_claims << " times in 100; "
             << bench::verdict("at most 5", false_claims <= 5) << "\ncompare with 3% less: found " << found
-            << " times in 20; " << bench::verdict("always", found == 20) << "\n\n";
+            << " times in 20; " << bench::verdict("always", found == 20) << '\n';
+  int false_loop_claims = 0;
+  for (int attempt = 0; attempt < 50; ++attempt)
+  {
+    const events::verdict said = events::compare(stream, spin_for(1), spin_for(1)).loop_verdict();
+    false_loop_claims += said != events::verdict::indistinguishable ? 1 : 0;
+  }
+  std::cout << "compare of a launch-bound kernel with itself: a difference in a loop claimed " << false_loop_claims
+            << " times in 50\n\n";
 }
 
 void report_rankings(cuda::stream_ref stream)

@@ -154,6 +154,13 @@ public:
     return host_time_;
   }
 
+  //! The host's time to launch an empty kernel while `loop_time()` was measured, which shows how fast the host was;
+  //! zero if the driver could not load that kernel.
+  [[nodiscard]] duration empty_launch_time() const noexcept
+  {
+    return empty_launch_;
+  }
+
   //! The median SM clock during the samples; 0 if the driver could not load the kernel that reads it.
   [[nodiscard]] double sm_clock_mhz() const noexcept
   {
@@ -271,6 +278,7 @@ private:
       , overhead_(detail::to_nanoseconds(run.gpu.overhead))
       , host_time_(detail::to_nanoseconds(detail::median(detail::sorted(run.host_times))))
       , loop_time_(detail::to_nanoseconds(detail::loop_of(run).value))
+      , empty_launch_(detail::to_nanoseconds(run.empty_launch))
       , write_back_(detail::to_nanoseconds(run.write_back))
       , sm_clock_mhz_(std::round(detail::median(detail::sorted(run.clocks_mhz))))
       , graph_runs_(options.graph_runs)
@@ -323,6 +331,7 @@ private:
   duration overhead_;
   duration host_time_;
   duration loop_time_;
+  duration empty_launch_;
   duration write_back_;
   double sm_clock_mhz_;
   std::size_t graph_runs_;

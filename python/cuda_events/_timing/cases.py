@@ -64,6 +64,7 @@ class Measurement(NamedTuple):
     mean: float | None = None
     host_time: float | None = None
     timed_loop: float | None = None  # Earlier releases timed none.
+    empty_launch: float | None = None  # It shows how fast the host was.
     flops_per_second: float | None = None
     peak_bytes_per_second: float | None = None
     from_cache: bool = False

@@ -1,4 +1,4 @@
-"""Decides, for one kind of time, whether it has changed in each case. The times are the runs' medians."""
+"""Decides whether each case's time on the GPU has changed."""
 
 import enum
 import math
@@ -54,26 +54,22 @@ class Change(NamedTuple):
 class Finding(NamedTuple):
     verdict: Verdict
     old_ns: float
+    new_ns: float
     change: Change
     remark: str = ""
     runs_advised: str = ""  # Unless it is empty, the case is undecided for lack of runs.
     from_one_run: bool = False
 
-    @property
-    def new_ns(self) -> float:
-        return self.old_ns * self.change.ratio
-
 
 def findings_of(cases: dict[Case, Sides], threshold: float, error_rate: float) -> dict[Case, Finding]:
-    """`error_rate` is for each case."""
     findings, evidence = {}, []
     for case, (old, new) in cases.items():
         if len(old) == len(new) == 1:
             findings[case] = _from_one_run(old[0], new[0], threshold)
         else:
             evidence.append(intervals.evidence_of(case, old, new))
-    for each, interval in zip(evidence, intervals.intervals_of(evidence, error_rate * len(evidence)), strict=True):
-        findings[each.case] = _from_interval(each, interval, threshold, error_rate)
+    for each, interval in zip(evidence, intervals.intervals_of(evidence, error_rate), strict=True):
+        findings[each.case] = _from_interval(each, interval, threshold, error_rate / len(evidence))
     return findings
 
 
@@ -82,7 +78,7 @@ def _from_one_run(old: Measurement, new: Measurement, threshold: float) -> Findi
     change = Change(*(max(time, 0) / old.median for time in (new.median, new.median - margin, new.median + margin)))
     verdict = change.verdict(threshold)
     advice = "more runs" if verdict is Verdict.UNDECIDED else ""
-    return Finding(verdict, old.median, change, runs_advised=advice, from_one_run=True)
+    return Finding(verdict, old.median, new.median, change, runs_advised=advice, from_one_run=True)
 
 
 def _from_interval(each: intervals.Evidence, known: intervals.Interval, threshold: float, rate: float) -> Finding:
@@ -100,7 +96,8 @@ def _from_interval(each: intervals.Evidence, known: intervals.Interval, threshol
         elif each.slow_runs > 0 and each.chance < rate and change.ratio > 1 + threshold:
             verdict = Verdict.SLOWER
     advice = _runs_advised(each, known, threshold, rate) if verdict is Verdict.UNDECIDED else ""
-    return Finding(verdict, math.exp(each.old_level), change, "; ".join(remarks), advice)
+    old_ns = math.exp(each.old_level)
+    return Finding(verdict, old_ns, old_ns * change.ratio, change, "; ".join(remarks), advice)
 
 
 def _runs_advised(each: intervals.Evidence, known: intervals.Interval, threshold: float, error_rate: float) -> str:

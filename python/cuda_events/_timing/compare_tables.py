@@ -52,7 +52,10 @@ def document_of(
     summary = f"{counted(len(outcomes), 'case')}: {tally}."
     method = _method(outcomes, old, new, percent)
     if any(each.in_loop for each in outcomes):
-        method.append(f"A loop's time is shown where it differs from the GPU's, and has a threshold of {loop_percent}.")
+        method.append(
+            f"A loop's time is shown where it differs from the GPU's. It is the fastest run's, and has a threshold of "
+            f"{loop_percent}."
+        )
     return Document([table for table in tables if table.groups[0]], method + notes, summary)
 
 

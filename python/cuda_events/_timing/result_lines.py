@@ -78,6 +78,7 @@ def _measurement(record: object, source: str, role: str, run: object) -> Measure
         mean=mean,
         host_time=_number(record, "host_time_ns"),
         timed_loop=timed_loop,
+        empty_launch=_number(record, "empty_launch_ns") or None,
         flops_per_second=_number(record, "flops_per_second"),
         peak_bytes_per_second=_number(environment, "peak_bytes_per_second"),
         from_cache=from_cache,

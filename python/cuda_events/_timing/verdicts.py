@@ -4,13 +4,12 @@ import statistics
 from typing import NamedTuple
 
 from .._command.quantities import counted
-from . import conditions, intervals
-from .cases import DISQUALIFYING, Case, Measurement, Results, loop_differs, median_of, usable, warnings_of
-from .changes import TOO_MANY_RUNS, Finding, Sides, Verdict, findings_of
+from . import conditions, intervals, loops
+from .cases import DISQUALIFYING, Case, Measurement, Results, usable, warnings_of
+from .changes import TOO_MANY_RUNS, Finding, Verdict, findings_of
 from .options import DEFAULT_LOOP_THRESHOLD
 
 _SHORT_NS = 20_000
-_LOOP_REACH = 0.05  # The precision at which the timing of a loop stops.
 
 
 class Outcome(NamedTuple):
@@ -35,40 +34,21 @@ def judge(
     runs = {case: (old.cases.get(case, []), new.cases.get(case, [])) for case in old.cases | new.cases}
     timed = {case: conditions.on_one_scale(*map(usable, sides)) for case, sides in runs.items()}
     compared = {case: sides for case, sides in timed.items() if all(sides)}
-    looped = {case: loops for case, sides in compared.items() if (loops := _loops_of(sides))}
-    rate = error_rate / max(len(compared) + len(looped), 1)
-    on_gpu, in_loop = findings_of(compared, threshold, rate), findings_of(looped, max(loop_threshold, threshold), rate)
+    on_gpu = findings_of(compared, threshold, error_rate)
 
     most = max(map(len, new.cases.values()))
     outcomes = []
     for case, sides in runs.items():
         if case in compared:
             finding = conditions.allowing_for(on_gpu[case], compared[case], threshold)
-            outcome = _combined(case, finding, in_loop.get(case), compared[case][1])
+            in_loop = loops.finding_of(compared[case], max(loop_threshold, threshold))
+            outcome = _combined(case, finding, in_loop, compared[case][1])
         else:
             verdict, remark = _why_not_compared(*sides)
             old_ns, new_ns = map(_typical, timed[case])
             outcome = Outcome(case, verdict, old_ns, new_ns, remark=remark, in_baseline=bool(sides[0]))
         outcomes.append(_with_doubts(outcome, *sides, most))
     return outcomes
-
-
-def _loops_of(sides: Sides) -> Sides | None:
-    """The same runs with the loop's time in the median's place, if it is known and says more than the GPU's."""
-    old, new = sides
-    if not all(run.timed_loop for run in old + new):  # An estimate and a timed loop differ by the gap between runs.
-        old, new = ([run._replace(timed_loop=None) for run in side] for side in sides)
-    if not all(run.loop_time for run in old + new) or not any(
-        loop_differs(median_of(run.median for run in side), median_of(run.loop_time for run in side))
-        for side in (old, new)
-    ):
-        return None
-
-    def looped(run: Measurement) -> Measurement:
-        time = run.loop_time or run.median
-        return run._replace(median=time, reach=_LOOP_REACH * time)
-
-    return [looped(run) for run in old], [looped(run) for run in new]
 
 
 def _combined(case: Case, on_gpu: Finding, in_loop: Finding | None, new: list[Measurement]) -> Outcome:
@@ -79,13 +59,10 @@ def _combined(case: Case, on_gpu: Finding, in_loop: Finding | None, new: list[Me
     advice = []
     if verdict is Verdict.UNDECIDED and on_gpu.runs_advised:
         helps = on_gpu.old_ns < _SHORT_NS and _allows_graph(case, new)
-        advice.append(_advice(on_gpu.runs_advised, ["graph_runs"] if helps else [], "--threshold"))
+        advice.append(_advice(on_gpu.runs_advised, ["graph_runs"] if helps else []))
     elif verdict is Verdict.UNDECIDED and in_loop and in_loop.runs_advised:
-        advice.append("for the loop, " + _advice(in_loop.runs_advised, [], "--loop-threshold"))
-    loop_remark = (
-        f"in a loop, {in_loop.remark}" if in_loop and in_loop.remark and loop_verdict is not Verdict.SAME else ""
-    )
-    remark = "; ".join(filter(None, [*advice, on_gpu.remark, loop_remark]))
+        advice.append(f"try {in_loop.runs_advised} for the loop")
+    remark = "; ".join(filter(None, [*advice, on_gpu.remark, in_loop and in_loop.remark]))
     return Outcome(case, verdict, on_gpu.old_ns, on_gpu.new_ns, on_gpu, in_loop, remark, wants_runs=bool(advice))
 
 
@@ -94,8 +71,8 @@ def _allows_graph(case: Case, runs: list[Measurement]) -> bool:
     return not (case.graph_runs or case.cold_cache or blocks or any(run.has_setup for run in runs))
 
 
-def _advice(runs: str, other_ways: list[str], threshold_option: str) -> str:
-    ways = [runs, *other_ways] if runs != TOO_MANY_RUNS else other_ways or [runs, f"another {threshold_option}"]
+def _advice(runs: str, other_ways: list[str]) -> str:
+    ways = [runs, *other_ways] if runs != TOO_MANY_RUNS else other_ways or [runs, "another --threshold"]
     return "try " + " or ".join(ways)
 
 

@@ -21,9 +21,10 @@ struct timed_body
   std::size_t graph_launches = 0;
   time_span host_time{}; // Of the latest call or launch.
   time_span run_time{}; // Of the latest untimed run, from the host's side.
-  std::size_t calls = 0;
-  int timeouts      = 0;
-  bool timed_out    = false; // In its latest sample.
+  std::size_t calls      = 0;
+  std::size_t extra_runs = 0; // In loops.
+  int timeouts           = 0;
+  bool timed_out         = false; // In its latest sample.
 
   // Whether a launch of a graph stands in for a call.
   [[nodiscard]] bool in_graph() const noexcept
@@ -115,6 +116,7 @@ public:
       }
     });
     body.calls += count;
+    body.extra_runs += count;
     if (target_.hooks.poll)
     {
       target_.hooks.poll();

@@ -38,10 +38,22 @@ inline estimate median_of(const run_record& run)
                                median_bounds(sorted(batch_medians(in_order, batch_count)), median_confidence));
 }
 
+// The batches of a periodic body can agree although the samples hold a long call too few, so the interval covers a few.
+inline estimate uneven_mean_of(const series& in_order)
+{
+  estimate found     = mean_of(in_order);
+  const series times = sorted(in_order);
+  const double range = times[times.size() - 3] - times[2]; // The most extreme may have been disturbed.
+  const double reach = 4 * range / static_cast<double>(times.size());
+  found.known.low    = std::max(std::min(found.known.low, found.value - reach), 0.0);
+  found.known.high   = std::max(found.known.high, found.value + reach);
+  return found;
+}
+
 // The time that stands for the body.
 inline estimate typical_of(const run_record& run)
 {
-  return has_uneven_calls(run) ? mean_of(run.corrected()) : median_of(run);
+  return has_uneven_calls(run) ? uneven_mean_of(run.corrected()) : median_of(run);
 }
 
 // It holds if both intervals do. Times count as at least 1 ns, so that zeros divide.
@@ -62,7 +74,7 @@ inline estimate speedup_of(const run_record& baseline, const run_record& candida
   {
     const auto typical = [](const run_record& run, const series& times) {
       const series ascending = sorted(times);
-      return has_uneven_calls(run) ? mean_of(times)
+      return has_uneven_calls(run) ? uneven_mean_of(times)
                                    : estimate{median(ascending), median_bounds(ascending, speedup_confidence)};
     };
     const estimate ratio = ratio_of(typical(baseline, before), typical(candidate, after));

@@ -104,6 +104,7 @@ inline std::string result_json(const measurement& result)
     {"write_back_ns", to_json(result.write_back_time())},
     {"fraction_of_peak_bandwidth", to_json(result.fraction_of_peak_bandwidth(), 6)},
     {"host_time_ns", to_json(result.host_time())},
+    {"empty_launch_ns", to_json(result.empty_launch_time())},
     {"sm_clock_mhz", to_json(unless_zero(result.sm_clock_mhz()), 0)},
     {"stopped_by", json_string(name_of(result.stopped_by()))},
     {"warnings", json_array(result.warnings())},

@@ -24,15 +24,19 @@ inline bool host_limits_loop(const run_record& run)
   return !run.gated || (run.loop ? run.loop->value > (1.05 * on_gpu) + longest_gap : typical_host_time(run) > on_gpu);
 }
 
-// Where no loop was timed, it runs at the pace of the GPU or of the host, whichever is slower.
+// By the samples alone, a loop runs at the pace of the GPU or of the host, whichever is slower.
+inline double sampled_loop_time(const run_record& run)
+{
+  return std::max({typical_of(run).value + run.write_back, typical_host_time(run), 1.0});
+}
+
 inline estimate loop_of(const run_record& run)
 {
   estimate found = run.loop.value_or(typical_of(run));
   if (!run.loop)
   {
-    const double scale = std::max(found.value + run.write_back, typical_host_time(run)) / std::max(found.value, 1.0);
-    found              = {scale * std::max(found.value, 1.0),
-                          {scale * found.known.low, scale * std::max(found.known.high, 1.0), found.known.confidence}};
+    const double shift = sampled_loop_time(run) - found.value;
+    found              = {found.value + shift, {found.known.low + shift, found.known.high + shift}};
   }
   const double drift = host_limits_loop(run) ? host_drift : 0.01;
   found.known.low    = std::min(found.known.low, found.value * (1 - drift));
@@ -49,6 +53,13 @@ inline estimate loop_speedup_of(const run_record& baseline, const run_record& ca
       && std::abs((in_loop.value / on_gpu.value) - 1) < 0.05)
   {
     return on_gpu;
+  }
+  // A shared core can change its speed by half between two loops. The samples were interleaved, so they must agree.
+  const double sampled = sampled_loop_time(baseline) / sampled_loop_time(candidate);
+  if (host_limits_loop(baseline) && host_limits_loop(candidate))
+  {
+    in_loop.known.low  = std::min(in_loop.known.low, sampled * (1 - host_drift));
+    in_loop.known.high = std::max(in_loop.known.high, sampled * (1 + host_drift));
   }
   in_loop.known.confidence = on_gpu.known.confidence; // Too few samples allow neither verdict.
   return in_loop;

@@ -24,23 +24,72 @@ public:
       , share_(1.0 / static_cast<double>(bodies))
   {}
 
-  // After the sampling. Nothing where a loop is not possible, or would only repeat what the samples say.
+  // After the sampling. The host may be slower for one body than for another, so such a loop gets two more tries.
+  CUDA_EVENTS_ABI void time_all(std::vector<timed_body>& bodies, cudaStream_t stream)
+  {
+    double quickest = HUGE_VAL;
+    for (int round = 0; round < (bodies.size() > 1 ? 3 : 1); ++round)
+    {
+      for (timed_body& body : bodies)
+      {
+        run_record& record = body.record;
+        if (round == 0 ? needs_loop(body)
+                       : record.loop && record.empty_launch > (1 + host_drift) * quickest && host_limits_loop(record))
+        {
+          const double before                = empty_launch_time();
+          const std::optional<estimate> loop = time(body, stream);
+          const double empty_launch          = std::max(before, empty_launch_time());
+          quickest                           = std::min(quickest, empty_launch);
+          if (loop && (round == 0 || empty_launch < record.empty_launch))
+          {
+            record.loop         = loop;
+            record.empty_launch = empty_launch;
+          }
+        }
+      }
+    }
+  }
+
+  // How fast the host is at this moment; 0 if that is unknown.
+  [[nodiscard]] CUDA_EVENTS_ABI double empty_launch_time() const
+  {
+    series times;
+    while (target_.kernels && times.size() < 9)
+    {
+      const host_timer timer;
+      target_.kernels.launch_empty(target_.side.get());
+      times.push_back(static_cast<double>(timer.elapsed().count()));
+    }
+    synchronize(target_.side.get(), target_.hooks);
+    return median(sorted(times));
+  }
+
+private:
+  // Not where a loop is impossible, nor for long runs on the GPU: the gap between those is negligible, and a loop of
+  // them could lower the clock that the options ask for.
+  [[nodiscard]] bool needs_loop(const timed_body& body) const
+  {
+    const run_record& record   = body.record;
+    const double on_gpu        = median_of(record).value;
+    const bool samples_suffice = record.gated && record.gpu.complete && !body.in_graph() && on_gpu >= 200e3
+                              && 2 * mean(record.host_times) <= on_gpu && !has_uneven_calls(record);
+    return !options_.setup && !options_.cold_cache && !record.is_disqualified() && !samples_suffice;
+  }
+
+  // Nothing if the options leave too few runs or too little time.
   [[nodiscard]] CUDA_EVENTS_ABI std::optional<estimate> time(timed_body& body, cudaStream_t stream)
   {
     const run_record& record = body.record;
-    if (options_.setup || options_.cold_cache || record.is_disqualified() || samples_suffice(body))
-    {
-      return std::nullopt;
-    }
-    const bool uneven = has_uneven_calls(record);
-    double per_run    = std::max({loop_of(record).value, mean(record.host_times), 1000.0});
-    double runs_left  = static_cast<double>(options_.max_samples - std::min(record.raw.size(), options_.max_samples));
-    double limit      = options_.max_time.nanoseconds();
-    double batch_size = std::exp2(std::max(std::round(std::log2(1e6 * std::max(share_, 0.25) / per_run)), 0.0));
+    const bool uneven        = has_uneven_calls(record);
+    double per_run           = std::max({sampled_loop_time(record), mean(record.host_times), 1000.0});
+    double limit             = options_.max_time.nanoseconds();
+    double batch_size        = std::exp2(std::max(std::floor(std::log2(1e6 * std::max(share_, 0.25) / per_run)), 0.0));
     std::optional<estimate> found;
     const host_timer timer;
     for (double least = 1;; batch_size *= 4)
     {
+      const auto runs_left =
+        static_cast<double>(options_.max_samples - std::min(record.raw.size() + body.extra_runs, options_.max_samples));
       const double time_left = limit - static_cast<double>(timer.elapsed().count());
       batch_size = std::min(batch_size, std::floor(std::min(runs_left, time_left / per_run) / (mean_batch_count + 1)));
       if (batch_size < least)
@@ -57,20 +106,9 @@ public:
       // Without long calls, a batch that stands out was disturbed.
       found->value = uneven ? found->value : middle;
       per_run      = std::max(found->value, 1000.0);
-      runs_left -= batch_size * (mean_batch_count + 1);
-      least = 2 * batch_size;
-      limit = options_.max_time.nanoseconds() * (uneven ? 1 : share_ / 4);
+      least        = 2 * batch_size;
+      limit        = options_.max_time.nanoseconds() * (uneven ? 1 : share_ / 4);
     }
-  }
-
-private:
-  // The gap between long runs is negligible, and a loop of them could lower the clock that the options ask for.
-  static bool samples_suffice(const timed_body& body)
-  {
-    const run_record& record = body.record;
-    const double on_gpu      = median_of(record).value;
-    return record.gated && record.gpu.complete && !body.in_graph() && on_gpu >= 200e3
-        && 2 * mean(record.host_times) <= on_gpu && !has_uneven_calls(record);
   }
 
   // The time of one run in each batch. An untimed batch goes first, and fills the queue and the cache.

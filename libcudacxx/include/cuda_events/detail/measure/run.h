@@ -33,6 +33,7 @@ public:
       , load_(target_, samples_)
       , rule_(kind, records_, options)
       , sampling_(target_, bodies_, runner_, check_.get(), load_, rule_, options)
+      , loops_(target_, runner_, options, bodies.size())
   {
     const measure_environment environment = target_.environment();
     bodies_.reserve(bodies.size());
@@ -54,10 +55,12 @@ public:
     calibrate(sampling_.clock_mhz());
     const bool in_blocks         = sampling_.needs_blocks();
     const bool look_for_overflow = calibrator_.gate_works();
+    double empty_launch          = 0;
     do
     {
       start_afresh(in_blocks);
-    } while (!sample(in_blocks, look_for_overflow));
+      empty_launch = loops_.empty_launch_time();
+    } while (!(in_blocks ? sampling_.in_blocks(look_for_overflow) : sampling_.in_rounds(look_for_overflow)));
     if (!load_.was_quiet() || !calibrator_.still_fits(sampling_.clock_mhz()))
     {
       for (run_record& record : records_)
@@ -68,7 +71,7 @@ public:
     }
     if (!target_.hooks.autotuning)
     {
-      time_loops();
+      time_loops(std::max(empty_launch, loops_.empty_launch_time()));
     }
     runner_.finish();
     rule_.report(true);
@@ -142,24 +145,14 @@ private:
     }
   }
 
-  // False if a body loses the gate on the way.
-  CUDA_EVENTS_ABI bool sample(bool in_blocks, bool look_for_overflow)
+  CUDA_EVENTS_ABI void time_loops(double empty_launch_in_sampling)
   {
-    if (target_.hooks.autotuning)
-    {
-      return sampling_.at_steady_clock(look_for_overflow);
-    }
-    return in_blocks ? sampling_.in_blocks(look_for_overflow) : sampling_.in_rounds(look_for_overflow);
-  }
-
-  CUDA_EVENTS_ABI void time_loops()
-  {
-    loop_timer loops{target_, runner_, options_, bodies_.size()};
     for (timed_body& body : bodies_)
     {
-      body.record.write_back = body.record.is_disqualified() ? 0 : runner_.write_back_time(body);
-      body.record.loop       = loops.time(body, stream_for_calls());
+      body.record.empty_launch = empty_launch_in_sampling;
+      body.record.write_back   = body.record.is_disqualified() ? 0 : runner_.write_back_time(body);
     }
+    loops_.time_all(bodies_, stream_for_calls());
   }
 
   // Samples with and without the gate do not mix, so sampling starts again when a body loses it. The others keep it.
@@ -192,6 +185,7 @@ private:
   load_watch load_;
   stopping_rule rule_;
   sampling sampling_;
+  loop_timer loops_;
 };
 
 // By reference, so that the body is neither copied nor moved.

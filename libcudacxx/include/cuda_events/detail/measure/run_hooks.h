@@ -27,7 +27,7 @@ struct run_hooks
   // Streams on which other threads may capture. They are never destroyed.
   std::vector<cudaStream_t> capture_streams;
 
-  // For do_bench: sampling goes on until the clock is steady, and only the GPU's time is measured.
+  // For do_bench: waits for the clock do not count towards max_time, and only the GPU's time is measured.
   bool autotuning = false;
 
   // Goes before a blocking wait, which then returns at once. It spins, as the driver's own waits do.

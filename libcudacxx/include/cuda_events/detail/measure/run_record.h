@@ -59,6 +59,7 @@ struct run_record
   measure_environment environment{};
   double longest_untimed_run = 0; // As the host saw it, after the body had returned.
   double write_back          = 0; // Of the dirty lines that a run leaves in a cold cache.
+  double empty_launch        = 0; // The host's time for one, around the loop or else around the sampling.
   std::optional<estimate> loop{}; // Of one run, if a loop was timed.
 
   [[nodiscard]] series corrected() const

@@ -4,7 +4,7 @@
 
 #include <cuda_events/detail/measure/body_runner.h>
 #include <cuda_events/detail/measure/load_watch.h>
-#include <cuda_events/detail/measure/steady_clock_rule.h>
+#include <cuda_events/detail/measure/sm_clock.h>
 #include <cuda_events/detail/measure/stopping_rule.h>
 #include <cuda_events/detail/measure/unjoined_check.h>
 
@@ -46,12 +46,11 @@ public:
   // Before the calibration, which must not see the clock that earlier work has left.
   CUDA_EVENTS_ABI void wait_for_rested_clock()
   {
-    const timed_body& first = bodies_.front();
-    const bool autotuning   = target_.hooks.autotuning;
-    if (boost() || ((sustained() || autotuning) && !clock_.knows_rested_clock())
-        || (autotuning && steady_clock_rule::is_light(first.run_time - first.host_time)))
+    if (boost() || (sustained() && !clock_.knows_rested_clock()))
     {
-      pacer_.start();
+      // An autotuner's runs follow each other at once, so long ones would reach the power limit together.
+      const timed_body& first = bodies_.front();
+      pacer_.start(target_.hooks.autotuning && first.run_time - first.host_time > std::chrono::microseconds{250});
     }
   }
 
@@ -73,7 +72,7 @@ public:
     return false;
   }
 
-  // These return false if a body loses the gate on the way.
+  // Both return false if a body loses the gate on the way.
   [[nodiscard]] CUDA_EVENTS_ABI bool in_rounds(bool look_for_overflow)
   {
     std::vector<timed_body*> order = in_order();
@@ -89,24 +88,6 @@ public:
       }
       rule_.report_if_due();
     } while (!rule_.should_stop(rule_.elapsed()));
-    return true;
-  }
-
-  [[nodiscard]] CUDA_EVENTS_ABI bool at_steady_clock(bool look_for_overflow)
-  {
-    timed_body& body = bodies_.front();
-    const steady_clock_rule steady{clock_, span_of(options_.max_time)};
-    bool enough = false;
-    do
-    {
-      if (!take_sample(body, look_for_overflow))
-      {
-        return false;
-      }
-      rule_.report_if_due();
-      enough = enough || rule_.should_stop(rule_.elapsed());
-    } while (!enough || !steady.is_met(body.record, rule_.elapsed()));
-    steady_clock_rule::drop_samples_at_other_clocks(body.record);
     return true;
   }
 
@@ -262,6 +243,19 @@ private:
     return true;
   }
 
+  // False if there is no time for that, or it is no use. An autotuner's max_time is shorter than one such wait.
+  CUDA_EVENTS_ABI bool restore_clock()
+  {
+    if (!target_.hooks.autotuning)
+    {
+      return rule_.elapsed() < span_of(options_.max_time) && pacer_.back_off();
+    }
+    const host_timer timer;
+    const bool restored = pacer_.back_off();
+    rule_.discount(timer.elapsed());
+    return restored;
+  }
+
   // Adds one sample to the body's record. False if the body loses the gate instead.
   CUDA_EVENTS_ABI bool take_sample(timed_body& body, bool look_for_overflow)
   {
@@ -287,7 +281,7 @@ private:
       }
       const double mhz = clock_.now();
       const bool slow  = (boost() || (sustained() && !record.in_blocks)) && (began_low || clock_.is_low(mhz));
-      if (slow && boost() && rule_.elapsed() < span_of(options_.max_time) && pacer_.back_off())
+      if (slow && boost() && restore_clock())
       {
         continue;
       }

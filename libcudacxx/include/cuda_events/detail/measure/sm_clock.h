@@ -114,9 +114,10 @@ public:
       : clock_(clock)
   {}
 
-  CUDA_EVENTS_ABI void start()
+  CUDA_EVENTS_ABI void start(bool rest_at_once)
   {
-    gave_up_ = !clock_.recover();
+    rest_ratio_ = rest_at_once ? 1 : 0;
+    gave_up_    = !clock_.recover();
   }
 
   CUDA_EVENTS_ABI void rest_after(time_span busy)

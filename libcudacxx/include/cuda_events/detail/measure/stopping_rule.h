@@ -35,11 +35,18 @@ public:
     timer_         = {};
     next_estimate_ = 0;
     next_report_   = {};
+    discounted_    = {};
   }
 
   [[nodiscard]] time_span elapsed() const noexcept
   {
-    return timer_.elapsed();
+    return timer_.elapsed() - discounted_;
+  }
+
+  // Time that does not count against the limits.
+  void discount(time_span time) noexcept
+  {
+    discounted_ += time;
   }
 
   // After a round. If it is the last, every record gets its reason. `spent` is the time that counts against the limits.
@@ -194,6 +201,7 @@ private:
   host_timer timer_;
   std::size_t next_estimate_ = 0;
   time_span next_report_{};
+  time_span discounted_{};
 };
 
 CUDA_EVENTS_END_DETAIL

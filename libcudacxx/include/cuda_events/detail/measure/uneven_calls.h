@@ -15,7 +15,7 @@ struct noise_limits
 
 inline noise_limits gpu_noise(double middle) noexcept
 {
-  return {(0.25 * middle) + 1500, 0.02 * middle};
+  return {(0.25 * middle) + 3000, std::max(0.02 * middle, 500.0)}; // A copy varies by some microseconds.
 }
 
 inline noise_limits host_noise(double middle) noexcept

@@ -197,7 +197,8 @@ private:
 
   // Work on a stream that was not forked from the body's is not behind the gate, and runs during the body's host time.
   // So the context stays busy for longer after the gate opens if the gate holds all its streams. By chance, every such
-  // trial is slower than every plain one in at most one of 12,870 checks.
+  // trial is slower than every plain one in at most one of 12,870 checks. Holding the context can itself
+  // delay a copy by some microseconds, so a small difference has to last for four times as many trials.
   template <class Prepare, class Launch>
   CUDA_EVENTS_ABI finding
   look_for_head_start(cudaStream_t stream, time_span timeout, time_span run_time, Prepare prepare, Launch launch)
@@ -220,7 +221,7 @@ private:
     double least_held = HUGE_VAL;
     double most_free  = 0;
     // A body that blocks only while the context is held waits on the host for another stream's work.
-    for (int pair = 0, blocked = 0; pair < 8 && blocked < 3; ++pair)
+    for (int pair = 0, blocked = 0; pair < (least_held - most_free < 20e3 ? 32 : 8) && blocked < 3; ++pair)
     {
       const bool held_first = random_() % 2 == 0; // A body may have phases.
       const double first    = trial(held_first);
