@@ -12,7 +12,7 @@ bias = torch.randn(1024, device="cuda", dtype=torch.float16)
 # [measure]
 result = cuda_events.measure(lambda: torch.relu(x), cold_cache=True, bytes=2 * x.nbytes)
 print(result)
-print(f"{result.median_us} us on the GPU, {result.host_time_us} us on the host, warnings: {result.warnings}")
+print(f"{result.median_us} us on the GPU, {result.loop_time_us} us in a loop, warnings: {result.warnings}")
 # [/measure]
 
 
@@ -25,7 +25,8 @@ def fused() -> torch.Tensor:
     return torch.addmm(bias, x, weight)
 
 
-print(cuda_events.compare(separate, fused).verdict)
+comparison = cuda_events.compare(separate, fused)
+print(f"{comparison.verdict} on the GPU, {comparison.loop_verdict} in a loop")
 
 ranking = cuda_events.rank({"separate": separate, "fused": fused}, graph_runs=10)
 print(ranking)

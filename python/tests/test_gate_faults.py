@@ -173,6 +173,16 @@ def test_a_body_that_sleeps_is_not_blamed_for_a_faster_host(compare):
     )
 
 
+def test_a_cold_case_is_not_judged_by_its_rough_write_back(compare):
+    def cold(side, loops, host_time=4000):
+        fields = {"cold_cache": True, "host_time_ns": host_time, "empty_launch_ns": 3000}
+        return [measurement("k", 5000, f"{side}{i}", loop_time_ns=loop, **fields) for i, loop in enumerate(loops)]
+
+    old = cold("a", (5000, 9000, 9000, 9000, 9000))
+    assert "1 same" in compare(old, cold("b", (9000,) * 5)).stdout
+    assert "1 slower in a loop" in compare(old, cold("b", (20_000,) * 5, host_time=20_000)).stdout
+
+
 def test_a_faster_kernel_does_not_excuse_a_slower_loop(compare):
     assert "1 slower in a loop" in compare(looped("a", 41_000, time=40_000), looped("b", 200_000)).stdout
 

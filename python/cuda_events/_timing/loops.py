@@ -12,7 +12,8 @@ _LEAST_RAW_CHANGE = 1.1
 
 def finding_of(sides: Sides, threshold: float) -> Finding | None:
     """Nothing unless the loop's time is known, and says more than the GPU's."""
-    if not all(run.timed_loop for side in sides for run in side):  # An estimate lacks the gap between runs.
+    # An estimate lacks the gap between runs. A cold case is never run in a loop, and its write-back is known roughly.
+    if not all(run.timed_loop and not run.case.cold_cache for side in sides for run in side):
         sides = _without_timed_loops(sides[0]), _without_timed_loops(sides[1])
     old, new = ([run.loop_time or 0 for run in side] for side in sides)
     gpu_times = (median_of(run.median for run in side) for side in sides)

@@ -34,8 +34,7 @@ inline std::string meaning_of(measure_warning warning, const measurement& result
       return "a launch or another CUDA call failed with " + result.launch_error_name() + ", so work is missing";
     case measure_warning::unjoined_work:
       return "work ran on another stream, and is missing from the time; launch on the stream that the body is given, "
-             "and "
-             "pass it to libraries such as CUB and cuBLAS, or fork from it and join back into it";
+             "and pass it to libraries such as CUB and cuBLAS, or fork from it and join back into it";
     case measure_warning::host_bound:
       return std::string{"the launches overflow the stream's queue, so times include host time; for the GPU's time, "}
            + (allows_graph ? "set graph_runs" : "time the body in parts of under 1,000 launches");
