@@ -2,6 +2,7 @@
 #include <support/measuring.h>
 
 #include <deque>
+#include <thread>
 
 namespace
 {
@@ -146,7 +147,8 @@ TEST_CASE_METHOD(clock_fixture, "A locked clock is learnt once, and draws no war
   lock_clock(1000);
   CHECK(measure_light().warnings().empty());
   {
-    options.max_samples = 6;
+    options.max_samples    = 6;
+    options.check_unjoined = false; // It has waits of its own.
     const test::call_log log;
     const events::measurement result = measure_light();
     CHECK(result.sm_clock_mhz() == 1000);
@@ -215,6 +217,7 @@ TEST_CASE_METHOD(clock_fixture,
     if (++calls == 8)
     {
       throttle(1600, 400ms);
+      std::this_thread::sleep_for(2ms); // The clock is read once a millisecond.
     }
   };
   options.check_unjoined = false; // The set-up counts its calls.

@@ -50,6 +50,7 @@ TEST_CASE_METHOD(loop_fixture, "A loop runs at the pace of the slower of host an
 {
   const std::string how = GENERATE("plain", "graph_runs", "cold_cache", "setup");
   INFO(how);
+  allow_one_kept_stream();
   options.graph_runs = how == "graph_runs" ? 4 : 0;
   options.cold_cache = how == "cold_cache";
   if (how == "setup")

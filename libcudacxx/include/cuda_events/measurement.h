@@ -362,20 +362,20 @@ public:
   //! The mean stands for a body with uneven calls. It is 1, with no confidence, if either body is disqualified.
   [[nodiscard]] double speedup() const noexcept
   {
-    return on_gpu_.value;
+    return speedup_;
   }
 
   //! Where the true speed-up lies, at 99% confidence.
   [[nodiscard]] interval<double> speedup_interval() const noexcept
   {
-    return {on_gpu_.known.low, on_gpu_.known.high, on_gpu_.known.confidence};
+    return {bounds_.low, bounds_.high, bounds_.confidence};
   }
 
   //! For the time on the GPU: `faster` or `slower` only if the whole interval says so, and the pairs were enough for
   //! its confidence.
   [[nodiscard]] ::cuda_events::verdict verdict() const noexcept
   {
-    return verdict_of(on_gpu_.known);
+    return verdict_of(bounds_);
   }
 
   //! The baseline's `loop_time()` over the candidate's, or `speedup()` if the GPU sets the pace of both loops and the
@@ -412,8 +412,10 @@ private:
   {
     if (!baseline_.disqualified() && !candidate_.disqualified())
     {
-      on_gpu_  = detail::speedup_of(baseline, candidate);
-      in_loop_ = detail::loop_speedup_of(baseline, candidate);
+      const detail::estimate on_gpu = detail::speedup_of(baseline, candidate);
+      speedup_                      = on_gpu.value;
+      bounds_                       = on_gpu.known;
+      in_loop_                      = detail::loop_speedup_of(baseline, candidate);
     }
   }
 
@@ -428,7 +430,8 @@ private:
 
   measurement baseline_;
   measurement candidate_;
-  detail::estimate on_gpu_{1, {1, 1, 0}};
+  double speedup_ = 1;
+  detail::bounds bounds_{1, 1, 0};
   detail::estimate in_loop_{1, {1, 1, 0}};
 };
 

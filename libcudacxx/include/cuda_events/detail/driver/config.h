@@ -56,7 +56,7 @@
 #endif
 
 // Raise it with the first change to a layout or an inline function after a release.
-#define CUDA_EVENTS_ABI_NAMESPACE v2
+#define CUDA_EVENTS_ABI_NAMESPACE v3
 
 #define CUDA_EVENTS_PASTE_TOKENS(a, b, c, d) a##b##c##d
 #define CUDA_EVENTS_PASTE(a, b, c, d)        CUDA_EVENTS_PASTE_TOKENS(a, b, c, d)
