@@ -45,6 +45,7 @@ def main() -> None:
 
     layer = torch.nn.TransformerEncoderLayer(256, 4, 1024, 0, batch_first=True, device="cuda", dtype=torch.float16)
     tokens = torch.randn(2, 64, 256, device="cuda", dtype=torch.float16)
+    measure(lambda: tokens.sum().item(), name="waiting", gate_timeout=0.01)
     factor = 2 if "--slower" in sys.argv else 1
     for name, body in {"add": partial(torch.add, tokens, tokens), "layer": partial(layer, tokens)}.items():
         measure(stretched(body, factor), name="launch_bound", parameters={"work": name})

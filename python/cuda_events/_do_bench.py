@@ -110,6 +110,7 @@ def do_bench(
         "setup": clear_gradients if tensors else None,
         "warmup_runs": 0,
         "warmup_time": min(warmup_ms, _SHORT_WARMUP_MS if is_warm else 25) / 1e3,
+        "min_samples": 20,  # The calls of one configuration are alike.
         "gate_timeout": _GATE_TIMEOUT_S,
         "max_time": max(rep_ms / 1e3, 1e-9),
     }

@@ -119,7 +119,7 @@ class Measurement(Result):
 
     @property
     def host_time_us(self) -> float:
-        """The median time of one call on the host. If it exceeds the median, a loop of the body is launch-bound."""
+        """The typical time of one call on the host. If it exceeds the median, a loop of the body is launch-bound."""
         return self._us("host_time")
 
     @property
@@ -129,17 +129,17 @@ class Measurement(Result):
 
     @property
     def bytes_per_second(self) -> float | None:
-        """The option ``bytes`` over the median, unless either is zero."""
+        """The option ``bytes`` over the median, or the mean of uneven calls, unless either is zero."""
         return self._optional("bytes_per_second")
 
     @property
     def items_per_second(self) -> float | None:
-        """The option ``items`` over the median, unless either is zero."""
+        """The option ``items`` over the median, or the mean of uneven calls, unless either is zero."""
         return self._optional("items_per_second")
 
     @property
     def flops_per_second(self) -> float | None:
-        """The option ``flops`` over the median, unless either is zero."""
+        """The option ``flops`` over the median, or the mean of uneven calls, unless either is zero."""
         return self._optional("flops_per_second")
 
     @property

@@ -99,7 +99,15 @@ def test_a_whole_series_replaces_the_file_and_leaves_nothing_else(cli):
     assert Path("out").is_symlink() and not list(Path().glob("*.partial"))
 
 
-@pytest.mark.parametrize("text", ["import torch\n", f"RESULT = {EARLIER}", '{"format": "cuda-events races"}'])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "import torch\n",
+        f"RESULT = {EARLIER}",
+        f'{{"notes": "", "latest": {EARLIER}}}',
+        '{"format": "cuda-events races"}',
+    ],
+)
 def test_a_file_of_another_kind_is_never_replaced(cli, text):
     Path("out").write_text(text)
     for done in (bench(cli, "touch ran"), cli("compare", "--run", "touch ran", "true", "--save-new", "out")):

@@ -109,7 +109,7 @@ def test_a_case_that_has_become_disqualified_fails_the_gate(compare, warning):
     assert compare(old + runs("a", warnings=[warning]), new + broken, "--allow-missing").returncode == 0
     assert compare(old, new + broken).returncode == 0
     done = compare(new + broken, old + runs("a"))
-    assert done.returncode == 0 and "it was disqualified before" in row(done.stdout, "k new")
+    assert done.returncode == 3 and "it was disqualified before" in row(done.stdout, "k new")
 
 
 def test_a_new_failure_in_some_runs_fails_the_gate(compare):

@@ -143,7 +143,7 @@ def test_the_loop_is_judged_with_a_threshold_of_its_own(compare, old, new, verdi
     ("old", "new", "verdict"),
     [
         ((1, 1.7, 1.7, 1.7, 1.7), (1.7, 1, 1, 1, 1), "same"),
-        ((1, 1.7, 1.7, 1.7, 1.7), (1.7,) * 5, "same"),
+        ((1, 1.7, 1.7, 1.7, 1.7), (1.7,) * 5, "undecided"),
         ((1, 1.7, 1, 1.7, 1.7), (1.7, 1, 1, 1, 1), "slower in a loop"),
         ((1.7,) * 5, (1.7, 1, 1, 1, 1), "slower in a loop"),
     ],
@@ -155,7 +155,7 @@ def test_the_hosts_own_speed_neither_makes_nor_hides_a_change(compare, old, new,
             {**each, "empty_launch_ns": round(3000 * pace**0.75)} for each, pace in zip(records, paces, strict=True)
         ]
 
-    done = compare(on_host("a", 20_000, old), on_host("b", 20_000 if verdict == "same" else 40_000, new))
+    done = compare(on_host("a", 20_000, old), on_host("b", 40_000 if "slower" in verdict else 20_000, new))
     assert f"1 case: 1 {verdict}." in done.stdout
 
 
@@ -195,10 +195,49 @@ def test_results_without_a_timed_loop_are_judged_by_their_host_time(compare):
     assert "1 same" in compare(old, runs("b", time=9500, host_time_ns=9000, loop_time_ns=13_000)).stdout
 
 
-@pytest.mark.parametrize("told", [{}, {"warnings": ["uneven_calls"], "loop_time_ns": 60_000}])
+@pytest.mark.parametrize(
+    "told",
+    [
+        {"p90_ns": 130_000},
+        {"samples_ns": [50_000] * 21 + [130_000] * 3},
+        {"warnings": ["uneven_calls"], "loop_time_ns": 60_000},
+    ],
+)
 def test_long_calls_count_though_the_median_stays(compare, told):
     old = runs("a", mean_ns=50_000)
     assert "50.00 us 60.00 us" in row(compare(old, runs("b", mean_ns=60_000, **told)).stdout, "k slower")
+
+
+def test_one_disturbed_sample_does_not_inflate_an_old_baseline(compare):
+    old = runs("a", mean_ns=64_000, samples_ns=[50_000] * 19 + [330_000])
+    assert "50.00 us 62.50 us" in row(compare(old, runs("b", time=62_500, mean_ns=62_500)).stdout, "k slower")
+
+
+def test_long_calls_that_few_new_runs_met_leave_the_case_undecided(compare):
+    old, new = (runs(side, mean_ns=50_000, loop_time_ns=50_000) for side in "ab")
+    new[0] |= {"warnings": ["uneven_calls"], "mean_ns": 75_000, "loop_time_ns": 75_000}
+    assert "raise min_samples" in row(compare(old, new).stdout, "k undecided")
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(2, "undecided"), (4, "slower in a loop")])
+def test_a_change_that_slows_every_launch_does_not_excuse_itself(compare, factor, verdict):
+    old, new = (looped(side, 20_000 * by, empty_launch_ns=3000 * by) for side, by in (("a", 1), ("b", factor)))
+    assert f"1 case: 1 {verdict}." in compare(old, new).stdout
+
+
+def test_one_fast_run_does_not_hide_far_slower_loops(compare):
+    assert "1 slower in a loop" in compare(looped("a", 20_000), looped("b", 20_000, noise=(1, 10, 10, 10, 10))).stdout
+
+
+def test_a_repeat_that_is_lost_or_added_is_not_hidden_by_the_middle_one(compare):
+    old = runs("a") + runs("a", time=60_000)
+    assert compare(old, runs("b")).returncode == 3
+    assert compare(old, runs("b") + runs("b", time=62_000) + runs("b", time=55_000)).returncode == 1
+
+
+def test_a_case_that_had_no_time_in_the_baseline_was_not_compared(compare):
+    sides = runs("a", warnings=["no_work"]) + others("a", 1), runs("b") + others("b", 1)
+    assert compare(*sides).returncode == 3 and compare(*sides, "--allow-missing").returncode == 0
 
 
 def test_graph_runs_is_not_advised_where_it_would_be_refused(compare):

@@ -203,8 +203,8 @@ def test_a_plot_gives_its_conditions_once_and_draws_the_peak_and_the_loop(report
 def test_a_plot_replaces_only_a_plot(report, tmp_path, suffix):
     image = tmp_path / f"p.{suffix}"
     assert [report(sweep(), "--plot", image).returncode for _ in range(2)] == [0, 0]
-    image.write_text("a logo")
-    assert "is not a plot" in report(sweep(), "--plot", image).stderr and image.read_text() == "a logo"
+    image.write_text("a Matplotlib logo")
+    assert "is not a plot" in report(sweep(), "--plot", image).stderr and image.read_text() == "a Matplotlib logo"
 
 
 def test_names_stay_text_in_a_plot(report, tmp_path):

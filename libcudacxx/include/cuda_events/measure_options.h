@@ -48,8 +48,9 @@ struct measure_options
   //! events varies on this GPU, as the calibration found; no number of samples would settle a median more finely.
   std::optional<any_duration> resolution;
 
-  //! Sampling is not taken to have converged before this many samples, or `max_samples` if that is less.
-  std::size_t min_samples = 20;
+  //! Sampling is not taken to have converged before this many samples, or `max_samples` if that is less. A long call
+  //! that recurs less often may not be seen.
+  std::size_t min_samples = 64;
   //! Sampling is not taken to have converged before this much time.
   any_duration min_time = std::chrono::milliseconds{10};
   //! Sampling stops at this many samples. The runs that time a loop or the writes left in the cache count too.

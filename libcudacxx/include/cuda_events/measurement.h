@@ -107,19 +107,19 @@ public:
     return overhead_;
   }
 
-  //! `measure_options::bytes` over the median; nothing if either is zero.
+  //! `measure_options::bytes` over the median, or over the mean of uneven calls; nothing if either is zero.
   [[nodiscard]] std::optional<double> bytes_per_second() const noexcept
   {
     return per_second(static_cast<double>(bytes_));
   }
 
-  //! `measure_options::items` over the median; nothing if either is zero.
+  //! `measure_options::items` over the median, or over the mean of uneven calls; nothing if either is zero.
   [[nodiscard]] std::optional<double> items_per_second() const noexcept
   {
     return per_second(static_cast<double>(items_));
   }
 
-  //! `measure_options::flops` over the median; nothing if either is zero.
+  //! `measure_options::flops` over the median, or over the mean of uneven calls; nothing if either is zero.
   [[nodiscard]] std::optional<double> flops_per_second() const noexcept
   {
     return per_second(flops_);
@@ -147,8 +147,8 @@ public:
     return share_of_peak() > 0 && !from_cache() ? std::optional{share_of_peak()} : std::nullopt;
   }
 
-  //! The median time that one call of the body took on the host, outside any graph. If it exceeds `median()`, the body
-  //! is launch-bound: in a loop, the GPU would wait for the host.
+  //! The median time that one call of the body took on the host, outside any graph, or the mean if long calls recur. If
+  //! it exceeds `median()`, the body is launch-bound: in a loop, the GPU would wait for the host.
   [[nodiscard]] duration host_time() const noexcept
   {
     return host_time_;
@@ -276,7 +276,7 @@ private:
       , median_(detail::to_nanoseconds(detail::median(ascending_)))
       , raw_median_(detail::to_nanoseconds(detail::median(detail::sorted(run.raw))))
       , overhead_(detail::to_nanoseconds(run.gpu.overhead))
-      , host_time_(detail::to_nanoseconds(detail::median(detail::sorted(run.host_times))))
+      , host_time_(detail::to_nanoseconds(detail::typical_host_time(run)))
       , loop_time_(detail::to_nanoseconds(detail::loop_of(run).value))
       , empty_launch_(detail::to_nanoseconds(run.empty_launch))
       , write_back_(detail::to_nanoseconds(run.write_back))
@@ -300,19 +300,25 @@ private:
     return times;
   }
 
+  [[nodiscard]] duration typical() const noexcept
+  {
+    return has(measure_warning::uneven_calls) ? mean() : median_;
+  }
+
   [[nodiscard]] std::optional<double> per_second(double amount) const noexcept
   {
     if (amount == 0 || median_.count() == 0)
     {
       return std::nullopt;
     }
-    return 1e9 * amount / static_cast<double>(median_.count());
+    return 1e9 * amount / static_cast<double>(typical().count());
   }
 
   // 0 if it is unknown.
   [[nodiscard]] double share_of_peak() const noexcept
   {
-    const double most = environment_.peak_bytes_per_second * static_cast<double>((median_ + write_back_).count()) / 1e9;
+    const double most =
+      environment_.peak_bytes_per_second * static_cast<double>((typical() + write_back_).count()) / 1e9;
     return most > 0 ? static_cast<double>(bytes_) / most : 0;
   }
 

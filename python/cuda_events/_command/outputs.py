@@ -25,8 +25,9 @@ class FileKind(NamedTuple):
 
     @staticmethod
     def of_json(description: str, format_pattern: str) -> "FileKind":
-        start = rb"(?:\xef\xbb\xbf|\s)*[\[{]"
-        return FileKind(description, start + rb'.*?"format"\s*:\s*"' + format_pattern.encode() + b'"')
+        """The format must be a field of the first outermost object."""
+        start = rb'(?:\xef\xbb\xbf|[\s\[])*\{(?:[^{}]|\{[^{}]*\})*?"format"\s*:\s*"'
+        return FileKind(description, start + format_pattern.encode() + b'"')
 
 
 def refuse_overwriting(outputs: list[_Named], inputs: list[_Named], program: list[str]) -> None:

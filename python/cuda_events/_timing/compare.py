@@ -79,7 +79,7 @@ def _why_nothing_was_compared(old: Results, new: Results) -> str:
 
 
 def _is_skipped(outcome: Outcome) -> bool:
-    return outcome.in_baseline and outcome.verdict in (Verdict.MISSING, Verdict.DISQUALIFIED)
+    return outcome.in_baseline and outcome.verdict in (Verdict.MISSING, Verdict.DISQUALIFIED, Verdict.NEW)
 
 
 def status_of(outcomes: list[Outcome], strict: bool = False, allow_missing: bool = False) -> int:

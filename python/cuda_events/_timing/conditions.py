@@ -36,10 +36,17 @@ def allowing_for(finding: Finding, sides: Sides, threshold: float) -> Finding:
     old_flush, new_flush = (any(run.old_flush for run in side) for side in sides)
     if old_flush != new_flush and finding.verdict is not (Verdict.SLOWER if old_flush else Verdict.FASTER):
         causes.append(_OLD_FLUSH)
+    if finding.verdict is not Verdict.SLOWER and _some_became_uneven(sides, threshold):
+        causes.append("some new runs met long calls, and the others may have missed them: raise min_samples")
     causes += _other_clock(finding, sides, threshold)
     if not causes:
         return finding
     return finding._replace(verdict=Verdict.UNDECIDED, remark="; ".join(causes), runs_advised="")
+
+
+def _some_became_uneven(sides: Sides, threshold: float) -> bool:
+    old, new = ([run for run in side if "uneven_calls" in run.warnings] for side in sides)
+    return not old and any((run.mean or 0) > (1 + threshold) * run.median for run in new)
 
 
 def _other_clock(finding: Finding, sides: Sides, threshold: float) -> list[str]:

@@ -4,10 +4,15 @@ A core that is shared runs at full speed or at little over half of it, and chang
 An interval over the runs would span both, and hide a doubling. So the fastest run of each side counts.
 """
 
+import statistics
+
 from .cases import Measurement, loop_differs, median_of
 from .changes import Change, Finding, Sides, Verdict
+from .intervals import FEW_RUNS
 
 _LEAST_RAW_CHANGE = 1.1
+_MOST_HOST_SLOWDOWN = 1.7
+_BEYOND_ANY_HOST = 2.5
 
 
 def finding_of(sides: Sides, threshold: float) -> Finding | None:
@@ -30,6 +35,10 @@ def finding_of(sides: Sides, threshold: float) -> Finding | None:
     change = Change(ratio, ratio / margin, ratio * margin)
     verdict = Verdict.SAME if max(ratio, 1 / ratio) <= 1 + threshold else change.verdict(threshold)
     remark = f"the host was {slowdown:.2f}x as slow" if slowdown and abs(ratio / raw - 1) > 0.1 else ""
+    if verdict is not Verdict.SLOWER and len(new) >= FEW_RUNS and statistics.median(new) > _BEYOND_ANY_HOST * max(old):
+        verdict, remark = Verdict.SLOWER, f"most new loops take over {_BEYOND_ANY_HOST}x the slowest old one"
+    elif verdict is Verdict.SAME and raw > (1 + threshold) * margin:
+        verdict = Verdict.UNDECIDED  # The change itself may have slowed every launch.
     return Finding(verdict, min(old), min(new), change, remark, "more runs" if verdict is Verdict.UNDECIDED else "")
 
 
@@ -38,6 +47,6 @@ def _without_timed_loops(runs: list[Measurement]) -> list[Measurement]:
 
 
 def _host_slowdown(sides: Sides) -> float | None:
-    """Of the new side's host at its best over the old side's, if both say."""
+    """Of the new side's host at its best over the old side's, if both say. Any more is the change's doing."""
     old, new = (min(run.empty_launch or 0 for run in side) for side in sides)
-    return new / old if old and new else None
+    return sorted([1 / _MOST_HOST_SLOWDOWN, new / old, _MOST_HOST_SLOWDOWN])[1] if old and new else None

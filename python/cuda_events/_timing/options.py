@@ -92,7 +92,7 @@ def declare_compare(parser: argparse.ArgumentParser) -> None:
         help=f"the same for a loop's time, which includes the host's (default: {100 * DEFAULT_LOOP_THRESHOLD:g}%%)",
     )
     add("--strict", action="store_true", help="also fail if a case is undecided")
-    add("--allow-missing", action="store_true", help="pass even if a case of OLD is missing, or disqualified as before")
+    add("--allow-missing", action="store_true", help="pass even if a case of OLD is missing or disqualified")
     add("--force", action="store_true", help="compare even if the GPU models differ")
     add("--format", choices=["table", "markdown"], default="table", help="what to print (default: %(default)s)")
     add = parser.add_argument_group("running the two sides").add_argument

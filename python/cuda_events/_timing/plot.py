@@ -23,7 +23,9 @@ from .cases import Measurement, loop_differs
 from .runs import say
 from .summaries import Summary, natural_order, number_in
 
-_KIND = FileKind("a plot", rb".*?Matplotlib")  # It signs each of the three formats.
+_KIND = FileKind(
+    "a plot", rb".*?(?:Software\0|/Creator \(|<dc:title>)Matplotlib v"
+)  # It signs each of the three formats.
 _MOST_LINES = 40
 _MOST_TICKS = 12
 _LONGEST_LABEL = 80
@@ -125,6 +127,8 @@ def _draw(axes: Axes, lines: _Lines, parameter: str, quantity: str) -> None:
     if _spans([axes.dataLim.ymin, axes.dataLim.ymax], 20):
         axes.set_yscale("log")
         axes.yaxis.set_minor_formatter(ticker.NullFormatter())
+        if not _spans([axes.dataLim.ymin, axes.dataLim.ymax], 1000):
+            axes.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
     else:
         axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
     axes.yaxis.set_major_formatter(ticker.EngFormatter(_QUANTITIES[quantity].unit, useMathText=False))

@@ -32,9 +32,12 @@ def paired(old: Results, new: Results, threshold: float) -> tuple[Results, Resul
         sides = before[case], after[case]
         if not any(_differ(side, min(threshold, _WIDE)) for side in sides):
             continue
-        if len({len(repeats) for side in sides for repeats in side}) == 1 and not any(map(_are_shuffled, sides)):
+        old_counts, new_counts = ({len(repeats) for repeats in side} for side in sides)
+        is_regular = len(old_counts) == len(new_counts) == 1 and not any(map(_are_shuffled, sides))
+        is_wide = any(_differ(side, _WIDE) for side in sides)
+        if is_regular and (old_counts == new_counts or not is_wide):
             chosen.add(case)
-        elif any(_differ(side, _WIDE) for side in sides):
+        elif is_wide:
             raise CommandError(
                 f"a process measured {case.label()} several times with very different results, and not always as "
                 "often or in the same order. Give different things different names or parameters"

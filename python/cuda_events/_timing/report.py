@@ -1,6 +1,7 @@
 """``cuda-events report``: picks the cases, and hands them to a writer."""
 
 import argparse
+import os
 
 from .._command.outputs import refuse_overwriting
 from .._command.status import CommandError
@@ -10,7 +11,8 @@ from .summaries import summarise
 
 def run(options: argparse.Namespace) -> int:
     refuse_overwriting([("--plot", options.plot)], [("FILE", file) for file in options.files], [])
-    files = {file: repeats.numbered(result_file.load(file)) for file in dict.fromkeys(options.files)}
+    names = {os.path.realpath(file): file for file in options.files}.values()
+    files = {file: repeats.numbered(result_file.load(file)) for file in names}
     summaries = [each for each in summarise(files) if all(text in " ".join(each.words()) for text in options.filter)]
     if not summaries:
         raise CommandError(f"no case of {' or '.join(files)} matches --filter")

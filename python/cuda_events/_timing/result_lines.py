@@ -56,9 +56,13 @@ def _measurement(record: object, source: str, role: str, run: object) -> Measure
     if median < 1 and DISQUALIFYING.isdisjoint(warnings):
         warnings = [*warnings, "no_work"]  # Nothing is left of it, so it has no logarithm.
     mean, timed_loop = _number(record, "mean_ns"), _number(record, "loop_time_ns")
-    if timed_loop is None and mean is not None and abs(mean - median) > 0.1 * median + 1000:
-        warnings = [*warnings, "uneven_calls"]  # Earlier releases did not say.
-    share = _number(record, "fraction_of_peak_bandwidth")
+    scale = 1.0
+    if timed_loop is None and mean and _shows_uneven_calls(record, median, mean):
+        warnings, scale = [*warnings, "uneven_calls"], median / mean  # Earlier releases took rates from the median.
+    share, bytes_per_second, items_per_second = (
+        (rate := _number(record, key)) and rate * scale
+        for key in ("fraction_of_peak_bandwidth", "bytes_per_second", "items_per_second")
+    )
     from_cache = _flag(record, "from_cache") or (share or 0) > 1
     environment = field(record, "environment", dict, {})
     return Measurement(
@@ -69,8 +73,8 @@ def _measurement(record: object, source: str, role: str, run: object) -> Measure
         warnings=frozenset(warnings),
         excess=_number(record, "excess_ns") or 0,
         samples=len(field(record, "samples_ns", list, [])) or 1,
-        bytes_per_second=_number(record, "bytes_per_second"),
-        items_per_second=_number(record, "items_per_second"),
+        bytes_per_second=bytes_per_second,
+        items_per_second=items_per_second,
         fraction_of_peak=None if from_cache else share,
         gpu=field(environment, "gpu", str, ""),
         driver=field(environment, "driver_version", str, ""),
@@ -86,6 +90,18 @@ def _measurement(record: object, source: str, role: str, run: object) -> Measure
         clock_mhz=_number(record, "sm_clock_mhz") or None,
         has_setup=_flag(record, "has_setup"),
     )
+
+
+def _shows_uneven_calls(record: dict[str, object], median: float, mean: float) -> bool:
+    """For results that do not say. One or two far samples may be disturbances."""
+    if abs(mean - median) <= 0.1 * median + 1000:
+        return False
+
+    def is_far(time: object) -> bool:
+        return isinstance(time, int | float) and not 0.75 * median - 3000 <= time <= 1.25 * median + 3000
+
+    samples = field(record, "samples_ns", list, [])
+    return sum(map(is_far, samples)) >= 3 if samples else is_far(record.get("p10_ns")) or is_far(record.get("p90_ns"))
 
 
 def _case(record: dict[str, object], source: str, role: str) -> Case:

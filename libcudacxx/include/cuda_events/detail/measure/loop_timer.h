@@ -72,21 +72,24 @@ private:
     const run_record& record   = body.record;
     const double on_gpu        = median_of(record).value;
     const bool samples_suffice = record.gated && record.gpu.complete && !body.in_graph() && on_gpu >= 200e3
-                              && 2 * mean(record.host_times) <= on_gpu && !has_uneven_calls(record);
+                              && 2 * mean(record.host_times) <= on_gpu && period_of_long_calls(record) == 0;
     return !options_.setup && !options_.cold_cache && !record.is_disqualified() && !samples_suffice;
   }
 
-  // Nothing if the options leave too few runs or too little time.
+  // Nothing if the options leave too few runs or too little time. Batches without a long call would agree, and be
+  // wrong.
   [[nodiscard]] CUDA_EVENTS_ABI std::optional<estimate> time(timed_body& body, cudaStream_t stream)
   {
     const run_record& record = body.record;
-    const bool uneven        = has_uneven_calls(record);
+    const double period      = period_of_long_calls(record);
+    const bool uneven        = period != 0;
     double per_run           = std::max({sampled_loop_time(record), mean(record.host_times), 1000.0});
     double limit             = options_.max_time.nanoseconds();
     double batch_size        = std::exp2(std::max(std::floor(std::log2(1e6 * std::max(share_, 0.25) / per_run)), 0.0));
+    batch_size               = std::max(batch_size, std::exp2(std::ceil(std::log2(std::max(period, 1.0)))));
     std::optional<estimate> found;
     const host_timer timer;
-    for (double least = 1;; batch_size *= 4)
+    for (double least = std::max(std::floor(period), 1.0);; batch_size *= 4)
     {
       const auto runs_left =
         static_cast<double>(options_.max_samples - std::min(record.raw.size() + body.extra_runs, options_.max_samples));

@@ -56,6 +56,11 @@ inline std::string heading(const measurement& result)
   return text.empty() ? "" : text + ": ";
 }
 
+inline nanoseconds typical_time(const measurement& result) noexcept
+{
+  return result.has(measure_warning::uneven_calls) ? result.mean() : result.median();
+}
+
 inline std::string bandwidth_text(const measurement& result)
 {
   const std::optional<double> rate = result.bytes_per_second();
@@ -66,7 +71,7 @@ inline std::string bandwidth_text(const measurement& result)
   const std::string text = scaled(*rate, {"B/s", "kB/s", "MB/s", "GB/s", "TB/s"});
   if (result.from_cache())
   {
-    const double bytes = *rate * static_cast<double>(result.median().count()) / 1e9;
+    const double bytes = *rate * static_cast<double>(typical_time(result).count()) / 1e9;
     const bool fits    = !result.cold_cache() && bytes <= result.environment().cache_bytes;
     return text + (fits ? ", from the cache" : ", partly from the cache");
   }
@@ -96,8 +101,7 @@ inline std::vector<std::string> throughput_texts(const measurement& result)
 
 inline bool is_launch_bound(const measurement& result) noexcept
 {
-  const nanoseconds on_gpu = result.has(measure_warning::uneven_calls) ? result.mean() : result.median();
-  return result.host_time() > on_gpu && !result.disqualified() && !result.has(measure_warning::no_gate);
+  return result.host_time() > typical_time(result) && !result.disqualified() && !result.has(measure_warning::no_gate);
 }
 
 // The median, and the mean where that stands for the body.
@@ -127,7 +131,7 @@ inline std::string change_text(verdict said, double speedup)
 {
   const double factor = std::max(speedup, 1 / speedup);
   const int decimals  = 1 + static_cast<int>(factor < 2) + static_cast<int>(factor < 1.1);
-  return said == verdict::indistinguishable ? "about as fast" : fixed(factor, decimals) + "x " + name_of(said);
+  return said == verdict::indistinguishable ? "not clearly different" : fixed(factor, decimals) + "x " + name_of(said);
 }
 
 // Why the loops compare otherwise than the GPU's times do, if the host is the reason.
