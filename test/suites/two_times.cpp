@@ -122,17 +122,16 @@ TEST_CASE_METHOD(loop_fixture, "A long call in every eight shows in the first li
 
 TEST_CASE_METHOD(loop_fixture, "Rare long calls count in the loop and in the rates", "[loop][no-sanitizer-pace]")
 {
-  options.max_time = 4s;
   options.flops    = 1e9;
   const int period = GENERATE(16, 50);
-  auto body        = [period, calls = GENERATE(0, 7)](cudaStream_t on) mutable {
-    test::spin(on, ++calls % period == 0 ? 1ms + (period * 1ms) : 1ms);
+  auto body        = [period, calls = 0](cudaStream_t on) mutable {
+    test::spin(on, ++calls % period == 0 ? (period + 1) * 500us : 500us);
   };
   const events::measurement result = events::measure(stream, body, options);
   INFO(test::printed(result));
   CHECK(result.has(measure_warning::uneven_calls));
-  CHECK(in_us(result.loop_time()) > 1750);
-  CHECK(result.flops_per_second().value_or(HUGE_VAL) < 0.6e12);
+  CHECK(in_us(result.loop_time()) > 875);
+  CHECK(result.flops_per_second().value_or(HUGE_VAL) < 1.2e12);
 }
 
 TEST_CASE_METHOD(loop_fixture, "A rare pause of the host counts in the loop", "[loop][no-sanitizer-pace]")

@@ -44,13 +44,13 @@ inline estimate loop_of(const run_record& run)
   return found;
 }
 
-// Where the GPU sets the pace of both loops, the paired samples know the speed-up better than the loops do.
+// Where the GPU sets an even pace for both loops, the paired samples know the speed-up better than the loops do.
 inline estimate loop_speedup_of(const run_record& baseline, const run_record& candidate)
 {
   const estimate on_gpu = speedup_of(baseline, candidate);
   estimate in_loop      = ratio_of(loop_of(baseline), loop_of(candidate));
-  if (!host_limits_loop(baseline) && !host_limits_loop(candidate)
-      && std::abs((in_loop.value / on_gpu.value) - 1) < 0.05)
+  if (!host_limits_loop(baseline) && !host_limits_loop(candidate) && !has_uneven_calls(baseline)
+      && !has_uneven_calls(candidate) && std::abs((in_loop.value / on_gpu.value) - 1) < 0.05)
   {
     return on_gpu;
   }
