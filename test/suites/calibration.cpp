@@ -141,7 +141,10 @@ TEST_CASE_METHOD(test::measure_fixture,
   static_cast<void>(events::measure(stream, spin_for(1us), options));
   const cuda::stream other{test::device};
   test::gate held{other.get()};
-  CHECK(events::measure(stream, spin_for(1us), options).samples().size() == 10);
+  for (int call = 0; call < 3; ++call) // One call must leave nothing that holds up the next.
+  {
+    CHECK(events::measure(stream, spin_for(1us), options).samples().size() == 10);
+  }
   const events::ranking ranked = events::rank(stream, {{"a", spin_for(1us)}, {"b", spin_for(1us)}}, options);
   CHECK(ranked.entries().front().result.unjoined_check_skipped());
   CHECK_THAT(test::printed(ranked), ContainsSubstring("unjoined work was not checked for"));

@@ -37,9 +37,8 @@ public:
 
   CUDA_EVENTS_ABI bool record()
   {
-    usable_ = attempt([this] { return driver::context_record_event(target_.ctx.handle, done_.expose()); });
     // With dozens of streams in use, that event completes at the right time but may be stamped long before.
-    if (usable_)
+    if (record_without_stamp())
     {
       const relaxed_capture_scope relaxed{measuring};
       wait_event(follower_.get(), done_.expose());
@@ -61,16 +60,16 @@ public:
 
   CUDA_EVENTS_ABI void wait(time_span limit)
   {
-    usable_ = record() && finishes_within(limit);
+    usable_ = record_without_stamp() && is_done_within(limit);
   }
 
   // Waits for what a set-up has left on other streams, and returns false if that outlasts the limit. Failing the whole
   // context, it waits for the legacy stream, to which cudaMemset and cudaMemcpy go.
   [[nodiscard]] CUDA_EVENTS_ABI bool wait_for_setup(time_span limit)
   {
-    if (record())
+    if (record_without_stamp())
     {
-      usable_ = finishes_within(limit);
+      usable_ = is_done_within(limit);
       return usable_;
     }
     const context_scope scope{target_.ctx.handle, measuring};
@@ -81,6 +80,19 @@ public:
   }
 
 private:
+  // For work that may not end. A stream that waited for it would hold up its hardware queue, even after it is
+  // destroyed, and the next run's streams could be given that queue.
+  CUDA_EVENTS_ABI bool record_without_stamp()
+  {
+    usable_ = attempt([this] { return driver::context_record_event(target_.ctx.handle, done_.expose()); });
+    return usable_;
+  }
+
+  [[nodiscard]] CUDA_EVENTS_ABI bool is_done_within(time_span limit) const
+  {
+    return poll(limit, [this] { return query_event(done_.expose()); });
+  }
+
   // The driver has no harmless way to ask about all streams. The legacy stream answers for the blocking ones.
   [[nodiscard]] CUDA_EVENTS_ABI bool sees_capture() const
   {
