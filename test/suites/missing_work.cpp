@@ -417,6 +417,7 @@ TEST_CASE_METHOD(test::simulated_fixture, "On an older driver the body still wai
     return;
   }
   const cuda::stream stream{test::device};
+  const test::context_scope current; // NVIDIA's stream_ref needs a context to query the legacy stream.
   const cuda::stream_ref legacy{cudaStreamLegacy};
   events::measure_options options;
   options.max_samples = 2;

@@ -36,15 +36,15 @@ struct timed_body
 class body_runner
 {
 public:
-  // `context` is null if other streams are to be left alone.
+  // `all_streams` is null if other streams are to be left alone.
   CUDA_EVENTS_ABI body_runner(const measure_target& target,
                               sampler& samples,
-                              whole_context* context,
+                              whole_context* all_streams,
                               const measure_options& options,
                               bool several)
       : target_(target)
       , samples_(samples)
-      , context_(context)
+      , context_(all_streams)
       , options_(options)
       // NOLINTNEXTLINE(modernize-make-unique): std:: templates carry no flavour.
       , flusher_(options.cold_cache ? new cache_flusher{target, !target.hooks.autotuning} : nullptr)

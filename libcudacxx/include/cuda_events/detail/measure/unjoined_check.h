@@ -24,10 +24,10 @@ public:
 
   // No wait lasts longer than `limit`.
   CUDA_EVENTS_ABI
-  unjoined_check(const measure_target& target, sampler& samples, whole_context& context, time_span limit)
+  unjoined_check(const measure_target& target, sampler& samples, whole_context& all_streams, time_span limit)
       : target_(target)
       , samples_(samples)
-      , context_(context)
+      , context_(all_streams)
       , limit_(limit)
       , gate_open_(create_event(target.ctx.handle, cudaEventDefault), false)
       , work_end_(create_event(target.ctx.handle, cudaEventDefault), false)
