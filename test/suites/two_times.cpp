@@ -161,12 +161,15 @@ TEST_CASE_METHOD(loop_fixture,
                  "A variant that lost to the median of uneven calls comes back",
                  "[loop][no-sanitizer-pace]")
 {
-  options.max_time             = 1h;
-  options.min_samples          = 60;
-  options.max_samples          = 300;
-  options.cold_cache           = true; // Each call is a sample.
-  int calls                    = 0;
-  const auto late              = [&](cudaStream_t on) { test::spin(on, ++calls > 35 && calls % 4 == 0 ? 3ms : 100us); };
+  options.max_time    = 1h;
+  options.min_samples = 60;
+  options.max_samples = 300;
+  options.cold_cache  = true; // Each call is a sample.
+  int calls           = 0;
+  const auto late     = [&](cudaStream_t on) {
+    ++calls;
+    test::spin(on, calls > 35 && calls % 4 == 0 ? 3ms : 100us);
+  };
   const events::ranking result = events::rank(stream, {{"uneven", late}, {"steady", spin_for(200us)}}, options);
   INFO(test::printed(result));
   CHECK(result.entries().front().name == "steady");
