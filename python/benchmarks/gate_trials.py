@@ -54,7 +54,7 @@ def plain_threshold(old: Runs, new: Runs, count: int = RUNS) -> set[Case]:
     before, after = (
         {each.case: each.time or 0 for each in summarise({"": results(side[:count])})} for side in (old, new)
     )
-    return {case for case, time in before.items() if after[case] > (1 + THRESHOLD) * time}
+    return {case for case, time in before.items() if after.get(case, 0) > (1 + THRESHOLD) * time}
 
 
 def u_test(peer: ModuleType, least_change: float) -> Gate:
@@ -80,7 +80,7 @@ def scaled(runs: Runs, factor: float) -> Runs:
 
 
 def print_gates(gates: dict[str, Gate], trials: list[tuple[Runs, Runs, Runs]]) -> None:
-    changed = [each.case for each in trials[0][0][0] if each.case.name in ("changed", "launch_bound")]
+    changed = [each.case for each in trials[0][2][0] if each.case.name in ("changed", "launch_bound")]
     print(" | ".join(["Gate", "Unchanged fails", *(f"Finds {case.label()}" for case in changed)]))
     for name, gate in gates.items():
         alarms = statistics.fmean(bool(gate(old, new)) for old, new, _ in trials)

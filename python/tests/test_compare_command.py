@@ -49,18 +49,18 @@ def test_an_undecided_case_says_what_would_settle_it(compare):
 @pytest.mark.parametrize(
     ("old", "new", "verdict"),
     [
-        (1500, 1790, "undecided"),
-        (1500, 1840, "slower"),
-        (1840, 1500, "faster"),
+        (1500, 1990, "undecided"),
+        (1500, 2050, "slower"),
+        (2050, 1500, "faster"),
         (100_000, 101_900, "undecided"),
-        (100_000, 102_400, "slower"),
+        (100_000, 102_600, "slower"),
         (100_000, 100_500, "same"),
     ],
 )
 def test_one_run_a_side_claims_only_large_changes(compare, old, new, verdict):
     shown = compare([measurement(time=old, run="a")], [measurement(time=new, run="b")]).stdout
     assert row(shown, "k").startswith(f"k {verdict} ")
-    assert "one run a side" in shown and "0.3 us and 2%" in shown
+    assert "one run a side" in shown and "0.5 us and 2%" in shown
 
 
 def test_a_run_that_is_unsure_of_its_own_median_proves_nothing(compare):
@@ -126,7 +126,7 @@ def test_a_case_that_fails_or_is_absent_more_often_says_so(compare):
     assert "measured in only 1 of 5 new runs" in row(shown, "rare") and "fewer than 4 runs on a side" in shown
 
 
-@pytest.mark.parametrize("disturbance", [1.02, 1.05, 1.5])
+@pytest.mark.parametrize("disturbance", [1.02, 1.1, 1.5])
 def test_a_disturbed_run_does_not_hide_a_slowdown(compare, disturbance):
     disturbed = (*NOISE[:4], disturbance)
     for old, new in ((NOISE, disturbed), (disturbed, NOISE)):

@@ -65,6 +65,20 @@ def test_slow_runs_are_left_out_only_if_chance_explains_their_side(compare):
     assert "5 new runs are far slower" in row(among_many.stdout, "k undecided")
 
 
+def test_an_old_run_that_is_like_the_new_ones_is_not_left_out(compare):
+    done = compare(runs("a", noise=(*NOISE[:4], 1.06)), runs("b", time=53_000))
+    assert done.returncode == 0 and "left out" not in row(done.stdout, "k undecided")
+
+
+@pytest.mark.parametrize(
+    ("fields", "verdict"),
+    [({}, "slower"), ({"host_time_ns": 30_000}, "undecided"), ({"warnings": ["no_gate"]}, "undecided")],
+)
+def test_one_run_a_side_allows_for_many_launches_and_for_the_host(compare, fields, verdict):
+    done = compare(runs("a", time=17_000, noise=[1], **fields), runs("b", time=18_200, noise=[1], **fields))
+    assert f"1 case: 1 {verdict}." in done.stdout
+
+
 @pytest.mark.parametrize(
     ("old", "new"), [((50, 900), (50, 9000)), ((129, 900, 9000), (260, 900, 9000)), ((50, 50.1, 50.2), (50, 50.1, 54))]
 )

@@ -1,4 +1,7 @@
-"""The gate's error rates on recorded runs of libcudacxx/benchmarks/gate_sweep.cu, from an H100."""
+"""The gate's error rates on recorded runs of gate_sweep.cu and gate_sweep.py.
+
+Those with a timed loop are from an H200, and the others from an H100.
+"""
 
 import gzip
 import random
@@ -12,6 +15,7 @@ from cuda_events._timing.compare import looks, status_of
 from cuda_events._timing.verdicts import Verdict, judge
 
 TRIALS = 100
+FAILING = Verdict.SLOWER, Verdict.SLOWER_IN_A_LOOP
 
 
 def processes(name):
@@ -52,3 +56,16 @@ def test_no_look_raises_a_false_alarm_even_without_a_threshold(trials):
         return any(status_of(judged(old[:count], same[:count], 0, rate)) for count, rate in looks(5, 20))
 
     assert sum(fails_at_some_look(old, same) for old, same, _ in trials) <= 0.05 * TRIALS
+
+
+@pytest.mark.parametrize("language", ["cxx", "python"])
+def test_with_loops_an_unchanged_build_passes_and_a_doubled_host_time_is_found(language):
+    unchanged, slower = (processes(f"loops_{language}_{side}") for side in ("unchanged", "slower"))
+    generator, alarms, single_alarms, found = random.Random(1), 0, 0, 0
+    for _ in range(2 * TRIALS):
+        drawn = generator.sample(unchanged, 10)
+        alarms += status_of(judged(drawn[:5], drawn[5:])) == 1
+        single_alarms += status_of(judged(drawn[:1], drawn[1:2])) == 1
+        outcomes = judged(drawn[:5], generator.sample(slower, 5))
+        found += sum(each.case.name == "launch_bound" and each.verdict in FAILING for each in outcomes) == 2
+    assert max(alarms, single_alarms) <= 0.05 * 2 * TRIALS and found >= 0.95 * 2 * TRIALS

@@ -8,7 +8,11 @@ from .._command.quantities import counted
 from . import intervals
 from .cases import Case, Measurement
 
-ONE_RUN_MARGIN_NS = 300
+ONE_RUN_MARGIN_NS = 500
+MOST_HOST_SLOWDOWN = 1.7  # Of a shared core, from one moment to another.
+
+_GAP_CHANGE_NS = 150  # By this much the gap between two kernels can differ from one process to another.
+_TYPICAL_LAUNCH_NS = 3000
 
 # Times that lie wholly apart by this factor are slower, however widely they spread. Few runs lie apart more easily.
 _APART = 1.1
@@ -74,11 +78,19 @@ def findings_of(cases: dict[Case, Sides], threshold: float, error_rate: float) -
 
 
 def _from_one_run(old: Measurement, new: Measurement, threshold: float) -> Finding:
-    margin = max(ONE_RUN_MARGIN_NS, old.reach + new.reach)
+    margin = max(ONE_RUN_MARGIN_NS, old.reach + new.reach) + _spread_between_processes(old)
     change = Change(*(max(time, 0) / old.median for time in (new.median, new.median - margin, new.median + margin)))
     verdict = change.verdict(threshold)
     advice = "more runs" if verdict is Verdict.UNDECIDED else ""
     return Finding(verdict, old.median, new.median, change, runs_advised=advice, from_one_run=True)
+
+
+def _spread_between_processes(run: Measurement) -> float:
+    """Beyond that of a single kernel. The host's time tells about how many launches the body has."""
+    if "no_gate" in run.warnings:
+        return (MOST_HOST_SLOWDOWN - 1) * run.median
+    gaps = max((run.host_time or 0) / (run.empty_launch or _TYPICAL_LAUNCH_NS) - 1, 0)
+    return 0 if run.case.graph_runs else min(gaps * _GAP_CHANGE_NS, 0.1 * run.median)
 
 
 def _from_interval(each: intervals.Evidence, known: intervals.Interval, threshold: float, rate: float) -> Finding:

@@ -1,6 +1,5 @@
 """Confidence intervals for the change of many cases at once, from the medians of a few processes on each side."""
 
-import bisect
 import functools
 import math
 import statistics
@@ -87,12 +86,18 @@ def _chance_of(slow_here: int, runs_here: int, slow_there: int, runs_there: int)
 
 
 def _undisturbed(sides: list[list[float]], least_variance: float) -> list[list[float]]:
-    """Drops far outliers among the slowest quarter of each sorted side, whose spread would hide any change."""
+    """Drops far outliers among the slowest quarter of each sorted side, whose spread would hide any change.
+
+    A run that is like the other side's is no outlier: some cases have two speeds, and each process gets one of them.
+    """
     if min(map(len, sides)) < FEW_RUNS:
         return sides
     cores = [side[: len(side) - len(side) // 4] for side in sides]
     distance = max(_OUTLIER_DEVIATIONS * math.sqrt(max(_variance(cores), least_variance)), _NEAREST_OUTLIER)
-    return [side[: bisect.bisect(side, core[-1] + distance)] for side, core in zip(sides, cores, strict=True)]
+    return [
+        [run for run in side if run <= core[-1] + distance or other[0] - distance <= run <= other[-1] + distance]
+        for side, core, other in zip(sides, cores, reversed(cores), strict=True)
+    ]
 
 
 def _variance(sides: list[list[float]]) -> float:

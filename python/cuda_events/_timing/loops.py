@@ -7,11 +7,10 @@ An interval over the runs would span both, and hide a doubling. So the fastest r
 import statistics
 
 from .cases import Measurement, loop_differs, median_of
-from .changes import Change, Finding, Sides, Verdict
+from .changes import MOST_HOST_SLOWDOWN, Change, Finding, Sides, Verdict
 from .intervals import FEW_RUNS
 
 _LEAST_RAW_CHANGE = 1.1
-_MOST_HOST_SLOWDOWN = 1.7
 _BEYOND_ANY_HOST = 2.5
 
 
@@ -49,4 +48,4 @@ def _without_timed_loops(runs: list[Measurement]) -> list[Measurement]:
 def _host_slowdown(sides: Sides) -> float | None:
     """Of the new side's host at its best over the old side's, if both say. Any more is the change's doing."""
     old, new = (min(run.empty_launch or 0 for run in side) for side in sides)
-    return sorted([1 / _MOST_HOST_SLOWDOWN, new / old, _MOST_HOST_SLOWDOWN])[1] if old and new else None
+    return sorted([1 / MOST_HOST_SLOWDOWN, new / old, MOST_HOST_SLOWDOWN])[1] if old and new else None
