@@ -12,7 +12,7 @@ from types import ModuleType
 
 from cuda_events._timing import google_benchmark, result_file
 from cuda_events._timing.cases import Case, Measurement, Results
-from cuda_events._timing.changes import Verdict
+from cuda_events._timing.changes import FAILING, Verdict
 from cuda_events._timing.compare import looks
 from cuda_events._timing.summaries import summarise
 from cuda_events._timing.verdicts import Outcome, judge
@@ -20,7 +20,6 @@ from cuda_events._timing.verdicts import Outcome, judge
 RUNS = 5
 THRESHOLD = 0.02
 LONG_NS = 20_000
-FAILING = Verdict.SLOWER, Verdict.SLOWER_IN_A_LOOP, Verdict.NEWLY_DISQUALIFIED
 
 Runs = list[list[Measurement]]
 Gate = Callable[[Runs, Runs], set[Case]]  # The cases that it calls slower.

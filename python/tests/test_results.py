@@ -34,7 +34,7 @@ def test_every_option_of_the_headers_is_a_keyword():
 def test_every_accessor_of_the_headers_has_a_counterpart():
     accessors = re.findall(r"\[\[nodiscard\]\] .*?(\w+)\(.*\) const", (HEADERS / "measurement.h").read_text())
     ours = {re.sub("_[nu]s$", "", name) for name in (*dir(cuda_events.Measurement), *dir(cuda_events.Comparison))}
-    assert len(accessors) > 25 and set(accessors) - ours == {"per_second", "share_of_peak", "typical"}  # Private.
+    assert len(accessors) > 25 and set(accessors) - ours == {"per_second", "share_of_peak"}  # Private.
 
 
 def test_every_warning_of_the_headers_is_known():

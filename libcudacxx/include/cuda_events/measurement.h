@@ -300,25 +300,20 @@ private:
     return times;
   }
 
-  [[nodiscard]] duration typical() const noexcept
-  {
-    return has(measure_warning::uneven_calls) ? mean() : median_;
-  }
-
   [[nodiscard]] std::optional<double> per_second(double amount) const noexcept
   {
     if (amount == 0 || median_.count() == 0)
     {
       return std::nullopt;
     }
-    return 1e9 * amount / static_cast<double>(typical().count());
+    return 1e9 * amount / static_cast<double>(detail::typical_time(*this).count());
   }
 
   // 0 if it is unknown.
   [[nodiscard]] double share_of_peak() const noexcept
   {
-    const double most =
-      environment_.peak_bytes_per_second * static_cast<double>((typical() + write_back_).count()) / 1e9;
+    const double most = environment_.peak_bytes_per_second
+                      * static_cast<double>((detail::typical_time(*this) + write_back_).count()) / 1e9;
     return most > 0 ? static_cast<double>(bytes_) / most : 0;
   }
 

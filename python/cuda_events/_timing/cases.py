@@ -98,7 +98,7 @@ class Results:
 
     def __init__(self, measurements: Iterable[Measurement]) -> None:
         self.measurements = list(measurements)
-        grouped = by_process(self.measurements)
+        self.by_process = grouped = _by_process(self.measurements)
         self.cases: dict[Case, list[Measurement]] = {}
         for (case, _, _), repeats in grouped.items():
             self.cases.setdefault(case, []).append(_middle(repeats))
@@ -122,7 +122,7 @@ class Results:
         ]
 
 
-def by_process(measurements: Iterable[Measurement]) -> dict[tuple[Case, object, str], list[Measurement]]:
+def _by_process(measurements: Iterable[Measurement]) -> dict[tuple[Case, object, str], list[Measurement]]:
     """The repeats of each case in each process. A copy of a line, as from a file that was joined twice, is none."""
     grouped: dict[tuple[Case, object, str], list[Measurement]] = defaultdict(list)
     for each in measurements:

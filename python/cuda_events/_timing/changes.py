@@ -39,6 +39,13 @@ class Verdict(enum.Enum):
     SAME = "same"
 
 
+FAILING = frozenset({Verdict.SLOWER, Verdict.SLOWER_IN_A_LOOP, Verdict.NEWLY_DISQUALIFIED})
+
+
+def worse_of(first: Verdict, second: Verdict) -> Verdict:
+    return min(first, second, key=list(Verdict).index)
+
+
 class Change(NamedTuple):
     """The new time over the old one."""
 

@@ -12,7 +12,7 @@ from .._command.quantities import counted
 from .._command.status import CommandError
 from . import compare_tables, intervals, printing, repeats, result_file, runs
 from .cases import Measurement, Results
-from .changes import Verdict
+from .changes import FAILING, Verdict
 from .verdicts import Outcome, judge
 
 SLOWER = 1
@@ -58,7 +58,7 @@ def _conclude(look: _Look, options: argparse.Namespace, *more_notes: str) -> int
             f"{counted(skipped, 'case')} of the baseline could not be compared, which fails the gate. If that is "
             "intended, give --allow-missing."
         )
-    thresholds = options.threshold, max(options.threshold, options.loop_threshold)
+    thresholds = options.threshold, options.loop_threshold
     printing.show(compare_tables.document_of(outcomes, old, new, thresholds, notes), options.format)
     if problem:
         raise CommandError(problem)
@@ -84,7 +84,7 @@ def _is_skipped(outcome: Outcome) -> bool:
 
 def status_of(outcomes: list[Outcome], strict: bool = False, allow_missing: bool = False) -> int:
     verdicts = {each.verdict for each in outcomes}
-    if verdicts & {Verdict.SLOWER, Verdict.SLOWER_IN_A_LOOP, Verdict.NEWLY_DISQUALIFIED}:
+    if verdicts & FAILING:
         return SLOWER
     skipped = not allow_missing and any(map(_is_skipped, outcomes))
     return UNSETTLED if skipped or (strict and Verdict.UNDECIDED in verdicts) else 0

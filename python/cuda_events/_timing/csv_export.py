@@ -37,7 +37,7 @@ def _fields(each: Summary) -> dict[str, _Cell]:
         "time_ns": each.time,
         "loop_time_ns": each.loop_time,
         "host_time_ns": median_of(run.host_time for run in each.timed),
-        "write_back_ns": median_of(run.write_back for run in each.timed),
+        "write_back_ns": each.write_back,
         "bytes_per_second": median_of(run.bytes_per_second for run in each.timed),
         "fraction_of_peak_bandwidth": each.fraction_of_peak,
         "from_cache": str(each.from_cache).lower(),

@@ -112,6 +112,7 @@ def _check_compare(parser: argparse.ArgumentParser, parsed: argparse.Namespace) 
     for name in ("runs", "max_runs", "save_old", "save_new"):
         if getattr(parsed, name) and not parsed.run:
             parser.error(f"--{name.replace('_', '-')} applies to --run")
+    parsed.loop_threshold = max(parsed.loop_threshold, parsed.threshold)
     parsed.runs = parsed.runs or min(DEFAULT_RUNS, parsed.max_runs or DEFAULT_RUNS)
     parsed.max_runs = parsed.max_runs or max(DEFAULT_MAX_RUNS, parsed.runs)
     if parsed.max_runs < parsed.runs:

@@ -21,11 +21,10 @@ from .._command.quantities import counted
 from .._command.status import CommandError
 from .cases import Measurement, loop_differs
 from .runs import say
-from .summaries import Summary, natural_order, number_in
+from .summaries import Summary, gpus_of, natural_order, number_in
 
-_KIND = FileKind(
-    "a plot", rb".*?(?:Software\0|/Creator \(|<dc:title>)Matplotlib v"
-)  # It signs each of the three formats.
+# Matplotlib signs each of the three formats.
+_KIND = FileKind("a plot", rb".*?(?:Software\0|/Creator \(|<dc:title>)Matplotlib v")
 _MOST_LINES = 40
 _MOST_TICKS = 12
 _LONGEST_LABEL = 80
@@ -162,11 +161,10 @@ def _draw_line(
 
 def _title(constant: list[str], cases: list[Summary]) -> str:
     """What all lines share, and below it the GPU and the state of the cache."""
-    gpus = " and ".join(sorted({run.gpu or "an unknown GPU" for each in cases for run in each.runs}))
     states = {each.case.cold_cache for each in cases}
     cache = "warm cache unless marked cold" if len(states) > 1 else "cold cache" if True in states else "warm cache"
     subject = " ".join(word for word in constant if word != "cold" or True not in states)
-    return "\n".join(filter(None, [_label(subject), f"{_label(gpus)}, {cache}"]))
+    return "\n".join(filter(None, [_label(subject), f"{_label(gpus_of(cases))}, {cache}"]))
 
 
 def _lay_out_x(axes: Axes, values: list[str]) -> dict[str, float]:

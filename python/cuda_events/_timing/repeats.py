@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from .._command.status import CommandError
-from .cases import Case, Measurement, Results, by_process
+from .cases import Case, Measurement, Results
 
 _NOISE_NS = 300
 _WIDE = 0.25  # No noise makes the repeats of most processes differ by this much.
@@ -47,7 +47,7 @@ def paired(old: Results, new: Results, threshold: float) -> tuple[Results, Resul
 
 def _by_case(results: Results) -> dict[Case, _Processes]:
     cases: dict[Case, _Processes] = defaultdict(list)
-    for (case, _, _), repeats in by_process(results.measurements).items():
+    for (case, _, _), repeats in results.by_process.items():
         cases[case].append(repeats)
     return cases
 
@@ -57,7 +57,7 @@ def _split(results: Results, chosen: set[Case]) -> Results:
         return results
     return Results(
         each._replace(case=case._replace(repeat=number)) if case in chosen else each
-        for (case, _, _), repeats in by_process(results.measurements).items()
+        for (case, _, _), repeats in results.by_process.items()
         for number, each in enumerate(repeats, 1)
     )
 

@@ -7,7 +7,7 @@ from .._command.quantities import counted
 from . import units
 from .cases import Case, loop_differs, median_of, mostly
 from .documents import Column, Document, Row, Table
-from .summaries import Summary, natural_order
+from .summaries import Summary, gpus_of, natural_order
 
 _FIGURES = [
     Column(heading, numeric=True)
@@ -39,12 +39,12 @@ def document_of(summaries: list[Summary], variant_key: str, notes: list[str]) ->
         subject, job, variant = _place(each, variant_key, rivals[each.case.name])
         subjects[subject][job].append((variant, each))
     runs = [run for each in summaries for run in each.runs]
-    gpus = " and ".join(sorted({run.gpu or "an unknown GPU" for run in runs}))
+    gpus = gpus_of(summaries)
     processes = counted(len({run.run for run in runs}), "process", "processes")
     summary = f"{counted(len(summaries), 'case')} from {processes} on {gpus}. Each figure is the median over the runs."
     if any(mostly(each.timed, "uneven_calls") for each in summaries):
         notes = [*notes, "The time of a case with uneven_calls is its mean."]
-    if any(map(_write_back, summaries)):
+    if any(each.write_back for each in summaries):
         notes = [
             *notes,
             "The write-back of what a run leaves in the cache counts in the share of the peak, not in the time.",
@@ -105,7 +105,7 @@ def _row(labels: list[str], each: Summary, best: float | None) -> Row:
         units.time(time) or "disqualified",
         "best" if is_best else f"{units.ratio(time / best)}x" if time and best else "",
         units.time(each.loop_time) if loop_differs(time, each.loop_time) else "",
-        units.time(_write_back(each)),
+        units.time(each.write_back or None),
         units.rate(median_of(run.bytes_per_second for run in each.timed), "B"),
         "from the cache" if each.from_cache else units.share(each.fraction_of_peak),
         units.rate(median_of(run.flops_per_second for run in each.timed), "FLOP"),
@@ -114,10 +114,6 @@ def _row(labels: list[str], each: Summary, best: float | None) -> Row:
         _warnings(each),
     ]
     return Row(cells, "bold green" if is_best else "" if time else "red")
-
-
-def _write_back(each: Summary) -> float | None:
-    return median_of(run.write_back for run in each.timed) or None
 
 
 def _warnings(each: Summary) -> str:

@@ -24,6 +24,10 @@ class Summary(NamedTuple):
         return median_of(run.loop_time for run in self.timed)
 
     @property
+    def write_back(self) -> float | None:
+        return median_of(run.write_back for run in self.timed)
+
+    @property
     def from_cache(self) -> bool:
         return 2 * sum(run.from_cache for run in self.timed) >= len(self.timed) > 0
 
@@ -53,6 +57,10 @@ def summarise(files: dict[str, Results]) -> list[Summary]:
 def _timed(runs: list[Measurement]) -> list[Measurement]:
     timed = usable(runs)
     return [run.by_mean() for run in timed] if mostly(timed, "uneven_calls") else timed
+
+
+def gpus_of(summaries: list[Summary]) -> str:
+    return " and ".join(sorted({run.gpu or "an unknown GPU" for each in summaries for run in each.runs}))
 
 
 def number_in(text: str) -> float | None:

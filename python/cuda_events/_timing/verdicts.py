@@ -6,7 +6,7 @@ from typing import NamedTuple
 from .._command.quantities import counted
 from . import conditions, intervals, loops
 from .cases import DISQUALIFYING, Case, Measurement, Results, usable, warnings_of
-from .changes import TOO_MANY_RUNS, Finding, Verdict, findings_of
+from .changes import TOO_MANY_RUNS, Finding, Verdict, findings_of, worse_of
 from .options import DEFAULT_LOOP_THRESHOLD
 
 _SHORT_NS = 20_000
@@ -41,7 +41,7 @@ def judge(
     for case, sides in runs.items():
         if case in compared:
             finding = conditions.allowing_for(on_gpu[case], compared[case], threshold)
-            in_loop = loops.finding_of(compared[case], max(loop_threshold, threshold))
+            in_loop = loops.finding_of(compared[case], loop_threshold)
             outcome = _combined(case, finding, in_loop, compared[case][1])
         else:
             verdict, remark = _why_not_compared(*sides)
@@ -55,7 +55,7 @@ def _combined(case: Case, on_gpu: Finding, in_loop: Finding | None, new: list[Me
     """The worse of the two verdicts counts."""
     renamed = {Verdict.SLOWER: Verdict.SLOWER_IN_A_LOOP, Verdict.FASTER: Verdict.FASTER_IN_A_LOOP}
     loop_verdict = renamed.get(in_loop.verdict, in_loop.verdict) if in_loop else Verdict.SAME
-    verdict = min(on_gpu.verdict, loop_verdict, key=list(Verdict).index)
+    verdict = worse_of(on_gpu.verdict, loop_verdict)
     advice = []
     if verdict is Verdict.UNDECIDED and on_gpu.runs_advised:
         helps = on_gpu.old_ns < _SHORT_NS and _allows_graph(case, new)
@@ -107,7 +107,7 @@ def _with_doubts(outcome: Outcome, old: list[Measurement], new: list[Measurement
         more_often = failures * len(old) > sum(run.disqualified for run in old) * len(new)
         if outcome.on_gpu and (is_new or more_often):
             at_least = Verdict.NEWLY_DISQUALIFIED if is_new else Verdict.UNDECIDED
-            verdict = min(outcome.verdict, at_least, key=list(Verdict).index)
+            verdict = worse_of(outcome.verdict, at_least)
             outcome = outcome._replace(verdict=verdict, wants_runs=outcome.wants_runs and not is_new)
     for side, runs in (("old", usable(old)), ("new", new)):
         if warnings := warnings_of(runs):

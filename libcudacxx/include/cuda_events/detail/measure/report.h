@@ -56,11 +56,6 @@ inline std::string heading(const measurement& result)
   return text.empty() ? "" : text + ": ";
 }
 
-inline nanoseconds typical_time(const measurement& result) noexcept
-{
-  return result.has(measure_warning::uneven_calls) ? result.mean() : result.median();
-}
-
 inline std::string bandwidth_text(const measurement& result)
 {
   const std::optional<double> rate = result.bytes_per_second();

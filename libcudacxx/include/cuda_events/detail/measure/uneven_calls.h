@@ -47,6 +47,13 @@ inline bool has_uneven_calls(const run_record& run)
   return are_uneven(ascending, noise_of(run, median(ascending)));
 }
 
+// The time that stands for a finished measurement.
+template <class Measurement>
+nanoseconds typical_time(const Measurement& result) noexcept
+{
+  return result.has(measure_warning::uneven_calls) ? result.mean() : result.median();
+}
+
 // About how many calls there are for each long one, on the GPU or on the host; 0 if none recur.
 inline double period_of_long_calls(const run_record& run)
 {
