@@ -223,9 +223,10 @@ def test_names_stay_text_in_a_plot(report, tmp_path):
     ],
 )
 def test_a_plot_that_cannot_be_drawn_leaves_the_old_one(report, tmp_path, records, options, cause):
-    (tmp_path / "p.png").write_text("Matplotlib")
+    earlier = "Software\0Matplotlib v"  # A file of another kind would be kept in any case.
+    (tmp_path / "p.png").write_text(earlier)
     done = report(records, "--plot", tmp_path / "p.png", *options)
-    assert done.returncode == 2 and cause in done.stderr and (tmp_path / "p.png").read_text() == "Matplotlib"
+    assert done.returncode == 2 and cause in done.stderr and (tmp_path / "p.png").read_text() == earlier
 
 
 @pytest.mark.parametrize(("form", "loaded"), [("markdown", []), ("table", ["rich"])])

@@ -153,6 +153,7 @@ assert (m["median_ns"], m["fraction_of_peak_bandwidth"]) == (10000, 0.5), m
 assert m["host_time_ns"] > 0 and m["run_id"] == r["run_id"] and len(m["run_id"]) == 16, m
 assert m["environment"] == {"gpu": "Simulated device 0", "driver_version": "13.0", "library_version": sys.argv[2],
                             "peak_bytes_per_second": 2.048e12, "cache_bytes": m["environment"]["cache_bytes"]}, m
+assert m["environment"]["cache_bytes"] > 0, m
 assert m["loop_time_ns"] >= 10000 and (m["has_setup"], m["from_cache"], r["best_in_loop"]) == (False, False, "good"), r
 )";
   const std::string version    = std::to_string(CUDA_EVENTS_VERSION_MAJOR) + '.'
