@@ -297,3 +297,12 @@ TEST_CASE("graph_runs is advised only where the options allow it", "[statistics]
   const std::string text = printed(detail::access::make<events::measurement>(run, options));
   CHECK_THAT(text, ContainsSubstring(with == "nothing" ? "set graph_runs" : "time the body in parts"));
 }
+
+TEST_CASE("One pause of the host prolongs the sampling, unless it is within the tolerance", "[statistics]")
+{
+  detail::run_record run = run_of(series(25, 12'000));
+  run.host_times         = series(25, 5000);
+  run.host_times[7]      = 4e6;
+  CHECK(detail::may_have_uneven_calls(run, 50));
+  CHECK_FALSE(detail::may_have_uneven_calls(run, 1e9));
+}

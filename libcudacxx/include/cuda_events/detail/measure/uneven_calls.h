@@ -80,8 +80,8 @@ inline bool may_have_uneven_calls(const run_record& run, double tolerance)
   const double margin           = std::max(noise.of_a_sample, tolerance);
   const series on_host          = sorted(run.host_times);
   const noise_limits pauses     = host_pause_noise(median(on_host), middle);
-  const bool host_paused =
-    pull_of_far_samples(on_host, pauses.of_a_sample, 0) > pauses.of_the_mean && !are_uneven(on_host, pauses);
+  const bool host_paused = pull_of_far_samples(on_host, std::max(pauses.of_a_sample, tolerance), 0) > pauses.of_the_mean
+                        && !are_uneven(on_host, pauses);
   return (ascending.size() < 200 && (host_paused || pull_of_far_samples(ascending, margin, 0) > noise.of_the_mean))
       || (ascending.size() < 100 && run.longest_untimed_run > middle + margin + wake_up_time);
 }
