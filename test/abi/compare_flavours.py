@@ -11,12 +11,9 @@ import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "support"))
-
-from symbols import OURS, demangle
-
+# A function of the extensions or of our core.
+OURS = re.compile(r"_ZZ*N[KRO]*(11cuda_events|4cuda(3__4)?\d+(event|timed_event|stream|device_ref))")
 SAME_CODE = ("-DCUDA_API_PER_THREAD_DEFAULT_STREAM", "-DCUDA_EVENTS_DISABLE_TRACING")
 NO_EXCEPTIONS = ("-fno-exceptions",)  # This changes the clean-up code of any function, harmlessly.
 FLAVOURED = re.compile(r"\w*_(?:legacy|ptds)_(?:throw|abort)_(?:traced|untraced)\w*|__cxa_(?:throw|begin_catch)\b")
@@ -47,7 +44,8 @@ def main(*compiler):
     if not faults:
         return None
     text = "".join(f"{name}\n    {reason}\n" for name, reason in sorted(faults.items()))
-    return f"These need CUDA_EVENTS_ABI, or a place after CUDA_EVENTS_BEGIN_FUNCTIONS:\n{demangle(text)}"
+    demangled = subprocess.check_output(["c++filt"], input=text, text=True)
+    return f"These need CUDA_EVENTS_ABI, or a place after CUDA_EVENTS_BEGIN_FUNCTIONS:\n{demangled}"
 
 
 if __name__ == "__main__":

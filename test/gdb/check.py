@@ -53,13 +53,6 @@ def expectations():
         "versus": f"cuda_events::comparison: {speedup} = {{baseline = {unnamed}, candidate = {unnamed}}}",
         # As before its constructor has run: the state's address is a stream's handle, which points at nothing.
         "*(typeof(&spent)) &is_stream": "cuda_events::host_event <unreadable: .*>",
-    }
-
-
-def fence_expectations():
-    if gdb.lookup_symbol("plain_wait")[0] is None:
-        return {}
-    return {
         "fence": 'cuda_events::wait_entry: fence "swap" of Kokkos Cuda instance 2, 5 us',
         "global_fence": 'cuda_events::wait_entry: fence "" of all Kokkos OpenMP instances, 0 ns',
         "plain_wait": "{device = -1, .*event_id = 7, .*}",
@@ -67,7 +60,7 @@ def fence_expectations():
 
 
 def check():
-    expected = expectations() | fence_expectations()
+    expected = expectations()
     for expression, pattern in expected.items():
         text = printed(expression)
         print(f"{expression} = {text}")

@@ -76,12 +76,13 @@ int main()
   const events::polled_event held{stream};
   const events::polled_event no_polled{cuda::no_init};
 
-#ifdef HAS_FENCES
-  events::wait_entry fence{0x0200'0002, nullptr, 0, events::detail::fence_id("swap")};
+  events::wait_entry fence{0x0200'0002};
+  fence.fence                     = true;
+  events::wait_entry global_fence = fence;
+  global_fence.device             = 0x0100'0000;
+  fence.label                     = "swap";
   fence.end += std::chrono::microseconds{5};
-  const events::wait_entry global_fence{0x0100'0000, nullptr, 0, events::detail::fence_id("")};
   const events::wait_entry plain_wait{-1, nullptr, 0, 7};
-#endif
 
   look();
   return 0;

@@ -5,8 +5,7 @@
 
 #include <cuda_events/detail/driver/cuda_error.h>
 
-// Stable, so that a handler also catches what a library built on another release throws.
-CUDA_EVENTS_BEGIN_STABLE
+CUDA_EVENTS_BEGIN_NAMESPACE
 
 //! A failed operation. Catch its base, `cuda::cuda_error`, to cover NVIDIA's core as well.
 class event_error : public ::cuda::cuda_error
@@ -37,9 +36,6 @@ private:
   ::cudaError_t status_;
 };
 
-CUDA_EVENTS_END_STABLE
-
-CUDA_EVENTS_BEGIN_NAMESPACE
 CUDA_EVENTS_BEGIN_FUNCTIONS
 
 //! The CUDA error of a caught `cuda::cuda_error`, whichever core or extension threw it: before CUDA 13.1 that class has

@@ -212,10 +212,10 @@ private:
 //! The entry that `exec.fence(label)` gives under `fence_tracing`, for a test to compare with. Kokkos does not tell the
 //! instances of Serial, OpenMP or Threads apart in fences.
 template <class Exec>
-[[nodiscard]] wait_entry fence_entry(const Exec& exec, std::string_view label) noexcept
+[[nodiscard]] wait_entry fence_entry(const Exec& exec, std::string_view label)
 {
   static_assert(::Kokkos::is_execution_space<Exec>::value, "only an execution space instance can be fenced");
-  return {detail::instance_id{detail::kokkos_device_id(exec)}.as_fenced(), nullptr, 0, detail::fence_id(label)};
+  return detail::fence_of(detail::kokkos_device_id(exec), label);
 }
 
 //! The entry that `Kokkos::fence(label)` gives for the space `Exec`. It gives one for each space that is enabled.

@@ -8,7 +8,6 @@
 #include <cuda_events/detail/measure/loop_estimates.h>
 #include <cuda_events/detail/measure/run_id.h>
 #include <cuda_events/detail/measure/warnings.h>
-#include <cuda_events/flags.h> // Programs may rely on getting its names from here.
 #include <cuda_events/measure_environment.h>
 #include <cuda_events/measure_options.h>
 #include <cuda_events/measure_status.h>
@@ -363,20 +362,20 @@ public:
   //! The mean stands for a body with uneven calls. It is 1, with no confidence, if either body is disqualified.
   [[nodiscard]] double speedup() const noexcept
   {
-    return speedup_;
+    return on_gpu_.value;
   }
 
   //! Where the true speed-up lies, at 99% confidence.
   [[nodiscard]] interval<double> speedup_interval() const noexcept
   {
-    return {bounds_.low, bounds_.high, bounds_.confidence};
+    return {on_gpu_.known.low, on_gpu_.known.high, on_gpu_.known.confidence};
   }
 
   //! For the time on the GPU: `faster` or `slower` only if the whole interval says so, and the pairs were enough for
   //! its confidence.
   [[nodiscard]] ::cuda_events::verdict verdict() const noexcept
   {
-    return verdict_of(bounds_);
+    return verdict_of(on_gpu_.known);
   }
 
   //! The baseline's `loop_time()` over the candidate's, or `speedup()` if the GPU sets the pace of both loops and the
@@ -413,10 +412,8 @@ private:
   {
     if (!baseline_.disqualified() && !candidate_.disqualified())
     {
-      const detail::estimate on_gpu = detail::speedup_of(baseline, candidate);
-      speedup_                      = on_gpu.value;
-      bounds_                       = on_gpu.known;
-      in_loop_                      = detail::loop_speedup_of(baseline, candidate);
+      on_gpu_  = detail::speedup_of(baseline, candidate);
+      in_loop_ = detail::loop_speedup_of(baseline, candidate);
     }
   }
 
@@ -431,8 +428,7 @@ private:
 
   measurement baseline_;
   measurement candidate_;
-  double speedup_ = 1;
-  detail::bounds bounds_{1, 1, 0};
+  detail::estimate on_gpu_{1, {1, 1, 0}};
   detail::estimate in_loop_{1, {1, 1, 0}};
 };
 

@@ -5,6 +5,7 @@
 
 #pragma once
 
+#include <cuda_events/detail/trace/describe.h>
 #include <cuda_events/scoped_listener.h>
 
 #if __has_include(<nvtx3/nvToolsExt.h>)

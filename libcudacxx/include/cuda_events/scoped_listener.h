@@ -4,7 +4,6 @@
 #pragma once
 
 #include <cuda_events/detail/trace/registry.h>
-#include <cuda_events/trace_print.h>
 
 #include <exception>
 

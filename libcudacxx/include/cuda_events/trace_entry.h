@@ -7,7 +7,7 @@
 
 #pragma once
 
-#include <cuda_events/detail/trace/fence_id.h>
+#include <cuda_events/detail/driver/config.h>
 
 #include <cuda/std/chrono>
 
@@ -15,13 +15,12 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <tuple>
 #include <variant>
 #include <vector>
 
-// Listeners receive entries from code of every release, so no type here may gain, lose or reorder a member, and
-// trace_entry may gain no alternative.
-CUDA_EVENTS_BEGIN_STABLE
+CUDA_EVENTS_BEGIN_NAMESPACE
 
 //! A time on the host.
 using host_time = std::chrono::steady_clock::time_point;
@@ -47,7 +46,7 @@ struct record_entry
   gpu_time reached{}; //!< When the GPU got there, for a recorder with `gpu_times`.
 };
 
-//! The host or a stream waited for one event, or the host waited in a fence of Kokkos: see `is_fence`.
+//! The host or a stream waited for one event, or the host waited in a fence of Kokkos.
 struct wait_entry
 {
   int device              = -1; //!< The device of the stream that waits; -1 for the host, unless an adapter names one.
@@ -62,6 +61,8 @@ struct wait_entry
   int thread              = 0; //!< The calling thread's id in the operating system.
   host_time time{}; //!< When the wait began.
   host_time end{}; //!< When the host went on. The same as `time` if a stream waited and the host did not.
+  bool fence = false; //!< The host waited in a fence of the Kokkos instance that `device` names, and for no record.
+  std::string label{}; //!< The label of a fence; empty for any other wait.
 
   //! Whether the host waited, rather than a stream.
   [[nodiscard]] bool on_host() const noexcept
@@ -142,7 +143,7 @@ using trace_entry = std::variant<record_entry,
                                  graph_instantiate_entry,
                                  graph_submit_entry>;
 
-CUDA_EVENTS_END_STABLE
+CUDA_EVENTS_END_NAMESPACE
 
 CUDA_EVENTS_BEGIN_DETAIL
 
@@ -154,16 +155,10 @@ inline auto compared_members(const record_entry& e) noexcept
 
 inline auto compared_members(const wait_entry& e) noexcept
 {
-  return std::make_tuple(e.device,
-                         e.stream,
-                         e.on_host(),
-                         is_fence_id(e.event_id) ? fence_mark : e.event_id,
-                         label_in(e.event_id), // Each copy of the library has its own id for a label.
-                         e.completed,
-                         e.never_recorded,
-                         e.host_signalled,
-                         e.captured,
-                         e.asynchronous);
+  return std::tuple_cat(
+    std::make_tuple(e.on_host()),
+    std::tie(e.device, e.stream, e.event_id, e.completed, e.never_recorded, e.host_signalled, e.captured),
+    std::tie(e.asynchronous, e.fence, e.label));
 }
 
 inline auto compared_members(const region_entry& e) noexcept
@@ -201,11 +196,10 @@ CUDA_EVENTS_END_DETAIL
 
 CUDA_EVENTS_BEGIN_NAMESPACE
 
-//! Whether the host waited in a fence, which `kokkos::fence_tracing` reports. Then `device` names the instance, and
-//! `event_id` names no record: it stands for the label, and has a meaning only inside this process.
+//! Whether the host waited in a fence, which `kokkos::fence_tracing` reports.
 [[nodiscard]] inline bool is_fence(const wait_entry& wait) noexcept
 {
-  return detail::is_fence_id(wait.event_id);
+  return wait.fence;
 }
 
 //! Whether the entry is such a wait.
@@ -215,13 +209,13 @@ CUDA_EVENTS_BEGIN_NAMESPACE
   return wait != nullptr && is_fence(*wait);
 }
 
-//! The label of a fence, which stays valid until the process ends. It is empty for any other wait.
+//! The label of a fence, as a view of the entry. It is empty for any other wait.
 [[nodiscard]] inline std::string_view fence_label(const wait_entry& wait) noexcept
 {
-  return detail::label_in(wait.event_id);
+  return wait.label;
 }
 
-//! The label of a fence. It is empty for any other entry.
+//! The label of a fence, as a view of the entry. It is empty for any other entry.
 [[nodiscard]] inline std::string_view fence_label(const trace_entry& entry) noexcept
 {
   const auto* const wait = std::get_if<wait_entry>(&entry);

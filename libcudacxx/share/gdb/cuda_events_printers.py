@@ -1,7 +1,6 @@
 """gdb printers for cuda-events, and for NVIDIA's cuda::event and cuda::stream. Load them with `source`.
 
-They serve every release, since one program may hold several. They only read memory, so they also work
-on a core file, and never disturb the driver or a stream capture.
+They only read memory, so they also work on a core file, and never disturb the driver or a stream capture.
 """
 
 import re
@@ -13,7 +12,7 @@ import gdb.printing
 FLAG_NAMES = ("timing", "blocking_sync", "interprocess")
 DYNAMIC_FLAGS = 8
 SPECIAL_STREAMS = {0: "null stream", 1: "legacy stream", 2: "per-thread stream", 2**64 - 1: "empty"}
-FENCE_MARK = 0xFE4C  # See detail/trace/fence_id.h, and instance_id.h for the next.
+# See detail/trace/instance_id.h.
 BACK_ENDS = ("Serial", "OpenMP", "Cuda", "HIP", "OpenMPTarget", "HPX", "Threads", "SYCL", "OpenACC", "NextSilicon")
 
 
@@ -90,8 +89,7 @@ def basic_event_ref(value: gdb.Value) -> str:
 
 
 def event_lease(value: gdb.Value) -> str:
-    _, handle, *_ = scalars(value)  # The members' names differ between releases.
-    return f"{flags_of(value)} {event_handle(int(handle))}"
+    return f"{flags_of(value)} {event_handle(int(value['lease_']['event_']))}"
 
 
 def polled_event(value: gdb.Value) -> str:
@@ -126,20 +124,20 @@ def measurement(value: gdb.Value) -> str:
 
 
 def comparison(value: gdb.Value) -> str:
-    low, high = (float(value["bounds_"][end]) for end in ("low", "high"))
-    return f": speed-up {float(value['speedup_']):.4g} ({low:.4g} to {high:.4g})"
+    speedup = value["on_gpu_"]
+    low, high = (float(speedup["known"][end]) for end in ("low", "high"))
+    return f": speed-up {float(speedup['value']):.4g} ({low:.4g} to {high:.4g})"
 
 
 def is_fence(wait: gdb.Value) -> bool:
     try:
-        return int(wait["event_id"]) >> 48 == FENCE_MARK
+        return bool(wait["fence"])
     except gdb.error:
         return False
 
 
 def fence(wait: gdb.Value) -> str:
-    address = int(wait["event_id"]) % 2**48
-    label = gdb.Value(address).cast(gdb.lookup_type("char").pointer()).string(errors="replace") if address else ""
+    label = first(wait["label"]).string(errors="replace")
     index, instance = divmod(int(wait["device"]) % 2**32, 2**24)
     back_end = "Kokkos " + (BACK_ENDS[index] if index < len(BACK_ENDS) else f"back end {index}")
     special = {0: f"all {back_end} instances", 2**24 - 1: f"the {back_end} copy stream"}

@@ -1,10 +1,9 @@
-// Namespaces, attributes, and the names that keep releases and differently built translation units apart.
+// Namespaces, attributes, and the names that keep differently built translation units apart.
 //
 // The linker keeps one copy of each inline function, so two that differ must differ in their mangled names.
 //
-// Releases differ in layouts and code. Everything is therefore in an inline namespace that names the release, and the
-// core, which lies outside our namespace, has that name in its ABI tag. The exceptions are the types that releases pass
-// to each other: they stand between CUDA_EVENTS_BEGIN_STABLE and CUDA_EVENTS_END_STABLE, and can never change.
+// Everything is in an inline namespace that names the version. The core lies outside our namespace, so it has that
+// name in its ABI tag.
 //
 // Translation units differ in what the null stream means, in exceptions, in tracing and in the core. A function that
 // depends on any of these, even through a callee, has that flavour in its mangled name:
@@ -16,7 +15,6 @@
 #pragma once
 
 #include <cuda_events/detail/driver/core_choice.h>
-#include <cuda_events/version.h>
 
 #include <cuda_runtime_api.h>
 
@@ -96,13 +94,8 @@
 #define CUDA_EVENTS_BEGIN_NAMESPACE CUDA_EVENTS_PUSH_WARNINGS namespace cuda_events { inline namespace CUDA_EVENTS_ABI_NAMESPACE {
 #define CUDA_EVENTS_END_NAMESPACE   } } CUDA_EVENTS_POP_WARNINGS
 
-#define CUDA_EVENTS_BEGIN_STABLE    CUDA_EVENTS_PUSH_WARNINGS namespace cuda_events { inline namespace v1 {
-#define CUDA_EVENTS_END_STABLE      } } CUDA_EVENTS_POP_WARNINGS
-
-// Some stable types are in v1::detail, and a second `detail` beside it would make cuda_events::detail ambiguous. So
-// the release's namespace lies inside that one.
-#define CUDA_EVENTS_BEGIN_DETAIL    CUDA_EVENTS_BEGIN_STABLE namespace detail { inline namespace CUDA_EVENTS_ABI_NAMESPACE {
-#define CUDA_EVENTS_END_DETAIL      } } CUDA_EVENTS_END_STABLE
+#define CUDA_EVENTS_BEGIN_DETAIL    CUDA_EVENTS_BEGIN_NAMESPACE namespace detail {
+#define CUDA_EVENTS_END_DETAIL      } CUDA_EVENTS_END_NAMESPACE
 // clang-format on
 
 #define CUDA_EVENTS_COLD           __attribute__((cold, noinline))
@@ -116,8 +109,3 @@
 
 CUDA_EVENTS_BEGIN_NAMESPACE
 CUDA_EVENTS_END_NAMESPACE
-
-// Programs may spell any public name as cuda_events::v1::name.
-CUDA_EVENTS_BEGIN_STABLE
-using namespace CUDA_EVENTS_ABI_NAMESPACE;
-CUDA_EVENTS_END_STABLE

@@ -8,11 +8,8 @@
 #include <cstdint>
 #include <string_view>
 
-// Code of every release reaches these through one symbol, so their layouts and the order of the virtual functions are
-// fixed.
-CUDA_EVENTS_BEGIN_STABLE
-namespace detail
-{
+CUDA_EVENTS_BEGIN_DETAIL
+
 // The event of a record or wait.
 struct trace_subject
 {
@@ -53,14 +50,11 @@ struct trace_root
 };
 
 // One for the whole process: the CMake target exports this name from executables, so that plugins bind to it too.
+// Users' linker flags spell the name.
 extern "C"
 {
   __attribute__((visibility("default"))) inline trace_root cuda_events_trace_v1 = {};
 }
-} // namespace detail
-CUDA_EVENTS_END_STABLE
-
-CUDA_EVENTS_BEGIN_DETAIL
 
 // Ignores CUDA_EVENTS_DISABLE_TRACING, for objects that another translation unit may have traced.
 inline trace_sink* process_sink() noexcept

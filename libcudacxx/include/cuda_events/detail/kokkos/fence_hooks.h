@@ -5,6 +5,7 @@
 
 #pragma once
 
+#include <cuda_events/detail/driver/catching.h>
 #include <cuda_events/detail/driver/fail.h>
 #include <cuda_events/detail/driver/residency.h>
 #include <cuda_events/detail/kokkos/instance.h>
@@ -13,9 +14,20 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <memory>
 #include <mutex>
 
 CUDA_EVENTS_BEGIN_DETAIL
+
+// `device` is as Kokkos Tools report it.
+inline wait_entry fence_of(int device, std::string_view label)
+{
+  wait_entry entry;
+  entry.device = instance_id{device}.as_fenced();
+  entry.fence  = true;
+  entry.label  = label;
+  return entry;
+}
 
 // Each shared library has its own, so that the state always belongs to the callbacks that use it.
 class CUDA_EVENTS_PER_LIBRARY fence_hooks
@@ -51,9 +63,7 @@ private:
   struct open_fence
   {
     end_function next_end;
-    std::uint64_t id; // 0 if this call does not report the fence.
-    int device;
-    host_time::rep began;
+    wait_entry* entry; // Owned. Null if this call does not report the fence.
   };
 
   // It has no destructor, since Kokkos may be finalized after those have run.
@@ -65,7 +75,7 @@ private:
   };
 
   // In the handle, which Kokkos sets to 0, this tells the copies further on that one of us reports the fence.
-  static constexpr std::uint64_t claimed = fence_mark;
+  static constexpr std::uint64_t claimed = 0xFE4C'0000'0000'0000;
 
   static thread_state& this_thread() noexcept
   {
@@ -143,11 +153,14 @@ private:
       next.begin(label, device, handle);
     }
     open_fence& fence = state.open[state.opened++ % state.open.size()];
-    fence             = {next.end, 0, instance_id{static_cast<int>(device)}.as_fenced(), 0};
+    delete std::exchange(fence, {next.end, nullptr}).entry;
     if (reports)
     {
-      fence.id    = fence_id(label);
-      fence.began = host_time::clock::now().time_since_epoch().count();
+      // The label is copied, since Kokkos frees it before the fence ends.
+      succeeds([&] {
+        fence.entry       = new wait_entry{fence_of(static_cast<int>(device), label)};
+        fence.entry->time = host_time::clock::now();
+      });
     }
   }
 
@@ -155,18 +168,19 @@ private:
   {
     thread_state& state = this_thread();
     // The fence began without us if another tool has taken only the first slot.
-    const open_fence fence =
-      state.opened != 0 ? state.open[--state.opened % state.open.size()] : open_fence{displaced_[0].end, 0, 0, 0};
-    if (auto* const sink = static_cast<tracer*>(process_sink()); sink != nullptr && fence.id != 0)
+    open_fence unseen{displaced_[0].end, nullptr};
+    open_fence& fence           = state.opened != 0 ? state.open[--state.opened % state.open.size()] : unseen;
+    const end_function next_end = fence.next_end; // A listener's own fence would take the same place in the ring.
+    const std::unique_ptr<wait_entry> entry{std::exchange(fence.entry, nullptr)};
+    if (auto* const sink = static_cast<tracer*>(process_sink()); sink != nullptr && entry != nullptr)
     {
-      wait_note note;
-      note.record_id = fence.id;
-      note.begin     = host_time{host_time::duration{fence.began}};
-      sink->waited_at(note, trace_place{nullptr, nullptr, fence.device});
+      entry->end    = host_time::clock::now();
+      entry->thread = sink->reporting_thread();
+      sink->report(std::move(*entry));
     }
-    if (fence.next_end != nullptr)
+    if (next_end != nullptr)
     {
-      fence.next_end(handle);
+      next_end(handle);
     }
   }
 

@@ -4,6 +4,7 @@
 
 #include <cuda_events/detail/measure/context_cache.h>
 #include <cuda_events/detail/measure/run_hooks.h>
+#include <cuda_events/version.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
 CUDA_EVENTS_BEGIN_FUNCTIONS

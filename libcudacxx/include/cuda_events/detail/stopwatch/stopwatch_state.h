@@ -5,7 +5,7 @@
 #include <cuda_events/detail/driver/event_context.h>
 #include <cuda_events/detail/pool/pool_state.h>
 #include <cuda_events/detail/stopwatch/region_queues.h>
-#include <cuda_events/detail/trace/event_locator.h>
+#include <cuda_events/detail/trace/tracer.h>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
@@ -183,12 +183,11 @@ private:
     held.unlock();
     // Not active_tracer(), which depends on the translation unit: the one that began a region chose to trace it.
     tracer& sink = *installed_tracer();
-    event_locator locator;
     for (pending_region& each : traced)
     {
       {
         const relaxed_capture_scope relaxed{std::nothrow};
-        each.entry->reached = locator.locate(sink, each.ctx, each.start);
+        each.entry->reached = sink.locate(each.ctx, each.start);
       }
       sink.report(std::move(*each.entry));
     }

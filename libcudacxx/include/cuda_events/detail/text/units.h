@@ -5,8 +5,9 @@
 #include <cuda_events/detail/driver/config.h>
 
 #include <cmath>
-#include <cstdio>
 #include <initializer_list>
+#include <locale>
+#include <sstream>
 #include <string>
 
 CUDA_EVENTS_BEGIN_DETAIL
@@ -14,15 +15,11 @@ CUDA_EVENTS_BEGIN_DETAIL
 // With a decimal point and no grouping. `value` is finite.
 inline std::string fixed(double value, int decimals)
 {
-  char buffer[400];
-  static_cast<void>(std::snprintf(buffer, sizeof buffer, "%.*f", decimals, value));
-  std::string text            = buffer;
-  const std::size_t separator = text.find_first_not_of("-0123456789");
-  if (separator != std::string::npos && std::isfinite(value))
-  {
-    text.replace(separator, text.find_first_of("0123456789", separator) - separator, ".");
-  }
-  return text;
+  std::ostringstream text;
+  text.imbue(std::locale::classic());
+  text.precision(decimals);
+  text << std::fixed << value;
+  return text.str();
 }
 
 // Four significant digits, in the largest unit that keeps the number at 1 or more. Each unit is 1,000 of the one

@@ -10,34 +10,6 @@
 #include <new>
 #include <utility>
 
-// The tracer may be of another release, so these layouts and the order of the virtual functions are fixed.
-CUDA_EVENTS_BEGIN_STABLE
-namespace detail
-{
-class follow_up
-{
-public:
-  virtual ~follow_up()        = default;
-  virtual void run() noexcept = 0;
-
-  follow_up* next = nullptr; // The tracer's.
-};
-
-// The tracer from release 1.1 on. It answers latest_record() for its own address with its revision; 1.0's gives 0.
-class deferring_tracer : public tracer
-{
-public:
-  static constexpr std::uint64_t revision = 1;
-
-  // For the holder of the lock, whose last unlock() then runs and deletes the work.
-  virtual void defer(follow_up* work) noexcept = 0;
-
-protected:
-  ~deferring_tracer() = default;
-};
-} // namespace detail
-CUDA_EVENTS_END_STABLE
-
 CUDA_EVENTS_BEGIN_DETAIL
 
 template <class Work>
@@ -57,19 +29,17 @@ private:
   Work work_;
 };
 
-// The caller holds the lock. With release 1.0's tracer, or with no memory, the work runs at once.
+// The caller holds the lock. With no memory, the work runs at once.
 template <class Work>
 void after_unlock(tracer& owner, Work work) noexcept
 {
-  void* const memory = owner.latest_record(&owner) >= deferring_tracer::revision
-                       ? ::operator new(sizeof(follow_up_of<Work>), std::nothrow)
-                       : nullptr;
+  void* const memory = ::operator new(sizeof(follow_up_of<Work>), std::nothrow);
   if (memory == nullptr)
   {
     work();
     return;
   }
-  static_cast<deferring_tracer&>(owner).defer(new (memory) follow_up_of<Work>{std::move(work)});
+  owner.defer(new (memory) follow_up_of<Work>{std::move(work)});
 }
 
 // Keeps `value` until then.

@@ -19,15 +19,14 @@ public:
   {
     if (const auto* record = std::get_if<record_entry>(&entry))
     {
-      const std::size_t label = record->label.empty() ? 0 : std::hash<std::string>{}(record->label);
-      append_shared(*record, 0, label);
+      append_shared(*record, 0);
       return;
     }
     if (const auto* wait = std::get_if<wait_entry>(&entry))
     {
       if (const auto length = static_cast<std::uint64_t>((wait->end - wait->time).count()); length <= UINT32_MAX)
       {
-        append_shared(*wait, static_cast<std::uint32_t>(length), 1);
+        append_shared(*wait, static_cast<std::uint32_t>(length));
         return;
       }
     }
@@ -130,9 +129,11 @@ private:
   }
 
   template <class Entry>
-  void append_shared(const Entry& entry, std::uint32_t length, std::size_t hash)
+  void append_shared(const Entry& entry, std::uint32_t length)
   {
     constexpr std::uint64_t mixer = 0x9E3779B97F4A7C15;
+    std::size_t hash              = entry.label.empty() ? 0 : std::hash<std::string>{}(entry.label);
+    hash += static_cast<std::size_t>(std::is_same_v<Entry, wait_entry>);
     hash += (entry.stream_id << 32U) + (static_cast<std::uint64_t>(entry.thread) << 1U);
     slot& recent         = recent_[((hash * mixer) >> 56U) % recent_.size()];
     Entry* const pattern = std::get_if<Entry>(recent.entry);

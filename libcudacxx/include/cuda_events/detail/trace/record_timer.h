@@ -6,7 +6,6 @@
 #include <cuda_events/detail/driver/event_context.h>
 #include <cuda_events/detail/pool/pool_state.h>
 #include <cuda_events/detail/trace/after_unlock.h>
-#include <cuda_events/detail/trace/event_locator.h>
 
 #include <algorithm>
 #include <array>
@@ -133,7 +132,7 @@ private:
     const cudaError_t status = driver::event_query(each.event.get()).status;
     if (status == cudaSuccess)
     {
-      each.entry->reached = locator_.locate(owner_, each.ctx, each.event);
+      each.entry->reached = owner_.locate(each.ctx, each.event);
     }
     return status != cudaErrorNotReady;
   }
@@ -158,7 +157,6 @@ private:
 
   tracer& owner_;
   pool_state events_{2048}; // Takes back a full launch queue of events, beside the spares, without destroying any.
-  event_locator locator_;
   std::list<timed_record> pending_;
   std::size_t collect_at_ = batch;
   std::size_t recording_  = 0; // How many are not yet attempted.

@@ -22,7 +22,7 @@ CUDA_EVENTS_BEGIN_FUNCTIONS
 // One lock covers ids, bindings and delivery. So all listeners receive the same order, in which a record comes before
 // its waits, and none needs a lock of its own. An entry for which there is no memory is lost, and the traced call goes
 // on.
-class registry final : public deferring_tracer
+class registry final : public tracer
 {
 public:
   // It is never destroyed: threads may still be tracing at exit.
@@ -69,10 +69,6 @@ public:
 
   std::uint64_t latest_record(const void* key) noexcept override
   {
-    if (CUDA_EVENTS_UNLIKELY(key == static_cast<tracer*>(this)))
-    {
-      return revision;
-    }
     const guard held{*this};
     const auto found = latest_.find(key);
     return found != latest_.end() ? found->second : 0;
@@ -155,7 +151,7 @@ public:
     return facts;
   }
 
-  gpu_time locate(context_identity ctx, offered_event& offer) noexcept override
+  gpu_time locate(context_identity ctx, lease_state& event) noexcept override
   {
     gpu_time time;
     const guard held{*this};
@@ -164,7 +160,7 @@ public:
       {
         const auto [base, is_new] = time_bases_.try_emplace(ctx.id, last_time_base_ + 1, ctx);
         last_time_base_ += is_new ? 1 : 0;
-        time = base->second.locate(*this, offer.event);
+        time = base->second.locate(*this, event);
       }
     });
     return time;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cuda_events/detail/driver/event_calls.h>
+#include <cuda_events/detail/pool/lease_state.h>
 #include <cuda_events/detail/trace/after_unlock.h>
 
 #include <algorithm>
@@ -23,20 +24,20 @@ public:
       , ctx_(ctx)
   {}
 
-  // Sets `event` to null if it keeps the event as an anchor. The caller holds a relaxed scope and the tracer's lock.
-  gpu_time locate(tracer& owner, cudaEvent_t& event)
+  // Takes the event from the lease if it becomes an anchor. The caller holds a relaxed scope and the tracer's lock.
+  gpu_time locate(tracer& owner, lease_state& event)
   {
     std::optional<std::int64_t> position = 0;
     if (!anchors_.empty())
     {
-      position = measure_from_latest(event);
+      position = measure_from_latest(event.get());
       if (position && !is_near_latest(*position))
       {
         const auto nearest = std::min_element(anchors_.begin(), anchors_.end(), [&](const anchor& a, const anchor& b) {
           return std::abs(a.position - *position) < std::abs(b.position - *position);
         });
         std::rotate(nearest, nearest + 1, anchors_.end());
-        position = measure_from_latest(event);
+        position = measure_from_latest(event.get());
       }
     }
     if (!position)
@@ -51,7 +52,7 @@ public:
         anchors_.erase(anchors_.begin());
       }
       anchors_.reserve(max_anchors); // Now, so that nothing can fail once the event is taken.
-      anchors_.push_back({owned_event{std::exchange(event, nullptr), event_deleter{ctx_}}, *position});
+      anchors_.push_back({owned_event{event.detach(), event_deleter{ctx_}}, *position});
     }
     return {id_, nanoseconds{*position}};
   }

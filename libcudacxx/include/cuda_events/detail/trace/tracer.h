@@ -7,10 +7,10 @@
 #include <cuda_events/detail/driver/trace_hook.h>
 #include <cuda_events/trace_entry.h>
 
-// The tracer may be of another release, so these layouts and the order of the virtual functions are fixed.
-CUDA_EVENTS_BEGIN_STABLE
-namespace detail
-{
+CUDA_EVENTS_BEGIN_DETAIL
+
+class lease_state;
+
 // Where a call took place. With neither a stream nor a queue, it is the host, and no driver is needed.
 struct trace_place
 {
@@ -26,12 +26,14 @@ struct stream_facts
   bool capturing   = false;
 };
 
-// A timed event that the tracer may keep, which it shows by setting `event` to null. It then destroys the event.
-// Release 1.0 has a class of another name here, hence may_alias.
-struct __attribute__((__may_alias__)) offered_event
+// Work that runs once its thread has left the tracer's lock. See after_unlock.h.
+class follow_up
 {
-  void* free_list   = nullptr; // Release 1.0's tracer takes this too: see event_locator.h. Later ones leave it alone.
-  cudaEvent_t event = nullptr;
+public:
+  virtual ~follow_up()        = default;
+  virtual void run() noexcept = 0;
+
+  follow_up* next = nullptr; // The tracer's.
 };
 
 class trace_listener
@@ -58,8 +60,9 @@ public:
 
   virtual stream_facts identify(const trace_place& place) noexcept = 0;
 
-  // The time of a finished, timed event. It may keep the event, to measure later ones from.
-  virtual gpu_time locate(context_identity ctx, offered_event& offer) noexcept = 0;
+  // The time of a finished, timed event. The tracer may take the event from the lease, to measure later ones from. The
+  // caller holds a relaxed capture scope.
+  virtual gpu_time locate(context_identity ctx, lease_state& event) noexcept = 0;
 
   // This thread's id, or 0 from inside a listener.
   virtual int reporting_thread() noexcept = 0;
@@ -72,13 +75,12 @@ public:
   virtual void lock() noexcept   = 0;
   virtual void unlock() noexcept = 0;
 
+  // For the holder of the lock, whose last unlock() then runs and deletes the work.
+  virtual void defer(follow_up* work) noexcept = 0;
+
 protected:
   ~tracer() = default;
 };
-} // namespace detail
-CUDA_EVENTS_END_STABLE
-
-CUDA_EVENTS_BEGIN_DETAIL
 
 // Null until the first listener. It ignores CUDA_EVENTS_DISABLE_TRACING, and outlasts the listeners.
 inline tracer* installed_tracer() noexcept
