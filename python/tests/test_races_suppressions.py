@@ -34,7 +34,7 @@ def check_with(folder, content, records=RACY):
         b"frame:produce",
         b"frame:*.py",
         b"frame:pipeline.py:47",
-        b"\xef\xbb\xbfkernel:other\r\n\r\n# caf\xe9\r\n  kernel: fill  # It polls a flag.\r\n",
+        b"\xef\xbb\xbfkernel:other\r\n\r\n# caf\xc3\xa9\r\n  kernel: fill  # It polls a flag.\r\n",
     ],
 )
 def test_a_suppressed_race_is_only_counted(tmp_path, content):
@@ -126,8 +126,8 @@ def test_the_suggested_line_suppresses_its_finding(tmp_path, frames, name):
         (b"# one\r\n\r\nfill", ':3: expected kernel:PATTERN or frame:PATTERN, not "fill"'),
         (b"kernel:", ":1: expected"),
         (b"race:fill", ":1: expected"),
-        (b"kernel:a\nframe:caf\xe9", ":2: the line is not UTF-8"),
-        ("kernel:fill".encode("utf-16"), ":1: the file is UTF-16"),
+        (b"kernel:a\nframe:caf\xe9", ":2: this is not UTF-8 text"),
+        ("kernel:fill".encode("utf-16"), ":1: this is not UTF-8 text"),
     ],
 )
 def test_a_bad_line_is_named(tmp_path, content, message):

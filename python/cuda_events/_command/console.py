@@ -28,13 +28,20 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
+def _terminal_takes_colour() -> bool:
+    import rich.console  # It takes as long as the rest of the command's start.
+
+    terminal = rich.console.Console(force_terminal=True)
+    return terminal.color_system is not None and not terminal.no_color
+
+
 class Console:
     """Every line passes through here, so no name or path can send a command to the terminal or forge a line."""
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
         self._is_terminal = os.isatty(descriptor)
-        self._colour = self._is_terminal and not os.getenv("NO_COLOR") and os.getenv("TERM") != "dumb"
+        self._colour = self._is_terminal and _terminal_takes_colour()
 
     def write(self, lines: Iterable[Line]) -> None:
         """Writes a remark or an error message, whose loss changes no status."""

@@ -1,12 +1,11 @@
 """The format of ``--log``: a header, the records of all processes, and a closing record, as JSON lines."""
 
-import codecs
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
-from .._command import records
+from .._command import records, text
 from .._command.outputs import FileKind
 from .._command.records import Record
 from .._command.status import CommandError
@@ -62,25 +61,28 @@ def read(path: str) -> Iterator[Entry]:
     """The records between the header and the closing record."""
     try:
         with Path(path).open("rb") as file:
-            number, header = 1, file.readline(_LONGEST_HEADER).removeprefix(codecs.BOM_UTF8)
-            while header.isspace():
-                number, header = number + 1, file.readline(_LONGEST_HEADER)
+            number, header = _first_line(path, file)
             version = _version(f"{path}:{number}", header)
             yield from (Entry(version, *each) for each in _read_body(path, number, file))
     except OSError as error:
         raise CommandError(f"cannot read the log {path}: {error.strerror}") from None
 
 
-def _version(place: str, line: bytes) -> int:
+def _first_line(path: str, file: BinaryIO) -> tuple[int, str]:
+    """The first line that is not blank, and its number."""
+    number, line = 0, " "
+    while line.isspace():
+        number += 1
+        line = text.decode(file.readline(_LONGEST_HEADER), lambda _: f"{path}:{number}")  # noqa: B023
+    return number, line
+
+
+def _version(place: str, line: str) -> int:
     """Raises CommandError unless the line is the header of a log that we can read."""
     if not line:
         raise CommandError(f"{place}: the log is empty")
-    if line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise CommandError(f"{place}: the file is UTF-16. Save it as UTF-8")
-    if line.startswith(b"\x1f\x8b"):
-        raise CommandError(f"{place}: the file is compressed. Decompress it with gunzip")
     try:
-        header = records.parse(line)
+        header = records.parse(line.encode())
         name, version = records.field(header, "format", str), records.field(header, "version", int)
     except ValueError:
         name, version = "", 0

@@ -1,6 +1,6 @@
 """Reads suppressions, matches them with findings, and suggests them."""
 
-import codecs
+import io
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .._command.status import CommandError
+from .._command.text import decode
 from . import names
 from .findings import Finding, Side
 from .frames import Frame
@@ -35,16 +36,11 @@ def load(path: str | None) -> list[Suppression]:
         data = Path(path).read_bytes()
     except OSError as error:
         raise CommandError(f"cannot read the suppressions {path}: {error.strerror}") from None
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise CommandError(f"{path}:1: the file is UTF-16. Save it as UTF-8")
+    lines = io.StringIO(decode(data, lambda line: f"{path}:{line}"), newline=None)
     suppressions = []
-    for number, line in enumerate(data.removeprefix(codecs.BOM_UTF8).splitlines(), 1):
+    for number, line in enumerate(lines, 1):
         # Only a "#" that starts a word starts a comment, since a lambda's name holds one.
-        content = re.split(rb"(?:^|\s)#", line, maxsplit=1)[0]
-        try:
-            text = content.decode().strip()
-        except UnicodeDecodeError:
-            raise CommandError(f"{path}:{number}: the line is not UTF-8. Save the file as UTF-8") from None
+        text = re.split(r"(?:^|\s)#", line, maxsplit=1)[0].strip()
         if not text:
             continue
         kind, _, pattern = (part.strip() for part in text.partition(":"))

@@ -9,6 +9,7 @@ from pathlib import Path
 from .._command.outputs import FileKind
 from .._command.quantities import size
 from .._command.status import CommandError
+from .._command.text import decode
 from .cases import Measurement, Results
 from .result_lines import measurements_of
 
@@ -42,14 +43,7 @@ def read(path: str) -> bytearray:
 
 
 def parse(data: bytes | bytearray, name: str) -> list[Measurement]:
-    try:
-        text = data.decode()
-    except UnicodeDecodeError as error:
-        if data.startswith(b"\x1f\x8b"):
-            raise CommandError(f"{name} is compressed with gzip. Decompress it with gunzip") from None
-        line = data.count(b"\n", 0, error.start) + 1
-        raise CommandError(f"{name}, line {line}: this is not UTF-8 text, or it is cut off") from None
-    scanner = _Scanner(text)
+    scanner = _Scanner(decode(data, lambda line: f"{name}, line {line}"))
     try:
         return [each for result in scanner.results() for each in measurements_of(result)]
     except json.JSONDecodeError as error:

@@ -5,9 +5,10 @@ import os
 import signal
 import subprocess
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+
+import psutil
 
 from .._command.console import FAINT, STDERR, Console, Line
 from .._command.outputs import OutputFile, temporary_folder
@@ -106,7 +107,7 @@ class Series:
         if not measured:
             raise CommandError(
                 f"{title} measured nothing with a name. Set the option `name` of measure, compare or rank, and check "
-                "that the program was built with cuda-events 1.1 or later and inherits CUDA_EVENTS_RESULTS."
+                "that the program was built with the headers of this release and inherits CUDA_EVENTS_RESULTS."
             )
         self._keep(data, measured)
         cases = counted(len({each.case for each in measured}), "case")
@@ -136,25 +137,16 @@ def _execute(command: list[str], environment: dict[str, str], stdout: int | None
     try:
         return process.wait()
     except Interrupted as interruption:
+        # A shell passes no signal on, and a process that is left over would disturb the next job.
+        family = []
+        with contextlib.suppress(psutil.Error):
+            program = psutil.Process(process.pid)
+            family = [program, *program.children(recursive=True)]
         # A signal from the terminal has reached the program too, so it first gets a moment to act on that.
-        family = _family_of(process.pid)
         for seconds, number in ((0.5, interruption.number), (_GRACE_SECONDS, signal.SIGKILL)):
             with contextlib.suppress(subprocess.TimeoutExpired, Interrupted):
                 process.wait(seconds)
             for member in family:
-                with contextlib.suppress(OSError):
-                    os.kill(member, number)
+                with contextlib.suppress(psutil.Error):
+                    member.send_signal(number)
         raise
-
-
-def _family_of(ancestor: int) -> list[int]:
-    """The process and its descendants: a shell passes no signal on, and a leftover would disturb the next job."""
-    children: dict[int, list[int]] = defaultdict(list)
-    for status in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError, IndexError):
-            parent = (status / "stat").read_bytes().rpartition(b")")[2].split()[1]
-            children[int(parent)].append(int(status.name))
-    family = [ancestor]
-    for member in family:
-        family += children.pop(member, [])
-    return family
