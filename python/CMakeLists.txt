@@ -30,14 +30,24 @@ target_include_directories(cuda_events_headers INTERFACE "${headers}")
 target_include_directories(cuda_events_headers SYSTEM INTERFACE "${cuda_include}/cccl" "${cuda_include}")
 target_link_libraries(cuda_events_headers INTERFACE dl pthread)
 
+# The process may have loaded an older C++ library than ours needs, as conda's Python does. Each module's version script
+# keeps its own copy to itself.
+include(CheckLinkerFlag)
+check_linker_flag(CXX -static-libstdc++ has_static_library)
+if(has_static_library)
+  target_link_options(cuda_events_headers INTERFACE -static-libstdc++)
+else()
+  message(WARNING "There is no static C++ library, so this build will need the shared one of ${CMAKE_CXX_COMPILER}. On "
+                  "Fedora and Red Hat, install libstdc++-static.")
+endif()
+
 add_subdirectory(../races races)
 
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(_native STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN cuda_events ${sources})
-target_link_libraries(_native PRIVATE cuda_events_headers)
+target_link_libraries(_native PRIVATE cuda_events_headers races_records)
+target_link_options(_native PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/bindings/exports.map")
+set_target_properties(_native PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
-nanobind_add_module(_race_model STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN cuda_events bindings/races/race_model.cpp)
-target_link_libraries(_race_model PRIVATE races_records)
-
-install(TARGETS _native _race_model LIBRARY DESTINATION cuda_events)
+install(TARGETS _native LIBRARY DESTINATION cuda_events)
 install(DIRECTORY "${headers}/" DESTINATION cuda_events/include)

@@ -70,6 +70,15 @@ def toolkit_wheels(release: str, *wheels: str) -> Path:
     return _install(f"cuda-{release}", " ".join(wheels), fill) / root
 
 
+def python(version: str) -> Path:
+    return conda(f"python-{version}", f"python={version}", "pip") / "bin" / "python"
+
+
+def old_cxx_library() -> Path:
+    """The libstdc++ of GCC 11, which many conda environments hold."""
+    return conda("libstdcxx-11", "libstdcxx-ng=11.2.0") / "lib" / "libstdc++.so.6"
+
+
 def test_libraries() -> Path:
     return conda("test-libraries", "catch2=3.16.0", "rapidcheck=2023.4.13")
 

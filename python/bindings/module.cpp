@@ -1,6 +1,8 @@
 // The module cuda_events._native, and its translation of errors.
 #include "bindings.h"
 
+#include <cuda_events/version.h>
+
 namespace bindings
 {
 namespace
@@ -30,6 +32,7 @@ NB_MODULE(_native, module)
   module.attr("version") =
     nanobind::make_tuple(CUDA_EVENTS_VERSION_MAJOR, CUDA_EVENTS_VERSION_MINOR, CUDA_EVENTS_VERSION_PATCH);
   bindings::bind_measure(module);
+  bindings::bind_race_model(module);
   bindings::bind_stopwatch(module);
   bindings::bind_waits(module);
 }

@@ -1,7 +1,7 @@
 """The compiled module. Every function that can wait releases the GIL, and lets signal handlers run."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 # A handle, and the device whose default stream it means, if that is known.
 _Stream: TypeAlias = tuple[int, int | None]
@@ -48,3 +48,21 @@ class Stopwatch:
         """Gives the JSON, the table, and for each label the greatest share at which each time is the quantile."""
 
     def sync(self) -> None: ...
+
+def race_reasons() -> list[tuple[str, Literal["standing", "lost"], str, str, str]]:
+    """The rows of races/model/reasons.h: key, kind, singular, any irregular plural, and sentence."""
+
+class RaceChecker:
+    """Checks the operations of one process."""
+
+    def __init__(self, *, keep_displaced: bool) -> None:
+        """With `keep_displaced`, it also reports the accesses that later ones displaced, as findings "behind" those."""
+
+    def apply(self, operation: dict[str, Any], /) -> None:
+        """Takes the next "op" record of a log. Raises ValueError, with the reason, for a bad one."""
+
+    def finish(self) -> None:
+        """Says that there are no more operations."""
+
+    def take_records(self) -> bytes:
+        """The "finding", "count" and "totals" records since the last call, as JSON lines."""

@@ -28,12 +28,29 @@ def test_it_ships_every_header_and_its_types():
     assert Path(cuda_events.__file__).with_name("py.typed").exists()
 
 
-def test_the_module_links_nothing_of_cuda():
+def dynamic_section(library):
     if not shutil.which("readelf"):
         pytest.skip("it needs readelf")
-    listing = subprocess.check_output(["readelf", "-dW", "--dyn-syms", cuda_events._native.__file__], text=True)
+    listing = subprocess.check_output(["readelf", "-dW", "--dyn-syms", library], text=True)
     assert "(NEEDED)" in listing
-    assert not re.search(r"NEEDED.*libcu|(?m: cu(da)?[A-Z]\w+$)", listing)
+    return listing
+
+
+def test_the_module_links_nothing_of_cuda():
+    assert not re.search(r"NEEDED.*libcu|(?m: cu(da)?[A-Z]\w+$)", dynamic_section(cuda_events._native.__file__))
+
+
+def test_no_library_needs_or_exports_any_of_the_cxx_library():
+    libraries = list(Path(cuda_events._native.__file__).parent.glob("*.so"))
+    assert len(libraries) == 3
+    for library in libraries:
+        assert not re.search(r"libstdc\+\+|GLIBCXX|CXXABI|(?m:\d+ _Z\w+$)", dynamic_section(library)), library.name
+
+
+def test_only_the_extra_pins_the_sanitizer():
+    requirements = [each for each in importlib.metadata.requires("cuda-events") if each.startswith("nvidia")]
+    version = importlib.metadata.version("nvidia-cuda-sanitizer-api")
+    assert requirements == ["nvidia-cuda-sanitizer-api", f'nvidia-cuda-sanitizer-api=={version}; extra == "races"']
 
 
 def test_every_public_function_class_and_method_has_a_docstring():

@@ -36,13 +36,13 @@ def replay_conclusions(tmp_path, python):
         (tmp_path / "log").write_bytes(content)
         done = python(f"""
             import json
-            from cuda_events import _race_model
+            from cuda_events import _native
             class Checker(list):
                 def __init__(self, keep_displaced): pass
                 apply = list.append
                 def finish(self): pass
                 def take_records(self): return "".join(json.dumps(each["says"]) + "\\n" for each in self).encode()
-            _race_model.Checker = Checker
+            _native.RaceChecker = Checker
             from cuda_events._cli import main
             print(main(["races", "--replay", "{tmp_path}/log", "--json", "{tmp_path}/report"]))
         """)
@@ -100,8 +100,8 @@ def test_a_failure_of_the_checker_is_replayed(tmp_path):
         (b"\x7fELF" + bytes(9000), "log:1: this is not a log"),
         (b'{"format":"cuda-events races","version":1}\n', "log:1: this is not a log"),
         (log_of(version=3), "log:1: the log has version 3"),
-        (HEADER.decode().encode("utf-16"), "log:1: the file is UTF-16"),
-        (gzip.compress(HEADER), "log:1: the file is compressed"),
+        (HEADER.decode().encode("utf-16"), "log:1: this is not UTF-8 text"),
+        (gzip.compress(HEADER), "log:1: this is not UTF-8 text. If the file is compressed with gzip"),
         (HEADER + b"\n{oops\n" + CLOSING, "log:3: the log is damaged at this line: it is not valid JSON"),
         (HEADER + b"[]\n" + CLOSING, "log:2: the log is damaged"),
         (HEADER + b'{"type":"end"}\n' + CLOSING, '"process" must be a whole number'),

@@ -3,7 +3,7 @@
 import pytest
 from test_races_support import END, PROCESS, RACY, SITES, check, exponential_name, finding, frame, side, site, totals
 
-from cuda_events import _race_model
+from cuda_events import _native
 from cuda_events._races import names
 
 
@@ -104,7 +104,7 @@ def test_pythons_location_skips_packages_and_generated_code(tmp_path):
 
 
 def test_every_blind_spot_is_in_the_summary(tmp_path):
-    kinds = {key: kind for key, kind, *_ in _race_model.reasons()} | {"novel": "lost"}
+    kinds = {key: kind for key, kind, *_ in _native.race_reasons()} | {"novel": "lost"}
     counts = {key: number for number, key in enumerate(kinds, 501)}
     done, _ = check(tmp_path, [PROCESS, totals(in_flight=3, **counts), END])
     lost, standing = done.stderr.split("  Incomplete")[1].split("  Not checked")

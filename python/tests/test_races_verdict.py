@@ -130,7 +130,8 @@ def pinning(folder, version):
     """The variables under which our package's metadata requires that version of the sanitizer's library."""
     metadata = folder / "cuda_events-1.dist-info" / "METADATA"
     metadata.parent.mkdir()
-    metadata.write_text(f"Name: cuda-events\nRequires-Dist: rich>=13\nRequires-Dist: {SANITIZER_PACKAGE}=={version}\n")
+    requirements = SANITIZER_PACKAGE, "rich>=13", f'{SANITIZER_PACKAGE}=={version}; extra == "races"'
+    metadata.write_text("Name: cuda-events\n" + "".join(f"Requires-Dist: {each}\n" for each in requirements))
     return {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.getenv("PYTHONPATH")]))}
 
 
@@ -140,7 +141,9 @@ def test_the_pinned_version_of_the_sanitizer_attaches(tmp_path):
 
 
 @pytest.mark.parametrize("allowed", [False, True])
-@pytest.mark.parametrize("cause", ["was built for 1.2.3", "another tool is attached"])
+@pytest.mark.parametrize(
+    "cause", [f"was built for 1.2.3. Run: pip install {SANITIZER_PACKAGE}==1.2.3", "another tool is attached"]
+)
 def test_without_the_checker_the_program_runs_only_if_that_is_allowed(tmp_path, cause, allowed):
     variables = pinning(tmp_path, "1.2.3") if "built" in cause else {"CUDA_INJECTION64_PATH": "/opt/profiler.so"}
     options = ["--allow-unchecked"] * allowed

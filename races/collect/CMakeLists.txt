@@ -42,8 +42,4 @@ target_include_directories(cuda_events_races SYSTEM PRIVATE "${sanitizer_include
 target_link_libraries(cuda_events_races PRIVATE races_records)
 target_link_options(cuda_events_races PRIVATE LINKER:-z,defs,-z,nodelete,--gc-sections
                     "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
-# The program may have loaded an older C++ library than ours needs. Some distributions ship the static one separately.
-include(CheckLinkerFlag)
-check_linker_flag(CXX -static-libstdc++ has_static_library)
-target_link_options(cuda_events_races PRIVATE $<$<BOOL:${has_static_library}>:-static-libstdc++>)
 install(TARGETS cuda_events_races LIBRARY DESTINATION cuda_events)

@@ -68,14 +68,17 @@ def _preloads(users: str, folder: Path) -> str:
 
 
 def _sanitizer() -> Path:
+    pinned = _pinned_version()
+    remedy = f"Run: pip install {SANITIZER_PACKAGE}{f'=={pinned}' if pinned else ''}"
     try:
         package = importlib.metadata.distribution(SANITIZER_PACKAGE)
     except importlib.metadata.PackageNotFoundError:
-        raise CannotAttachError(f"the package {SANITIZER_PACKAGE} is missing. {_REINSTALL}") from None
-    if (pinned := _pinned_version()) and package.version != pinned:
+        raise CannotAttachError(f"the package {SANITIZER_PACKAGE} is missing. {remedy}") from None
+    if pinned and package.version != pinned:
         raise CannotAttachError(
-            f"{SANITIZER_PACKAGE} has version {package.version}, and the checker was built for {pinned}. "
-            f"Install {SANITIZER_PACKAGE}=={pinned}"
+            f"{SANITIZER_PACKAGE} has version {package.version}, and the checker was built for {pinned}. {remedy} "
+            "(if cuda-toolkit pins another version, install cuda-events[races] into an environment of its own, from "
+            "which it can check any program)"
         )
     for file in package.files or []:
         if file.name == "libsanitizer-public.so" and "x86" not in file.parts:
@@ -84,7 +87,7 @@ def _sanitizer() -> Path:
 
 
 def _pinned_version() -> str | None:
-    """The version that our metadata requires. A build that was never installed has no metadata."""
+    """The version that the extra "races" requires. A build that was never installed has no metadata."""
     try:
         requirements = importlib.metadata.requires("cuda-events") or []
     except importlib.metadata.PackageNotFoundError:

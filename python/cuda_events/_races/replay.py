@@ -1,6 +1,6 @@
 """Checks a saved log."""
 
-from .. import _race_model
+from .. import _native
 from .._command import records
 from .._command.records import Record
 from . import log, version_1
@@ -12,7 +12,7 @@ def replay(path: str, results: Results, *, keep_displaced: bool) -> log.CutOffEr
 
     Raises CommandError for any other fault.
     """
-    processes: dict[int, tuple[Process, _race_model.Checker]] = {}
+    processes: dict[int, tuple[Process, _native.RaceChecker]] = {}
 
     def apply(record: Record) -> None:
         kind = records.field(record, "type", str)
@@ -23,7 +23,7 @@ def replay(path: str, results: Results, *, keep_displaced: bool) -> log.CutOffEr
             return
         number = records.field(record, "process", int)
         if number not in processes:
-            checker = _race_model.Checker(keep_displaced=keep_displaced)
+            checker = _native.RaceChecker(keep_displaced=keep_displaced)
             processes[number] = results.add_process(symbolise=lambda stack: stack), checker
         process, checker = processes[number]
         if kind == "op":

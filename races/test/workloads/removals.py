@@ -11,7 +11,7 @@ from typing import NamedTuple
 from workloads.log_conflicts import Conflicts, pages_of
 from workloads.log_order import Order, chains_of
 
-from cuda_events._race_model import Checker
+from cuda_events._native import RaceChecker as Checker
 
 FOUND = "found"
 UNACCOUNTED = "unaccounted"

@@ -1,7 +1,8 @@
-// The module cuda_events._race_model, which replays a log's operations, and lists the reasons for unchecked work.
+// The race checker's model, which replays a log's operations, and lists the reasons for unchecked work.
 
-#include "../../../races/model/reasons.h"
-#include "../../../races/records/records.h"
+#include "../../races/model/reasons.h"
+#include "../../races/records/records.h"
+#include "bindings.h"
 
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/string_view.h>
@@ -139,14 +140,13 @@ struct replay
 
 } // namespace
 
-// NOLINTBEGIN(performance-unnecessary-value-param): nanobind declares the parameter.
-NB_MODULE(_race_model, module)
+void bindings::bind_race_model(nb::module_& module)
 {
   // The C++ runtime allocates a thread's state for exceptions at its first use, and aborts if memory has run out.
   static_cast<void>(std::current_exception());
 
-  module.def("reasons", reason_rows);
-  nb::class_<replay>(module, "Checker")
+  module.def("race_reasons", reason_rows);
+  nb::class_<replay>(module, "RaceChecker")
     .def(nb::init<bool>(), nb::kw_only(), nb::arg("keep_displaced"))
     .def("apply", [](replay& self, const nb::dict& record) { self.model.apply(operation_from(record)); })
     .def("finish", [](replay& self) { self.model.finish(); })
@@ -155,4 +155,3 @@ NB_MODULE(_race_model, module)
       return nb::bytes{lines.data(), lines.size()};
     });
 }
-// NOLINTEND(performance-unnecessary-value-param)
