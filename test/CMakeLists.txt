@@ -87,9 +87,7 @@ if(host_suites)
     target_link_options(test_host PRIVATE
                         LINKER:--wrap=cudaPeekAtLastError,--wrap=cudaGetLastError,--wrap=cudaGetDeviceCount)
   endif()
-  if(helpers AND CUDA_EVENTS_TEST_SUITES STREQUAL "*")
-    add_dependencies(test_host ${helpers})
-  endif()
+  add_dependencies(test_host ${helpers})
 endif()
 
 if(kernel_suites AND CUDA_EVENTS_KERNELS)
@@ -98,6 +96,5 @@ elseif(kernel_suites)
   cuda_events_skip_test(test_kernels "CUDA_EVENTS_KERNELS is off")
 endif()
 
-include(${PROJECT_SOURCE_DIR}/cmake/releases.cmake)
 cuda_events_add_topics(sim)
 add_subdirectory(../races/test races)

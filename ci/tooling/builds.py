@@ -14,7 +14,7 @@ from system import BUILD, JOBS, ROOT, CommandError, exclusively, has_gpu, run
 from toolkits import Toolkit
 
 
-def configure(preset: str, toolkit: Toolkit, *arguments: str, folder: Path | None = None, source: Path = ROOT) -> Path:
+def configure(preset: str, toolkit: Toolkit, *arguments: str, folder: Path | None = None) -> Path:
     """Configures a preset, and returns its build folder. Where two arguments set one variable, the later wins."""
     folder = folder or BUILD / preset
     located = [f"-DCUDAToolkit_ROOT={toolkit.root}", f"-DCMAKE_CUDA_COMPILER={toolkit.nvcc}"]
@@ -24,7 +24,7 @@ def configure(preset: str, toolkit: Toolkit, *arguments: str, folder: Path | Non
                 located += ["-G", "Ninja"]
             if shutil.which("ccache"):
                 located += [f"-DCMAKE_{language}_COMPILER_LAUNCHER=ccache" for language in ("CXX", "CUDA")]
-        run("cmake", "--preset", preset, "-S", source, "-B", folder, *located, *arguments)
+        run("cmake", "--preset", preset, "-S", ROOT, "-B", folder, *located, *arguments)
     return folder
 
 

@@ -28,7 +28,7 @@ def find_race(*arguments: str | Path) -> int:
     """Installs the Python package beside the examples, and succeeds if its command reports a race."""
     print("\n== cuda-events races (the Python package is built first)", flush=True)
     site, tools = FOLDER / "site", deps.python_tools("package")
-    pip = ["install", "--quiet", "--upgrade", "--target", str(site), str(ROOT)]
+    pip = ["install", "--quiet", "--upgrade", "--target", str(site), f"{ROOT}[races]"]
     run("env", f"CMAKE_BUILD_PARALLEL_LEVEL={JOBS}", tools / "pip", *pip)
     command: list[str | Path] = [tools / "python", "-m", "cuda_events", "races", *arguments]
     status = subprocess.run(command, env={**os.environ, "PYTHONPATH": str(site)}, check=False).returncode

@@ -12,6 +12,12 @@ from toolkits import Toolkit
 
 LIBRARY_TESTS = ROOT / "libcudacxx" / "test"
 
+# The tests that nvcc compiles take half of the time.
+_NVCC = r"\.cu$|dialects|nvcc|sender"
+_CORE_HEADERS = "headers/cuda/[^/]+$"
+_PUBLIC_EXTENSIONS = "headers/cuda_events/[^/]+$"
+_ON_EVERY_TOOLKIT = f"contracts/|every_toolkit/|{_CORE_HEADERS}"
+
 
 def _run(report: Report, name: str, toolkit: Toolkit, suite: Path, *options: str, **parameters: object) -> None:
     folder = BUILD / "lit" / name
@@ -30,60 +36,57 @@ def _kokkos(report: Report) -> Path | None:
     return report.optional("the Kokkos headers", deps.kokkos_include)
 
 
-def own_toolkit(report: Report) -> None:
-    """Headers alone, contracts, include orders and run tests; then the contracts with clang++ as C++20."""
-    clang = report.optional("lit with clang++", deps.clang)
-    kokkos = _kokkos(report)
+def _on_own_toolkit(report: Report, name: str, selection: str) -> None:
     reference = report.optional("the comparison with CCCL 3.1", lambda: toolkits.get(toolkits.FIRST_NVIDIA_CORE))
     _run(
         report,
-        "lit",
+        name,
         toolkits.own(),
         LIBRARY_TESTS,
+        selection,
         driver=builds.simulated_driver(),
-        clang=clang,
+        clang=report.optional("lit with clang++", deps.clang),
         precompile="cuda/stream,cuda/std/chrono",
-        kokkos=kokkos,
+        kokkos=_kokkos(report),
         cudax=report.optional("the sender headers alone", deps.cudax_include),
         reference_includes=reference and _includes(reference),
     )
-    if clang:
-        selection = r"--filter=:: (contracts|user_code)/.*\.cpp|together"
-        _run(report, "lit-clang", toolkits.own(), LIBRARY_TESTS, selection, cxx=clang, std="c++20", kokkos=kokkos)
 
 
-def contracts(report: Report, name: str, suite: Path) -> None:
-    """Runs only the contracts and the whole API of a copy of libcudacxx/test."""
-    _run(report, name, toolkits.own(), suite, "--filter=:: contracts/|together")
+def _on_other_toolkit(report: Report, release: str, name: str, tests: str) -> None:
+    if release != toolkits.own().release:
+        selection = [f"--filter=:: ({tests})", "--filter-out=kokkos|sender"]
+        with report.attempt(name):
+            _run(report, name, toolkits.get(release), LIBRARY_TESTS, *selection, precompile="cuda/stream")
 
 
-def names(report: Report, name: str, suite: Path, released_include: Path) -> None:
-    """Runs a suite that compares today's headers with a release's."""
-    clang = report.optional("the names of the released headers", deps.clang)
-    _run(report, name, toolkits.own(), suite, clang=clang, released_include=released_include, kokkos=_kokkos(report))
+def own_toolkit(report: Report) -> None:
+    """Each header alone, the contracts, include orders and run tests, with the host compiler."""
+    _on_own_toolkit(report, "lit", f"--filter-out={_NVCC}")
 
 
-def other_toolkits(report: Report) -> None:
-    """Headers and contracts on every other toolkit from 12.0, and one nvcc file on all but one."""
-    releases = list(toolkits.PINS)
-    for release in releases:
-        if release != toolkits.own().release:
-            # All public headers compile together everywhere. Alone, the extensions' do so on the oldest and newest.
-            alone = "cuda(_events)?" if release in (releases[0], releases[-1]) else "cuda"
-            without_nvcc = r"|\.cu$" if release == toolkits.HOST_CHECKS_ONLY else ""
-            selection = [
-                f"--filter=:: (contracts/|every_toolkit/|headers/{alone}/[^/]+$)",
-                f"--filter-out=kokkos|sender{without_nvcc}",
-            ]
-            with report.attempt(f"cuda-{release}"):
-                _run(
-                    report,
-                    f"cuda-{release}",
-                    toolkits.get(release),
-                    LIBRARY_TESTS,
-                    *selection,
-                    precompile="cuda/stream",
-                )
+def rest_on_own_toolkit(report: Report) -> None:
+    """The lit tests that need nvcc; then the contracts with clang++ as C++20."""
+    _on_own_toolkit(report, "lit-nvcc", f"--filter={_NVCC}")
+    selection = r"--filter=:: (contracts|user_code)/.*\.cpp|together"
+    options = {"cxx": deps.clang(), "std": "c++20", "kokkos": _kokkos(report)}
+    _run(report, "lit-clang", toolkits.own(), LIBRARY_TESTS, selection, **options)
+
+
+def oldest_and_newest(report: Report) -> None:
+    """The contracts, and the whole API with the host compiler and nvcc, on the oldest and the newest toolkit."""
+    oldest, *_, newest = toolkits.PINS
+    for release in (oldest, newest):
+        _on_other_toolkit(report, release, f"cuda-{release}", _ON_EVERY_TOOLKIT)
+
+
+def rest_on_other_toolkits(report: Report) -> None:
+    """The same on the toolkits between those, and each public header alone on those two."""
+    oldest, *between, newest = toolkits.PINS
+    for release in between:
+        _on_other_toolkit(report, release, f"cuda-{release}", _ON_EVERY_TOOLKIT)
+    for release in (oldest, newest):
+        _on_other_toolkit(report, release, f"cuda-{release}-headers", _PUBLIC_EXTENSIONS)
 
 
 def abi(report: Report) -> None:

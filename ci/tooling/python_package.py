@@ -29,6 +29,19 @@ def _race_corpus(report: Report, python: list[str | Path]) -> None:
     report.check(name, *python, ROOT / "races/test/run_corpus.py", "--build", folder, without_frameworks)
 
 
+def run_tests(report: Report, name: str, python: Path, *variables: str) -> list[str | Path]:
+    """Runs pytest on the package that is installed for `python`. Returns the command that starts it as the tests do."""
+    if driver := builds.simulated_driver():
+        folders = filter(None, [str(driver), os.getenv("LD_LIBRARY_PATH")])
+        variables += (f"LD_LIBRARY_PATH={os.pathsep.join(folders)}",)
+    command: list[str | Path] = ["env", *variables, python]
+    junit = BUILD / name / "results.xml"
+    report.run_suite(
+        name, junit, *command, "-m", "pytest", "-p", "no:cacheprovider", f"--junitxml={junit}", urgent=True
+    )
+    return command
+
+
 def everything(report: Report) -> None:
     """The sdist, a wheel built from it in an isolated environment, and pytest and the race corpus on that wheel."""
     tools = deps.python_tools("package")
@@ -37,14 +50,7 @@ def everything(report: Report) -> None:
         shutil.rmtree(folder, ignore_errors=True)
     strict = "-Ccmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=ON"
     run("env", f"CMAKE_BUILD_PARALLEL_LEVEL={JOBS}", tools / "python", "-m", "build", strict, "--outdir", dist, ROOT)
-    run(tools / "pip", "install", "--quiet", "--target", site, *dist.glob("*.whl"))
+    (wheel,) = dist.glob("*.whl")
+    run(tools / "pip", "install", "--quiet", "--no-compile", "--target", site, f"{wheel}[races]")
     report.check("the cuda-events command", "env", f"PYTHONPATH={site}", site / "bin/cuda-events", "--version")
-
-    variables = [f"PYTHONPATH={site}"]
-    if driver := builds.simulated_driver():
-        folders = filter(None, [str(driver), os.getenv("LD_LIBRARY_PATH")])
-        variables.append(f"LD_LIBRARY_PATH={os.pathsep.join(folders)}")
-    junit = FOLDER / "results.xml"
-    pytest: list[str | Path] = [tools / "pytest", "-p", "no:cacheprovider", f"--junitxml={junit}"]
-    report.run_suite("python", junit, "env", *variables, *pytest, urgent=True)
-    _race_corpus(report, ["env", *variables, tools / "python"])
+    _race_corpus(report, run_tests(report, "python", tools / "python", f"PYTHONPATH={site}"))
