@@ -57,11 +57,11 @@ def libraries(report: Report, *, for_examples: bool) -> list[str]:
     if for_examples:
         if toolkits.own().release == "13.0":
             prefixes.append(report.optional("the RMM example", deps.rmm))
-        peer = report.optional("NVIDIA's core in the benchmarks", lambda: toolkits.get(toolkits.BENCHMARK_PEER))
+        cccl = report.optional("the sender adapter, and NVIDIA's core in the benchmarks", deps.cudax_include)
         paths |= {
             "CUDA_EVENTS_PYTORCH_INCLUDE": report.optional("the PyTorch example", deps.pytorch_include),
-            "CUDA_EVENTS_CUDAX_INCLUDE": report.optional("the sender adapter", deps.cudax_include),
-            "CUDA_EVENTS_PEER_CCCL": peer.include_path[0] if peer else None,
+            "CUDA_EVENTS_CUDAX_INCLUDE": cccl,
+            "CUDA_EVENTS_PEER_CCCL": cccl,
         }
     search_path = ";".join(str(prefix) for prefix in prefixes if prefix)
     return [f"-DCMAKE_PREFIX_PATH={search_path}", *(f"-D{name}={path}" for name, path in paths.items() if path)]

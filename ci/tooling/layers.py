@@ -5,8 +5,8 @@ import sys
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-# Each layer's headers, and the earlier layers that it may include, with whatever those may. Paths are under cuda_events/
-# except for the core's. A header belongs to the first layer that has a pattern for it.
+# Each layer's headers, and the earlier layers that it may include, with whatever those may. Paths are under
+# cuda_events/, except for the core's. A header belongs to the first layer that has a pattern for it.
 LAYERS = {
     "driver": ("detail/driver/* event_error.h version.h", ""),
     "core": ("cuda/*", "driver"),

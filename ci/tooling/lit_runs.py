@@ -12,8 +12,8 @@ from toolkits import Toolkit
 
 LIBRARY_TESTS = ROOT / "libcudacxx" / "test"
 
-# The tests that nvcc compiles take half of the time.
-_NVCC = r"\.cu$|dialects|nvcc|sender"
+# These need nvcc or a second toolkit, and would double the time.
+_SLOW = r"\.cu$|dialects|nvcc|sender|nothing_beyond_cccl"
 _CORE_HEADERS = "headers/cuda/[^/]+$"
 _PUBLIC_EXTENSIONS = "headers/cuda_events/[^/]+$"
 _ON_EVERY_TOOLKIT = f"contracts/|every_toolkit/|{_CORE_HEADERS}"
@@ -36,21 +36,13 @@ def _kokkos(report: Report) -> Path | None:
     return report.optional("the Kokkos headers", deps.kokkos_include)
 
 
-def _on_own_toolkit(report: Report, name: str, selection: str) -> None:
-    reference = report.optional("the comparison with CCCL 3.1", lambda: toolkits.get(toolkits.FIRST_NVIDIA_CORE))
-    _run(
-        report,
-        name,
-        toolkits.own(),
-        LIBRARY_TESTS,
-        selection,
-        driver=builds.simulated_driver(),
-        clang=report.optional("lit with clang++", deps.clang),
-        precompile="cuda/stream,cuda/std/chrono",
-        kokkos=_kokkos(report),
-        cudax=report.optional("the sender headers alone", deps.cudax_include),
-        reference_includes=reference and _includes(reference),
-    )
+def _on_own_toolkit(report: Report, name: str, selection: str, **parameters: object) -> None:
+    common = {
+        "driver": builds.simulated_driver(),
+        "precompile": "cuda/stream,cuda/std/chrono",
+        "kokkos": _kokkos(report),
+    }
+    _run(report, name, toolkits.own(), LIBRARY_TESTS, selection, **common, **parameters)
 
 
 def _on_other_toolkit(report: Report, release: str, name: str, tests: str) -> None:
@@ -62,15 +54,29 @@ def _on_other_toolkit(report: Report, release: str, name: str, tests: str) -> No
 
 def own_toolkit(report: Report) -> None:
     """Each header alone, the contracts, include orders and run tests, with the host compiler."""
-    _on_own_toolkit(report, "lit", f"--filter-out={_NVCC}")
+    _on_own_toolkit(report, "lit", f"--filter-out={_SLOW}")
 
 
 def rest_on_own_toolkit(report: Report) -> None:
-    """The lit tests that need nvcc; then the contracts with clang++ as C++20."""
-    _on_own_toolkit(report, "lit-nvcc", f"--filter={_NVCC}")
-    selection = r"--filter=:: (contracts|user_code)/.*\.cpp|together"
-    options = {"cxx": deps.clang(), "std": "c++20", "kokkos": _kokkos(report)}
-    _run(report, "lit-clang", toolkits.own(), LIBRARY_TESTS, selection, **options)
+    """The lit tests that need nvcc or CCCL 3.1; then the contracts with clang++ as C++20."""
+    clang = report.optional("lit with clang++", deps.clang)
+    cudax = report.optional("the sender headers alone", deps.cudax_include)
+    reference = report.optional(
+        "the comparison with CCCL 3.1", lambda: _includes(toolkits.get(toolkits.FIRST_NVIDIA_CORE))
+    )
+    _on_own_toolkit(report, "lit-all", f"--filter={_SLOW}", clang=clang, cudax=cudax, reference_includes=reference)
+    if clang:
+        selection = r"--filter=:: (contracts|user_code)/.*\.cpp|together"
+        _run(
+            report,
+            "lit-clang",
+            toolkits.own(),
+            LIBRARY_TESTS,
+            selection,
+            cxx=clang,
+            std="c++20",
+            kokkos=_kokkos(report),
+        )
 
 
 def oldest_and_newest(report: Report) -> None:

@@ -26,7 +26,6 @@ CCCL_WHEELS = {"13.5": "13.3.5.0.6"}
 OUR_CORE = "13.0"  # The last release on which the core is ours.
 FIRST_NVIDIA_CORE = "13.1"
 NVIDIA_CORE = "13.5"  # The release on which the full suites run on NVIDIA's core.
-BENCHMARK_PEER = "13.2"  # The manual's figures compare with this release's CCCL.
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@
 #include <algorithm>
 #include <array>
 #include <list>
+#include <memory>
+#include <mutex>
 
 CUDA_EVENTS_BEGIN_DETAIL
 
