@@ -9,6 +9,7 @@
 #include "../kokkos_fixture.h"
 
 #include <cuda_events/graph.h>
+#include <cuda_events/trace_print.h>
 
 namespace
 {
