@@ -12,8 +12,8 @@ from toolkits import Toolkit
 
 LIBRARY_TESTS = ROOT / "libcudacxx" / "test"
 
-# These need nvcc or a second toolkit, and would double the time.
-_SLOW = r"\.cu$|dialects|nvcc|sender|nothing_beyond_cccl"
+# These would triple the time: the tests that need nvcc or a second toolkit, and each private header alone.
+_SLOW = r"\.cu$|dialects|nvcc|sender|nothing_beyond_cccl|/detail/"
 _CORE_HEADERS = "headers/cuda/[^/]+$"
 _PUBLIC_EXTENSIONS = "headers/cuda_events/[^/]+$"
 _ON_EVERY_TOOLKIT = f"contracts/|every_toolkit/|{_CORE_HEADERS}"
@@ -53,12 +53,12 @@ def _on_other_toolkit(report: Report, release: str, name: str, tests: str) -> No
 
 
 def own_toolkit(report: Report) -> None:
-    """Each header alone, the contracts, include orders and run tests, with the host compiler."""
+    """Each public header alone, the contracts, include orders and run tests, with the host compiler."""
     _on_own_toolkit(report, "lit", f"--filter-out={_SLOW}")
 
 
 def rest_on_own_toolkit(report: Report) -> None:
-    """The lit tests that need nvcc or CCCL 3.1; then the contracts with clang++ as C++20."""
+    """The other lit tests, and private headers alone; then the contracts with clang++ as C++20."""
     clang = report.optional("lit with clang++", deps.clang)
     cudax = report.optional("the sender headers alone", deps.cudax_include)
     reference = report.optional(

@@ -34,7 +34,8 @@ def run_tests(report: Report, name: str, python: Path, *variables: str) -> list[
     if driver := builds.simulated_driver():
         folders = filter(None, [str(driver), os.getenv("LD_LIBRARY_PATH")])
         variables += (f"LD_LIBRARY_PATH={os.pathsep.join(folders)}",)
-    command: list[str | Path] = ["env", *variables, python]
+    # Hundreds of tests start the command, and each would compile it anew.
+    command: list[str | Path] = ["env", "--unset=PYTHONDONTWRITEBYTECODE", *variables, python]
     junit = BUILD / name / "results.xml"
     report.run_suite(
         name, junit, *command, "-m", "pytest", "-p", "no:cacheprovider", f"--junitxml={junit}", urgent=True

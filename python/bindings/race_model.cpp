@@ -10,8 +10,8 @@
 #include <exception>
 #include <stdexcept>
 
-namespace nb = nanobind;
-
+namespace bindings
+{
 namespace
 {
 
@@ -140,7 +140,7 @@ struct replay
 
 } // namespace
 
-void bindings::bind_race_model(nb::module_& module)
+void bind_race_model(nb::module_& module)
 {
   // The C++ runtime allocates a thread's state for exceptions at its first use, and aborts if memory has run out.
   static_cast<void>(std::current_exception());
@@ -155,3 +155,4 @@ void bindings::bind_race_model(nb::module_& module)
       return nb::bytes{lines.data(), lines.size()};
     });
 }
+} // namespace bindings
