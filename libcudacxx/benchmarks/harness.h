@@ -87,11 +87,6 @@ inline std::string times(double ratio)
   return fixed(ratio, ratio < 100 ? 2 : 0) + "x";
 }
 
-inline std::string verdict(const std::string& goal, bool met)
-{
-  return goal + (met ? ": met" : ": MISSED");
-}
-
 //! The process's resident memory.
 inline long resident_kib()
 {

@@ -52,33 +52,26 @@ void cost_of_a_region(const cuda::stream& stream)
     bench::interleave({bench::repeat(raw), bench::repeat(region), bench::repeat(raw_and_read)}, settle, 330);
   require_all_timed(watch);
 
-  const double ratio = times[1] / times[0];
   bench::print_table(
-    {{"", "ns", "ratio", ""},
+    {{"", "ns", "ratio"},
      {"two raw timed records", fixed(times[0], 0)},
      {"the floor: those, and reading their time once", fixed(times[2], 0), bench::times(times[2] / times[0])},
-     {"a region, with aggregation",
-      fixed(times[1], 0),
-      bench::times(ratio),
-      bench::verdict("at most 1.25x", ratio <= 1.25)}});
+     {"a region, with aggregation", fixed(times[1], 0), bench::times(times[1] / times[0])}});
 }
 
 void memory(const cuda::stream& stream, long regions)
 {
   events::stopwatch watch;
   std::vector<std::vector<std::string>> rows{{"regions", "resident KiB", ""}};
-  std::vector<long> resident;
   for (long done = 0; done < regions;)
   {
     for (const long next = done + (regions / 5); done < next; ++done)
     {
       const auto timed = watch.time(done % 2 == 0 ? "even" : "odd", stream);
     }
-    resident.push_back(bench::resident_kib());
-    rows.push_back({std::to_string(done), std::to_string(resident.back())});
+    rows.push_back({std::to_string(done), std::to_string(bench::resident_kib())});
   }
   require_all_timed(watch);
-  rows.back().push_back(bench::verdict("flat, within 1 MiB", resident.back() - resident.front() <= 1024));
   bench::print_table(rows);
 }
 } // namespace

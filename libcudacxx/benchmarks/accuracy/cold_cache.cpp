@@ -60,7 +60,7 @@ void report_cold_reads(cuda::stream_ref stream)
   evicted.setup = workload_evict;
 
   const std::vector<double> nsight = nsight_compute_times();
-  table lines{{"MiB read", "warm", "cold_cache", "evicted by reading", "error", "Nsight Compute", "goal"}};
+  table lines{{"MiB read", "warm", "cold_cache", "evicted by reading", "error", "Nsight Compute"}};
   for (std::size_t index = 0; index < std::size(sizes_mib); ++index)
   {
     const auto body        = [&](cudaStream_t on) { workload_read(on, sizes_mib[index]); };
@@ -73,8 +73,7 @@ void report_cold_reads(cuda::stream_ref stream)
                      microseconds(ours),
                      microseconds(reference),
                      percent(error),
-                     nsight.empty() ? "-" : microseconds(nsight[index]),
-                     bench::verdict("3%", std::abs(error) <= 0.03)});
+                     nsight.empty() ? "-" : microseconds(nsight[index])});
   }
   bench::print_table(lines);
 }

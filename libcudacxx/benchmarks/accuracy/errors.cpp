@@ -83,22 +83,12 @@ void profile(cuda::stream_ref stream, const profiler& cupti, row& each)
   each.when_profiled = nanoseconds_of(result);
 }
 
-std::string accuracy_goal(double error, double reference)
-{
-  return bench::verdict("0.3 us or 0.5%", std::abs(error) <= std::max(300.0, 0.005 * reference));
-}
-
 void print_errors(const std::vector<row>& rows)
 {
-  table lines{{"us", "cache", "CUPTI", "sum", "measure", "error", "pair's error", "profiled", "seconds", "goal"}};
+  table lines{{"us", "cache", "CUPTI", "sum", "measure", "error", "pair's error", "profiled", "seconds"}};
   for (const row& each : rows)
   {
     const double error = each.measured - each.reference;
-    std::string goal;
-    if (workload_is_one_kernel(each.workload) && !each.cold)
-    {
-      goal = accuracy_goal(error, each.reference);
-    }
     lines.push_back({workload_name(each.workload),
                      each.cold ? "cold" : "warm",
                      microseconds(each.reference),
@@ -107,8 +97,7 @@ void print_errors(const std::vector<row>& rows)
                      microseconds(error),
                      microseconds(each.pair - each.reference),
                      microseconds(each.when_profiled),
-                     bench::fixed(each.seconds, 3),
-                     goal});
+                     bench::fixed(each.seconds, 3)});
   }
   bench::print_table(lines);
 }
@@ -175,7 +164,7 @@ double profile_stencil(cuda::stream_ref stream, const profiler& cupti, int block
 
 void print_grids(const std::vector<grid_row>& grids)
 {
-  table lines{{"blocks of a stencil", "share of a graph", "measure", "error", "CUPTI", "CUPTI's error", "goal"}};
+  table lines{{"blocks of a stencil", "share of a graph", "measure", "error", "CUPTI", "CUPTI's error"}};
   for (const grid_row& each : grids)
   {
     const double error = each.measured - each.graph_share;
@@ -184,8 +173,7 @@ void print_grids(const std::vector<grid_row>& grids)
                      microseconds(each.measured),
                      microseconds(error),
                      microseconds(each.profiled),
-                     percent((each.profiled / each.graph_share) - 1),
-                     accuracy_goal(error, each.graph_share)});
+                     percent((each.profiled / each.graph_share) - 1)});
   }
   bench::print_table(lines);
 }

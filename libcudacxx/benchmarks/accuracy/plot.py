@@ -7,7 +7,7 @@ from pathlib import Path
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
-GOAL_MICROSECONDS = 0.3
+BAND_MICROSECONDS = 0.3
 
 
 def main() -> None:
@@ -25,7 +25,7 @@ def main() -> None:
             ("triton_ns", "Triton do_bench" if cold else "Triton do_bench_cudagraph", "#7f7f7f", "^"),
             ("measure_ns", "measure", "#0072b2", "o"),
         ]
-        axes.axhspan(-GOAL_MICROSECONDS, GOAL_MICROSECONDS, color="#0072b2", alpha=0.12, linewidth=0)
+        axes.axhspan(-BAND_MICROSECONDS, BAND_MICROSECONDS, color="#0072b2", alpha=0.12, linewidth=0)
         for key, label, colour, marker in ways:
             shown = [row for row in rows if row["cold"] == cold and key in row]
             lengths = [row["cupti_ns"] / 1000 for row in shown]
@@ -37,7 +37,7 @@ def main() -> None:
         axes.legend(
             loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=3, frameon=False, fontsize=9, columnspacing=1
         )
-    figure.axes[0].set_ylabel(f"error (µs); the band is ±{GOAL_MICROSECONDS}")
+    figure.axes[0].set_ylabel(f"error (µs); the band is ±{BAND_MICROSECONDS}")
     figure.savefig(options.picture, metadata={"Date": None} if options.picture.suffix == ".svg" else None)
 
 

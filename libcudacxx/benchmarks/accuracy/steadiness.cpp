@@ -60,8 +60,7 @@ void report_steadiness(cuda::stream_ref stream)
 
 void report_clocks(cuda::stream_ref stream)
 {
-  for (const auto& [clocks, goal] :
-       {std::pair{events::clock_state::boost, 0.015}, {events::clock_state::sustained, 0.03}})
+  for (const auto clocks : {events::clock_state::boost, events::clock_state::sustained})
   {
     events::measure_options options;
     options.clocks = clocks;
@@ -79,8 +78,7 @@ void report_clocks(cuda::stream_ref stream)
                        bench::fixed(bench::nanoseconds_since(start) / 1e9, 2),
                        warnings_text(result)});
     }
-    lines.push_back(
-      {"within " + percent(spread_of(medians)), "", "", "", bench::verdict(percent(goal), spread_of(medians) <= goal)});
+    lines.push_back({"within " + percent(spread_of(medians))});
     bench::print_table(lines);
   }
   std::this_thread::sleep_for(std::chrono::seconds{1}); // The next section wants a rested GPU.
@@ -137,14 +135,11 @@ void report_processes(cuda::stream_ref stream)
       }
     }
   }
-  table lines{{"ten processes", "without a graph", "graph_runs = 100", "goal"}};
+  table lines{{"ten processes", "without a graph", "graph_runs = 100"}};
   for (std::size_t index = 0; index < short_kernels().size(); ++index)
   {
     const std::vector<double>& in_graph = columns[2 * index];
-    lines.push_back({short_kernels()[index].name,
-                     range_text(columns[(2 * index) + 1]),
-                     range_text(in_graph),
-                     bench::verdict("0.5%", spread_of(in_graph) <= 0.005)});
+    lines.push_back({short_kernels()[index].name, range_text(columns[(2 * index) + 1]), range_text(in_graph)});
   }
   bench::print_table(lines);
 

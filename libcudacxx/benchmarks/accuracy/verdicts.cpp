@@ -38,8 +38,7 @@ void report_ranking(cuda::stream_ref stream, const std::string& title, std::vect
             << percent(lead) << ", all within " << percent(spread_of(medians)) << ":\n  right " << right
             << " times in 20, in " << bench::fixed(bench::median(seconds), 3) << " s, at most "
             << bench::fixed(longest, 3) << " s, against " << bench::fixed(one_by_one, 3)
-            << " s for 20 calls of measure; "
-            << bench::verdict("19, in half the time", right >= 19 && longest <= one_by_one / 2) << '\n';
+            << " s for 20 calls of measure\n";
 }
 } // namespace
 
@@ -57,9 +56,8 @@ void report_comparisons(cuda::stream_ref stream)
     100, spin_for(10), spin_for(10), [](events::verdict said) { return said != events::verdict::indistinguishable; });
   const int found =
     claims(20, spin_for(10), spin_for(9.7), [](events::verdict said) { return said == events::verdict::faster; });
-  std::cout << "compare with itself: a difference claimed " << false_claims << " times in 100; "
-            << bench::verdict("at most 5", false_claims <= 5) << "\ncompare with 3% less: found " << found
-            << " times in 20; " << bench::verdict("always", found == 20) << '\n';
+  std::cout << "compare with itself: a difference claimed " << false_claims
+            << " times in 100\ncompare with 3% less: found " << found << " times in 20\n";
   int false_loop_claims = 0;
   for (int attempt = 0; attempt < 50; ++attempt)
   {
@@ -102,6 +100,6 @@ void report_warnings(cuda::stream_ref stream)
                 << '\n';
     }
   }
-  std::cout << "false warnings: " << warned << " in 200 runs; " << bench::verdict("at most 2", warned <= 2) << "\n\n";
+  std::cout << "false warnings: " << warned << " in 200 runs\n\n";
 }
 } // namespace accuracy

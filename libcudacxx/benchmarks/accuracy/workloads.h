@@ -9,7 +9,7 @@ extern "C"
 {
   int workload_count();
   const char* workload_name(int index);
-  //! Whether it is a single kernel, for which the goals hold, rather than several, a copy or a memset.
+  //! Whether it is a single kernel, rather than several, a copy or a memset.
   bool workload_is_one_kernel(int index);
   void workload_launch(int index, cudaStream_t stream);
   //! A kernel of about that length.

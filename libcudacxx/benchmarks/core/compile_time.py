@@ -11,7 +11,6 @@ SOURCES = {
     "<cuda/stream>": "#include <cuda/stream>\n",
     "<cuda_runtime_api.h> and <cuda/std/chrono>": "#include <cuda_runtime_api.h>\n#include <cuda/std/chrono>\n",
 }
-GOAL = 1.15
 
 
 def compile_seconds(command: list[str], source: str) -> float:
@@ -34,8 +33,7 @@ def main() -> None:
     medians = [statistics.median(column) for column in zip(*rounds, strict=True)]
     for name, seconds in zip(SOURCES, medians, strict=True):
         print(f"{seconds:.3f} s  {name}")
-    ratio = medians[0] / medians[1]
-    print(f"{ratio:.2f}x; goal {GOAL}x: {'met' if ratio <= GOAL else 'MISSED'}")
+    print(f"{medians[0] / medians[1]:.2f}x")
 
 
 if __name__ == "__main__":

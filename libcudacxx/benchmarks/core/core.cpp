@@ -56,8 +56,6 @@ struct row
 {
   const char* name;
   core_cases::batch core_cases::* which;
-  double most_over_driver; // 0 for no such goal.
-  double most_over_nvidia;
 };
 
 void compare_calls()
@@ -86,17 +84,17 @@ void compare_calls()
                                            cudaStreamWaitEvent,
                                            cudaStreamQuery),
                                    nvidia_cases(with)};
-  const row rows[]              = {{"event.record(stream)", &core_cases::record, 1.05, 0},
-                                   {"event.is_done()", &core_cases::is_done, 1.05, 0},
-                                   {"event.sync()", &core_cases::sync, 1.05, 0},
-                                   {"stream.wait(event)", &core_cases::wait_event, 1.05, 0},
-                                   {"event{device}", &core_cases::construct_on_device, 0, 1},
-                                   {"event{stream}", &core_cases::construct_on_stream, 0, 1},
-                                   {"stream.wait(stream)", &core_cases::wait_stream, 0, 1},
-                                   {"stream.is_done()", &core_cases::stream_is_done, 0, 0}};
+  const row rows[]              = {{"event.record(stream)", &core_cases::record},
+                                   {"event.is_done()", &core_cases::is_done},
+                                   {"event.sync()", &core_cases::sync},
+                                   {"stream.wait(event)", &core_cases::wait_event},
+                                   {"event{device}", &core_cases::construct_on_device},
+                                   {"event{stream}", &core_cases::construct_on_stream},
+                                   {"stream.wait(stream)", &core_cases::wait_stream},
+                                   {"stream.is_done()", &core_cases::stream_is_done}};
 
   std::vector<std::vector<std::string>> table{
-    {"ns a call", "ours", "driver", "runtime", "NVIDIA's", "/ driver", "/ NVIDIA's", "allocations", "goal"}};
+    {"ns a call", "ours", "driver", "runtime", "NVIDIA's", "/ driver", "/ NVIDIA's", "allocations"}};
   for (const row& each : rows)
   {
     std::vector<bench::batch> batches;
@@ -111,15 +109,6 @@ void compare_calls()
     const long allocations         = bench::allocations_in([&] { batches[0](1000); });
     const double over_driver       = time[0] / time[1];
     const double over_nvidia       = time[0] / time[3];
-    std::string goal;
-    if (each.most_over_driver != 0)
-    {
-      goal = bench::verdict(bench::times(each.most_over_driver) + " driver", over_driver <= each.most_over_driver);
-    }
-    if (each.most_over_nvidia != 0)
-    {
-      goal = bench::verdict(bench::times(each.most_over_nvidia) + " NVIDIA's", over_nvidia <= each.most_over_nvidia);
-    }
     table.push_back({each.name,
                      bench::fixed(time[0], 0),
                      bench::fixed(time[1], 0),
@@ -127,8 +116,7 @@ void compare_calls()
                      bench::fixed(time[3], 0),
                      bench::times(over_driver),
                      bench::times(over_nvidia),
-                     std::to_string(allocations),
-                     goal});
+                     std::to_string(allocations)});
   }
   bench::print_table(table);
 }

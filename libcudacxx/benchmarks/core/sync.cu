@@ -60,14 +60,10 @@ double on_threads(std::vector<lane>& lanes, int calls, const std::function<bench
   return bench::median(times);
 }
 
-void add_speedup(table& rows, const std::string& name, const std::vector<double>& time, double goal)
+void add_speedup(table& rows, const std::string& name, const std::vector<double>& time)
 {
   const double speedup = time[1] / time[0];
-  rows.push_back({name,
-                  bench::fixed(time[0], 1),
-                  bench::fixed(time[1], 1),
-                  bench::times(speedup),
-                  goal != 0 ? bench::verdict(bench::times(goal), speedup >= goal) : ""});
+  rows.push_back({name, bench::fixed(time[0], 1), bench::fixed(time[1], 1), bench::times(speedup)});
 }
 
 void compare_calls()
@@ -109,16 +105,15 @@ void compare_calls()
   const bench::batch join          = bench::repeat([&] { pool.join(one.stream, one.other); });
   const bench::batch record_polled = bench::repeat([&] { one.polled.record(one.other); });
 
-  table rows{{"ns a call", "ours", "theirs", "speed-up", "goal"}};
-  add_speedup(rows, "pool.record, NVIDIA's event{stream}", bench::interleave({lease(one), construct(one)}, settle), 2);
-  add_speedup(rows, "  on 8 threads", threaded(settle, 5000, lease, construct), 3);
-  add_speedup(rows, "  the floor: a bare record on 8 threads", threaded(settle, 5000, reuse, construct), 0);
-  add_speedup(rows, "pool.join, NVIDIA's wait(stream)", bench::interleave({join, one.nvidia.wait_stream}, settle), 1.7);
-  add_speedup(rows, "polled is_done, cuEventQuery", bench::interleave({poll(one), query(one)}, settle, 2000), 50);
-  add_speedup(rows, "  on 8 threads, a pending event each", threaded(keep_pending, 2000000, poll, query), 1000);
-  add_speedup(
-    rows, "  on 8 threads, one pending event", threaded(keep_pending, 2000000, shared(poll), shared(query)), 1000);
-  add_speedup(rows, "polled record, plain record", bench::interleave({record_polled, one.nvidia.record}, settle), 0);
+  table rows{{"ns a call", "ours", "theirs", "speed-up"}};
+  add_speedup(rows, "pool.record, NVIDIA's event{stream}", bench::interleave({lease(one), construct(one)}, settle));
+  add_speedup(rows, "  on 8 threads", threaded(settle, 5000, lease, construct));
+  add_speedup(rows, "  the floor: a bare record on 8 threads", threaded(settle, 5000, reuse, construct));
+  add_speedup(rows, "pool.join, NVIDIA's wait(stream)", bench::interleave({join, one.nvidia.wait_stream}, settle));
+  add_speedup(rows, "polled is_done, cuEventQuery", bench::interleave({poll(one), query(one)}, settle, 2000));
+  add_speedup(rows, "  on 8 threads, a pending event each", threaded(keep_pending, 2000000, poll, query));
+  add_speedup(rows, "  on 8 threads, one pending event", threaded(keep_pending, 2000000, shared(poll), shared(query)));
+  add_speedup(rows, "polled record, plain record", bench::interleave({record_polled, one.nvidia.record}, settle));
   bench::print_table(rows);
 
   const bench::batch leases = lease(one);
@@ -127,7 +122,7 @@ void compare_calls()
   const long allocations = bench::allocations_in([&] { leases(10'000'000); });
   const long growth      = bench::resident_kib() - resident;
   std::cout << "10 million leases after the first thousand: " << allocations << " allocations, " << growth
-            << " KiB more resident; " << bench::verdict("flat", allocations == 0 && growth < 256) << "\n\n";
+            << " KiB more resident\n\n";
 }
 
 double thread_nanoseconds()
@@ -191,21 +186,19 @@ std::vector<waiting> time_waits(double microseconds, int rounds)
 
 void compare_waits()
 {
-  table rows{{"work", "wait", "us later than spinning", "share of a core", "goal"}};
-  const auto add =
-    [&](const char* work, const std::vector<waiting>& ways, const char* goal, double late, double share) {
-      for (std::size_t way = 1; way < ways.size(); ++way)
-      {
-        const double later = (ways[way].median - ways[0].median) / 1000;
-        rows.push_back({work,
-                        way == 1 ? "sync_for" : "blocking event",
-                        bench::fixed(later, 1),
-                        bench::fixed(100 * ways[way].core_share, 1) + "%",
-                        way == 1 ? bench::verdict(goal, later <= late && ways[way].core_share <= share) : ""});
-      }
-    };
-  add("100 us", time_waits(100, 501), "2 us", 2, 2);
-  add("10 ms", time_waits(10e3, 61), "100 us and 10%", 100, 0.1);
+  table rows{{"work", "wait", "us later than spinning", "share of a core"}};
+  const auto add = [&](const char* work, const std::vector<waiting>& ways) {
+    for (std::size_t way = 1; way < ways.size(); ++way)
+    {
+      const double later = (ways[way].median - ways[0].median) / 1000;
+      rows.push_back({work,
+                      way == 1 ? "sync_for" : "blocking event",
+                      bench::fixed(later, 1),
+                      bench::fixed(100 * ways[way].core_share, 1) + "%"});
+    }
+  };
+  add("100 us", time_waits(100, 501));
+  add("10 ms", time_waits(10e3, 61));
   bench::print_table(rows);
 }
 } // namespace

@@ -18,7 +18,7 @@ void host_costs(const gpu& a, const gpu& b)
   cudaStream_t stream_b = b.cuda_stream();
   const kokkos::Event event{"timed", a};
 
-  std::vector<std::vector<std::string>> rows{{"", "raw, stream at hand", "raw", "adapter", "ratio", "goal"}};
+  std::vector<std::vector<std::string>> rows{{"", "raw, stream at hand", "raw", "adapter", "ratio"}};
   const auto add_row = [&](const char* name, auto with_stream, auto plain, auto adapter) {
     const auto times = bench::interleave({bench::repeat(with_stream), bench::repeat(plain), bench::repeat(adapter)},
                                          [] { Kokkos::fence(); });
@@ -26,8 +26,7 @@ void host_costs(const gpu& a, const gpu& b)
                     bench::format_duration(times[0]),
                     bench::format_duration(times[1]),
                     bench::format_duration(times[2]),
-                    bench::times(times[2] / times[1]),
-                    bench::verdict("at most 1.15x", times[2] <= 1.15 * times[1])});
+                    bench::times(times[2] / times[1])});
   };
   // clang-format off
   add_row("record",

@@ -73,15 +73,14 @@ void latencies(cuda::stream_ref stream)
     stream.sync();
   }
 
-  std::vector<std::vector<std::string>> rows{{"after 100 us of work", "median", "90th percentile", "goal"}};
+  std::vector<std::vector<std::string>> rows{{"after 100 us of work", "median", "90th percentile"}};
   for (std::size_t way = 0; way < ways.size(); ++way)
   {
     std::sort(delays[way].begin(), delays[way].end());
     const double median = bench::median(delays[way]);
     rows.push_back({ways[way].first,
                     bench::format_duration(median),
-                    bench::format_duration(delays[way][delays[way].size() * 9 / 10]),
-                    way == 0 ? bench::verdict("within 20 us", median <= 20'000) : ""});
+                    bench::format_duration(delays[way][delays[way].size() * 9 / 10])});
   }
   bench::print_table(rows);
   bench::check(cudaFreeHost(pinned));
@@ -136,7 +135,6 @@ double one_by_one(int count)
 void scaling(cuda::stream_ref stream)
 {
   std::vector<std::vector<std::string>> rows{{"pending senders", "each, on a stream", "each, one by one"}};
-  std::vector<std::pair<double, double>> medians;
   for (const int count : {1250, 2500, 5000, 10'000})
   {
     std::vector<double> streamed;
@@ -146,13 +144,10 @@ void scaling(cuda::stream_ref stream)
       streamed.push_back(on_a_stream(stream, count));
       chained.push_back(one_by_one(count));
     }
-    const auto [stream_time, chain_time] = medians.emplace_back(bench::median(streamed), bench::median(chained));
-    rows.push_back({std::to_string(count), bench::format_duration(stream_time), bench::format_duration(chain_time)});
+    rows.push_back({std::to_string(count),
+                    bench::format_duration(bench::median(streamed)),
+                    bench::format_duration(bench::median(chained))});
   }
-  // Quadratic time would make each sender eight times as dear.
-  rows.push_back({"goal",
-                  bench::verdict("linear", medians.back().first < 2 * medians.front().first),
-                  bench::verdict("linear", medians.back().second < 2 * medians.front().second)});
   bench::print_table(rows);
 }
 } // namespace

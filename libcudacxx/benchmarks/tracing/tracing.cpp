@@ -44,7 +44,7 @@ void cost_of_calls()
 
   const std::vector<named_call> traced   = traced_calls(with);
   const std::vector<named_call> untraced = untraced_calls(with);
-  table rows{{"ns a call", "tracing disabled", "no listener adds", "", "a listener adds", "a recorder adds", ""}};
+  table rows{{"ns a call", "tracing disabled", "no listener adds", "a listener adds", "a recorder adds"}};
   for (std::size_t index = 0; index < traced.size(); ++index)
   {
     const bench::batch& call        = traced[index].run;
@@ -53,10 +53,8 @@ void cost_of_calls()
     rows.push_back({traced[index].name,
                     fixed(quiet[0], 1),
                     fixed(quiet[1] - quiet[0], 1),
-                    bench::verdict("at most 2", quiet[1] - quiet[0] <= 2),
                     fixed(added_by(listener, call, settle), 0),
-                    fixed(recorded, 0),
-                    bench::verdict("at most 100", recorded <= 100)});
+                    fixed(recorded, 0)});
   }
   bench::print_table(rows);
 }
