@@ -38,7 +38,7 @@ def scripts(report: Report) -> None:
 
 
 def layers(report: Report) -> None:
-    """The headers, and the race collector's folders, include each other only as docs/architecture.rst allows."""
+    """The headers, and the race collector's folders, include each other only as their layers allow."""
     report.check("layers", sys.executable, Path(__file__).with_name("layers.py"), ROOT)
     report.check("the collector's layers", sys.executable, Path(__file__).with_name("collector_layers.py"), ROOT)
 

@@ -47,6 +47,11 @@ def test_no_library_needs_or_exports_any_of_the_cxx_library():
         assert not re.search(r"libstdc\+\+|GLIBCXX|CXXABI|(?m:\d+ _Z\w+$)", dynamic_section(library)), library.name
 
 
+def test_no_library_searches_a_folder_of_the_machine_that_built_it():
+    for library in Path(cuda_events._native.__file__).parent.glob("*.so"):
+        assert not re.search(r"RPATH|RUNPATH", dynamic_section(library)), library.name
+
+
 def test_only_the_extra_pins_the_sanitizer():
     requirements = [each for each in importlib.metadata.requires("cuda-events") if each.startswith("nvidia")]
     version = importlib.metadata.version("nvidia-cuda-sanitizer-api")

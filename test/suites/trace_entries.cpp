@@ -4,7 +4,7 @@
 
 #include <cuda_events/host_event.h>
 #include <cuda_events/sync.h>
-#include <cuda_events/trace_check.h>
+#include <cuda_events/trace.h>
 
 #include <map>
 #include <set>
