@@ -38,7 +38,7 @@ class MeasureOptions(TypedDict, total=False):
     """The SM clock to measure at: a rested GPU's (the default), the one under steady load, or whatever it is."""
     graph_runs: int
     """Unless 0, captures this many runs into a graph and times that. It excludes ``cold_cache`` and ``setup``."""
-    check_unjoined: bool | None
+    check_unjoined: bool
     """Unless False, work left on other streams disqualifies. Pass False while a stream captures outside PyTorch."""
     bytes: int
     """The bytes that one run moves, for throughput."""
@@ -104,7 +104,7 @@ _CHECKS: dict[str, Callable[[str, object], object]] = {
     **dict.fromkeys(("graph_runs", "bytes", "items", "warmup_runs", "min_samples", "max_samples"), _arguments.count),
     **dict.fromkeys(("warmup_time", "resolution", "min_time", "max_time", "gate_timeout"), _arguments.seconds),
 }
-_MAY_BE_NONE = ("setup", "check_unjoined", "resolution", "progress")
+_MAY_BE_NONE = ("setup", "resolution", "progress")
 
 
 def checked(caller: str, options: Mapping[str, object]) -> dict[str, object]:

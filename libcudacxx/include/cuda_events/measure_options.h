@@ -78,9 +78,9 @@ struct measure_options
   //! run. It cannot be combined with `cold_cache` or `setup`.
   std::size_t graph_runs = 0;
 
-  //! Unless it is false, work that the body leaves on other streams disqualifies the result. Set it to false while
+  //! Whether work that the body leaves on other streams disqualifies the result. Set it to false while
   //! another stream of the context may be capturing, since the driver may invalidate that capture during the check.
-  std::optional<bool> check_unjoined;
+  bool check_unjoined = true;
 
   //! What tells this case from others of the same name, such as `{{"n", "4096"}}`. It is printed, and stored in JSON.
   std::map<std::string, std::string> parameters;

@@ -134,7 +134,7 @@ struct graph_submit_entry
   host_time time{}; //!< When the call was made.
 };
 
-//! Any entry.
+//! Any entry. It never gains an alternative, so you can visit it exhaustively.
 using trace_entry = std::variant<record_entry,
                                  wait_entry,
                                  region_entry,

@@ -13,5 +13,5 @@ def decode(data: bytes | bytearray, place: Callable[[int], str]) -> str:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise CommandError(
             f"{place(line)}: this is not UTF-8 text. If the file is compressed with gzip or the like, decompress it. "
-            "If it has another encoding, such as UTF-16, save it as UTF-8"
+            "If it has another encoding, such as UTF-16, save it as UTF-8. Otherwise it is damaged or cut off"
         ) from None

@@ -24,7 +24,7 @@ public:
       , samples_(target_)
       , records_(bodies.size())
       // NOLINTBEGIN(modernize-make-unique): std:: templates carry no flavour.
-      , context_(options.check_unjoined.value_or(true) ? new whole_context{target_} : nullptr)
+      , context_(options.check_unjoined ? new whole_context{target_} : nullptr)
       , runner_(target_, samples_, context_.get(), options, bodies.size() > 1)
       , check_(context_ ? new unjoined_check{target_, samples_, *context_, span_of(options.max_time)} : nullptr)
       , builder_(options.graph_runs != 0 ? new graph_builder{target_, runner_} : nullptr)
