@@ -12,7 +12,7 @@ project = "cuda-events"
 version_header = (DOCS.parent / "libcudacxx/include/cuda_events/version.h").read_text()
 release = ".".join(re.findall(r"#define CUDA_EVENTS_VERSION_\w+ +(\d+)", version_header))
 
-extensions = ["breathe", "sphinx_copybutton", "sphinx.ext.autodoc", "api_pages"]
+extensions = ["breathe", "sphinx_copybutton", "sphinx.ext.autodoc", "api_pages", "examples"]
 primary_domain = "cpp"
 highlight_language = "cpp"
 
