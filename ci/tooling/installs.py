@@ -32,7 +32,7 @@ def _repository(folder: Path) -> str:
     settings = ("-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false")
     for command in (["init"], ["add", "."], ["commit", "-m", "Test"]):
         run("git", *settings, *command, cwd=folder)
-    return f"git+{folder.as_uri()}"
+    return folder.as_uri().replace("file://", "git+file://localhost")  # pip 23 takes no URL without a host.
 
 
 def _check_commands(report: Report, name: str, python: Path, races: str) -> None:
