@@ -40,15 +40,20 @@ def test_the_module_links_nothing_of_cuda():
     assert not re.search(r"NEEDED.*libcu|(?m: cu(da)?[A-Z]\w+$)", dynamic_section(cuda_events._native.__file__))
 
 
-def test_no_library_needs_or_exports_any_of_the_cxx_library():
-    libraries = list(Path(cuda_events._native.__file__).parent.glob("*.so"))
-    assert len(libraries) == 3
+@pytest.fixture
+def libraries():
+    found = list(Path(cuda_events._native.__file__).parent.glob("*.so"))
+    assert len(found) == 3
+    return found
+
+
+def test_no_library_needs_or_exports_any_of_the_cxx_library(libraries):
     for library in libraries:
         assert not re.search(r"libstdc\+\+|GLIBCXX|CXXABI|(?m:\d+ _Z\w+$)", dynamic_section(library)), library.name
 
 
-def test_no_library_searches_a_folder_of_the_machine_that_built_it():
-    for library in Path(cuda_events._native.__file__).parent.glob("*.so"):
+def test_no_library_searches_a_folder_of_the_machine_that_built_it(libraries):
+    for library in libraries:
         assert not re.search(r"RPATH|RUNPATH", dynamic_section(library)), library.name
 
 
