@@ -2,6 +2,7 @@
 #include <support/measuring.h>
 
 #include <thread>
+#include <utility>
 
 namespace
 {
@@ -80,6 +81,57 @@ TEST_CASE_METHOD(loop_fixture, "The loop is a real one, without the gate", "[loo
   options.max_samples = GENERATE(10, 100000);
   static_cast<void>(events::measure(stream, body, options));
   CHECK((most_in_a_row != 0) == (options.max_samples != 10)); // max_samples limits these runs too.
+}
+
+TEST_CASE_METHOD(loop_fixture, "A slow call after a wait does not count in the loop", "[loop][no-sanitizer-pace]")
+{
+  test::needs_simulated_driver();
+  const std::string how = GENERATE("cold_cache", "setup", "cold_cache and setup");
+  INFO(how);
+  options.min_samples = 10;
+  options.resolution  = 1ms;
+  options.cold_cache  = how != "setup";
+  if (how != "cold_cache")
+  {
+    options.setup = spin_for(5us);
+  }
+  // This host takes 1 ms for a call that follows a launch, and 20 ms for one that follows an event or a wait.
+  std::optional<test::call_log> log{std::in_place};
+  const auto body = [&](cudaStream_t on) {
+    bool warm = true;
+    for (const std::string& name : log->names())
+    {
+      const bool interrupts = name == "cuEventRecord" || name == "cuEventQuery" || name == "cuStreamSynchronize";
+      warm                  = name == "cuLaunchKernel" || (warm && !interrupts);
+    }
+    log.emplace();
+    slow_to_launch(20us, warm ? 1ms : 20ms)(on);
+  };
+  const events::measurement result = events::measure(stream, body, options);
+  INFO(test::printed(result));
+  CHECK(in_us(result.host_time()) >= 1000);
+  CHECK(in_us(result.host_time()) < 10000);
+  CHECK(result.loop_time() == result.host_time());
+}
+
+TEST_CASE_METHOD(loop_fixture, "In the loop, each run has a set-up that overlaps no run", "[loop][no-sanitizer-pace]")
+{
+  const cuda::stream elsewhere{test::device};
+  options.min_samples = 10;
+  options.resolution  = 1ms;
+  std::size_t setups  = 0;
+  options.setup       = [&](cudaStream_t on) {
+    CHECK(CU_TRY(cuStreamQuery, on) == CUDA_SUCCESS);
+    ++setups;
+    test::spin(elsewhere.get(), 1ms);
+  };
+  const auto body = [&](cudaStream_t on) {
+    CHECK(std::exchange(setups, 0) != 0);
+    CHECK(CU_TRY(cuStreamQuery, elsewhere.get()) == CUDA_SUCCESS);
+    std::this_thread::sleep_for(1ms);
+    test::spin(on, 500us);
+  };
+  CHECK_FALSE(events::measure(stream, body, options).disqualified());
 }
 
 TEST_CASE_METHOD(loop_fixture, "compare gives both verdicts in its first line", "[loop][no-sanitizer-pace]")

@@ -147,7 +147,8 @@ public:
   }
 
   //! The median time that one call of the body took on the host, outside any graph, or the mean if long calls recur. If
-  //! it exceeds `median()`, the body is launch-bound: in a loop, the GPU would wait for the host.
+  //! it exceeds `median()`, the body is launch-bound: in a loop, the GPU would wait for the host. With `setup` or
+  //! `cold_cache`, the calls of a launch-bound body are timed again in a loop, and this is their time there.
   [[nodiscard]] duration host_time() const noexcept
   {
     return host_time_;
@@ -275,7 +276,7 @@ private:
       , median_(detail::to_nanoseconds(detail::median(ascending_)))
       , raw_median_(detail::to_nanoseconds(detail::median(detail::sorted(run.raw))))
       , overhead_(detail::to_nanoseconds(run.gpu.overhead))
-      , host_time_(detail::to_nanoseconds(detail::typical_host_time(run)))
+      , host_time_(detail::to_nanoseconds(detail::host_time_of(run)))
       , loop_time_(detail::to_nanoseconds(detail::loop_of(run).value))
       , empty_launch_(detail::to_nanoseconds(run.empty_launch))
       , write_back_(detail::to_nanoseconds(run.write_back))

@@ -16,7 +16,7 @@ _BEYOND_ANY_HOST = 2.5
 
 def finding_of(sides: Sides, threshold: float) -> Finding | None:
     """Nothing unless the loop's time is known, and says more than the GPU's."""
-    # An estimate lacks the gap between runs. A cold case is never run in a loop, and its write-back is known roughly.
+    # An estimate lacks the gap between runs. A cold case's loop is always an estimate, with a rough write-back.
     if not all(run.timed_loop and not run.case.cold_cache for side in sides for run in side):
         sides = _without_timed_loops(sides[0]), _without_timed_loops(sides[1])
     old, new = ([run.loop_time or 0 for run in side] for side in sides)

@@ -16,18 +16,29 @@ inline double typical_host_time(const run_record& run)
   return are_uneven(ascending, host_noise(middle)) ? mean(ascending) : middle;
 }
 
+// A sample's call follows a wait, which makes it slower than one in a loop.
+inline double host_time_of(const run_record& run)
+{
+  return run.host_loop ? run.host_loop->value : typical_host_time(run);
+}
+
 // Whether the GPU waits for the host in a loop. A loop also has a gap between one run and the next.
 inline bool host_limits_loop(const run_record& run)
 {
   constexpr double longest_gap = 1500;
   const double on_gpu          = typical_of(run).value + run.write_back;
-  return !run.gated || (run.loop ? run.loop->value > (1.05 * on_gpu) + longest_gap : typical_host_time(run) > on_gpu);
+  return !run.gated || (run.loop ? run.loop->value > (1.05 * on_gpu) + longest_gap : host_time_of(run) > on_gpu);
 }
 
-// By the samples alone, a loop runs at the pace of the GPU or of the host, whichever is slower.
+// A loop runs at the pace of the GPU or of the host, whichever is slower.
+inline double pace_of(const run_record& run, double on_host)
+{
+  return std::max({typical_of(run).value + run.write_back, on_host, 1.0});
+}
+
 inline double sampled_loop_time(const run_record& run)
 {
-  return std::max({typical_of(run).value + run.write_back, typical_host_time(run), 1.0});
+  return pace_of(run, typical_host_time(run));
 }
 
 inline estimate loop_of(const run_record& run)
@@ -35,7 +46,7 @@ inline estimate loop_of(const run_record& run)
   estimate found = run.loop.value_or(typical_of(run));
   if (!run.loop)
   {
-    const double shift = sampled_loop_time(run) - found.value;
+    const double shift = pace_of(run, host_time_of(run)) - found.value;
     found              = {found.value + shift, {found.known.low + shift, found.known.high + shift}};
   }
   const double drift = host_limits_loop(run) ? host_drift : 0.01;

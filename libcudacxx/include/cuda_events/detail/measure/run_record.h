@@ -61,6 +61,7 @@ struct run_record
   double write_back          = 0; // Of the dirty lines that a run leaves in a cold cache.
   double empty_launch        = 0; // The host's time for one, around the loop or else around the sampling.
   std::optional<estimate> loop{}; // Of one run, if a loop was timed.
+  std::optional<estimate> host_loop{}; // Of one call, if a loop was timed on the host alone.
 
   [[nodiscard]] series corrected() const
   {
