@@ -1,5 +1,6 @@
 """Lists the pairs, the correct programs and the workloads, with what the checker must say of each."""
 
+import itertools
 import re
 import shlex
 import subprocess
@@ -11,16 +12,28 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 MARKER = re.compile(r"(?://|#) race: (\w+)$")
 PAUSES_MS = (0, 20, 500)
+ALLOCATORS = {"native": "backend:native", "expandable": "expandable_segments:True", "async": "backend:cudaMallocAsync"}
 
 # The slowest first.
-WORKLOADS = ("workloads.training", "workloads.language_models", "workloads.distributed", "workloads.arrays")
+WORKLOADS = (
+    "workloads.training",
+    "workloads.language_models",
+    "workloads.distributed",
+    "workloads.arrays",
+    "workloads.kernel_chains",
+)
 PYTHON_CASES = (
     "corpus.nccl_pairs",
     "correct.nccl_programs",
     "corpus.pytorch_pairs",
     "corpus.housekeeping_pairs",
+    "corpus.triton_pairs",
+    "corpus.cupy_pairs",
+    "corpus.block_pairs",
     "correct.pytorch_programs",
     "correct.housekeeping_programs",
+    "correct.block_programs",
+    "correct.cupy_programs",
 )
 
 
@@ -29,6 +42,8 @@ class Race:
     hazard: str
     lines: tuple
     """The (file name, line) of the operations. There is only one where the checker cannot know the other."""
+    is_possible: bool = False
+    """Whether it must be reported as a possible race, and not as a certain one."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +61,14 @@ class Case:
     race: Race | None = None
     is_foreign: bool = False
     """Whether the program is not the corpus's own, and so takes no name and prints no result."""
+    is_strict: bool = False
+    """Whether a possible race fails a variant that has no race. Other programs may order their work through flags."""
+    allocator: str = ""
+    """A key of ALLOCATORS, if the case chooses a setting for PyTorch's allocator."""
+
+    @property
+    def title(self):
+        return f"{self.name}.{self.allocator}" if self.allocator else self.name
 
     @property
     def suffix(self):
@@ -53,7 +76,7 @@ class Case:
 
     @property
     def label(self):
-        return f"{self.name}.{self.suffix}"
+        return f"{self.title}.{self.suffix}"
 
     @property
     def is_python(self):
@@ -71,6 +94,11 @@ class Run:
     def command(self):
         first = self.cases[0]
         return [*first.program, *([] if first.is_foreign else (case.name for case in self.cases))]
+
+    @property
+    def environment(self):
+        allocator = self.cases[0].allocator
+        return {"PYTORCH_CUDA_ALLOC_CONF": ALLOCATORS[allocator]} if allocator else {}
 
 
 def runs_of(cases, separate=False):
@@ -98,19 +126,20 @@ def _listing(program):
         yield name, hazard, traits.split()
 
 
-def _variants(name, hazard, marked):
+def _variants(name, hazard, marked, is_possible):
     if not hazard:
         return {"correct": None}
     lines = tuple(line for part in name.split("-") for line in marked[part])
     if not 1 <= len(lines) <= 3:
         raise ValueError(f"the pair {name} has {len(lines)} marked lines")
-    return {"racy": Race(hazard, lines), "mended": None}
+    return {"racy": Race(hazard, lines, is_possible), "mended": None}
 
 
 def _compiled_cases(program, marked):
-    for name, hazard, _ in _listing([program]):
-        for variant, race in _variants(name, hazard, marked).items():
-            yield Case(name, variant, (str(program), variant) if hazard else (str(program),), race=race)
+    for name, hazard, traits in _listing([program]):
+        for variant, race in _variants(name, hazard, marked, "possible" in traits).items():
+            command = (str(program), variant) if hazard else (str(program),)
+            yield Case(name, variant, command, race=race, is_strict="strict" in traits)
 
 
 def _python_cases(module, marked):
@@ -118,11 +147,14 @@ def _python_cases(module, marked):
     python = (sys.executable, "-m", module)
     for name, hazard, traits in _listing(python):
         start = (sys.executable, str(HERE / "corpus_ranks.py"), *python) if "ranks" in traits else python
-        group = "" if "alone" in traits else module.split(".")[1]
-        for variant, race in _variants(name, hazard, marked).items():
-            for pause in PAUSES_MS if "paused" in traits else (None,):
+        allocators = [trait for trait in traits if trait in ALLOCATORS] or [""]
+        for allocator, pause in itertools.product(allocators, PAUSES_MS if "paused" in traits else (None,)):
+            group = "" if "alone" in traits else ".".join(filter(None, [module.split(".")[1], allocator]))
+            is_possible = "possible" in traits and allocator != "async"
+            for variant, race in _variants(name, hazard, marked, is_possible).items():
                 program = (*start, *([f"--pause={pause}"] if pause else []), variant)
-                yield Case(name, "workload" if module in WORKLOADS else variant, program, group, pause, race)
+                kind = "workload" if module in WORKLOADS else variant
+                yield Case(name, kind, program, group, pause, race, is_strict=True, allocator=allocator)
 
 
 def _others(commands):

@@ -21,6 +21,12 @@ LISTING = "--list" in sys.argv
 READ_AFTER_WRITE = "read after write"
 WRITE_AFTER_READ = "write after read"
 WRITE_AFTER_WRITE = "write after write"
+USE_AFTER_FREE = "use after free"
+
+# The settings of PyTorch's allocator, which corpus_cases.py turns into PYTORCH_CUDA_ALLOC_CONF.
+CACHING_ALLOCATORS = ("native", "expandable")
+ASYNC_ALLOCATOR = ("async",)
+ALL_ALLOCATORS = CACHING_ALLOCATORS + ASYNC_ALLOCATOR
 
 _cases = {}
 _arguments = argparse.Namespace(pause=0)
@@ -30,22 +36,24 @@ class SkippedError(Exception):
     """This machine cannot run the case."""
 
 
-def pair(hazard, *, name=None, paused=False):
+def pair(hazard, *, name=None, paused=False, possible=False, allocators=()):
     """Registers a function that takes `mended`, and returns whether its results are right.
 
     The lines that the report must name end in a comment with its name. If `paused`, it is run with several pauses.
+    It is run under each of the `allocators`, in a process with that setting. If `possible`, the race must be reported
+    as a possible one, except under the "async" allocator, whose frees the driver sees.
     """
-    return _register(name, hazard, "paused" if paused else "")
+    return _register(name, hazard, ["paused"] * paused + ["possible"] * possible + list(allocators))
 
 
-def program(*, alone=False):
+def program(*, alone=False, allocators=()):
     """Registers a correct program, which asserts its results. If `alone`, it gets a process of its own."""
-    return _register(None, "", "alone" if alone else "")
+    return _register(None, "", ["alone"] * alone + list(allocators))
 
 
-def _register(name, hazard, trait):
+def _register(name, hazard, traits):
     def register(function):
-        _cases[name or function.__name__] = (function, hazard, trait)
+        _cases[name or function.__name__] = (function, hazard, traits)
         return function
 
     return register
@@ -90,8 +98,8 @@ def _run(name, variant):
 def main(*, two_ranks=False):
     """With `two_ranks`, the module must be started by corpus_ranks.py."""
     if LISTING:
-        for name, (_, hazard, trait) in _cases.items():
-            print(name, hazard, f"{trait} {'ranks' if two_ranks else ''}", sep="\t")
+        for name, (_, hazard, traits) in _cases.items():
+            print(name, hazard, " ".join(traits + ["ranks"] * two_ranks), sep="\t")
         return
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("variant", choices=["racy", "mended", "correct"])

@@ -18,7 +18,7 @@ def _jobs(cases, folder):
         (case,) = run.cases
         if case.is_python and case.variant in ("racy", "mended"):
             output = folder / f"{case.label}.pytorch.txt"
-            yield (case, "pytorch"), Job(run.command, output, {"TORCH_CUDA_SANITIZER": "1"})
+            yield (case, "pytorch"), Job(run.command, output, run.environment | {"TORCH_CUDA_SANITIZER": "1"})
         elif case.variant == "racy":
             for tool, prefix in CXX_TOOLS.items():
                 yield (case, tool), Job([*prefix, *run.command], folder / f"{case.label}.{tool}.txt")

@@ -59,15 +59,18 @@ def _owner(finding, cases):
 
 
 def _finding_problems(case, findings):
-    """Some compiled programs order their work through flags, and so may have a possible race."""
-    counted = [each for each in findings if not each["possible"] or (case.is_python and not case.race)]
-    expected = [each for each in counted if _is_on_marked_lines(each, case.race)]
+    """A certain race may have possible ones beside it. A possible race must be the only finding."""
+    race = case.race
+    counts_possible = race.is_possible if race else case.is_strict
+    counted = [each for each in findings if counts_possible or not each["possible"]]
+    expected = [each for each in counted if _is_on_marked_lines(each, race) and each["possible"] == race.is_possible]
     problems = [f"unexpected {describe(each)}" for each in counted if each not in expected]
-    if race := case.race:
+    if race:
         named = {line for each in expected for line in _lines(each)}
         if not set(race.lines) <= named or race.hazard not in (each["hazard"] for each in expected):
             reported = ", ".join(map(describe, findings)) or "nothing"
-            problems.append(f"missed {_describe(race.hazard, race.lines)} (reported: {reported})")
+            missed = "possible " * race.is_possible + _describe(race.hazard, race.lines)
+            problems.append(f"missed {missed} (reported: {reported})")
     return problems
 
 

@@ -34,7 +34,11 @@ def parse_arguments():
 
 
 def write_expected(cases, folder):
-    races = {case.name: {"hazard": case.race.hazard, "lines": case.race.lines} for case in cases if case.race}
+    races = {
+        case.title: {"hazard": race.hazard, "lines": race.lines, "possible": race.is_possible}
+        for case in cases
+        if (race := case.race)
+    }
     (folder / "expected.json").write_text(json.dumps(races, indent=2, sort_keys=True) + "\n")
 
 
@@ -42,6 +46,8 @@ def check(runs, folder, arguments):
     """Returns whether no case failed. The failures are repeated at the end."""
     start = time.monotonic()
     jobs = {run: checker_job(run.label, run.command, folder, keep_log=bool(arguments.logs)) for run in runs}
+    for run, job in jobs.items():
+        job.environment |= run.environment
     tally = Counter()
     failures = []
     with (folder / "verdicts.txt").open("w") as kept:

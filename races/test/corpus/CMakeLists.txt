@@ -22,7 +22,7 @@ target_compile_options(
   PUBLIC -O1
          -g
          "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Werror>"
-         "$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings;-Xcompiler=-Wall,-Wextra,-Werror>"
+         "$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo;-Werror=all-warnings;-Xcompiler=-Wall,-Wextra,-Werror>"
 )
 target_link_libraries(race_support PUBLIC CUDA::cudart Threads::Threads)
 
@@ -33,13 +33,19 @@ add_executable(
   blocking_calls.cu
   bulk_copies.cu
   completion.cu
+  constant_memory.cu
   copies.cu
+  dependent_launches.cu
   graphs.cu
   host_memory.cu
   libraries.cu
   main.cpp
+  managed_memory.cu
   mixed_graphs.cu
+  pageable_sources.cu
+  stale_graphs.cu
   streams.cu
+  zero_copy.cu
 )
 target_link_libraries(race_corpus PRIVATE race_support CUDA::cublas CUDA::nvrtc)
 

@@ -1,7 +1,5 @@
 // Memory that is used outside its lifetime: the driver's stream-ordered memory, and a caching allocator's blocks.
 
-#include <cstdint>
-
 #include "kernels.h"
 #include "pairs.h"
 
@@ -9,26 +7,6 @@ namespace corpus
 {
 namespace
 {
-//! Keeps freed memory mapped, so that a racy variant cannot fault.
-void keep_pool_memory()
-{
-  cudaMemPool_t pool      = nullptr;
-  std::uint64_t threshold = UINT64_MAX;
-  check(cudaDeviceGetDefaultMemPool(&pool, 0));
-  check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &threshold));
-}
-
-//! Stream-ordered memory that holds ones, with no work in flight.
-int* pooled_ones(cudaStream_t stream)
-{
-  keep_pool_memory();
-  int* data = nullptr;
-  check(cudaMallocAsync(&data, bytes, stream));
-  fill<<<blocks, threads, 0, stream>>>(data, 1);
-  check(cudaStreamSynchronize(stream));
-  return data;
-}
-
 //! Hands out the blocks of one allocation, the last released first. The driver sees none of it.
 class block_cache
 {

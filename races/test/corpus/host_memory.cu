@@ -1,6 +1,5 @@
 // The host against a copy that has not ended. Its accesses are volatile, so that each stays on its line.
 
-#include <algorithm>
 #include <cstdio>
 
 #include <sys/mman.h>
@@ -15,16 +14,6 @@ namespace
 {
 constexpr auto to_host   = cudaMemcpyDeviceToHost;
 constexpr auto to_device = cudaMemcpyHostToDevice;
-
-//! Pages of the program's own that hold ones, pinned by cudaHostRegister.
-int* registered_ones()
-{
-  void* const pages = mmap(nullptr, large_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  check(pages == MAP_FAILED);
-  std::fill_n(static_cast<int*>(pages), large_count, 1);
-  check(cudaHostRegister(pages, large_bytes, cudaHostRegisterDefault));
-  return static_cast<int*>(pages);
-}
 
 bool download_read_early(bool mended)
 {

@@ -13,6 +13,15 @@ __device__ void for_each_index(int size, Body body)
     body(index);
   }
 }
+
+//! Keeps freed memory mapped, so that a racy variant cannot fault.
+void keep_pool_memory()
+{
+  cudaMemPool_t pool      = nullptr;
+  std::uint64_t threshold = UINT64_MAX;
+  check(cudaDeviceGetDefaultMemPool(&pool, 0));
+  check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &threshold));
+}
 } // namespace
 
 __global__ void fill(int* data, int value, int size)
@@ -36,5 +45,15 @@ void load_kernels()
   copy<<<1, 1>>>(nullptr, nullptr, 0);
   increment<<<1, 1>>>(nullptr, 0);
   check(cudaDeviceSynchronize());
+}
+
+int* pooled_ones(cudaStream_t stream)
+{
+  keep_pool_memory();
+  int* data = nullptr;
+  check(cudaMallocAsync(&data, bytes, stream));
+  fill<<<blocks, threads, 0, stream>>>(data, 1);
+  check(cudaStreamSynchronize(stream));
+  return data;
 }
 } // namespace corpus

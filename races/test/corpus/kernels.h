@@ -15,4 +15,7 @@ __global__ void increment(int* data, int size = count);
 
 //! Runs each kernel once, and synchronises. A first launch loads the kernel, which would block behind a closed gate.
 void load_kernels();
+
+//! Stream-ordered memory that holds ones, with no work in flight.
+[[nodiscard]] int* pooled_ones(cudaStream_t stream);
 } // namespace corpus

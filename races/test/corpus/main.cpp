@@ -8,7 +8,23 @@
 
 namespace
 {
-std::vector<corpus::pair> all_pairs()
+//! The pairs whose twins must not have even a possible race.
+std::vector<corpus::pair> strict_pairs()
+{
+  std::vector<corpus::pair> pairs;
+  for (const auto& topic : {corpus::managed_memory_pairs(),
+                            corpus::zero_copy_pairs(),
+                            corpus::pageable_source_pairs(),
+                            corpus::dependent_launch_pairs(),
+                            corpus::stale_graph_pairs(),
+                            corpus::constant_memory_pairs()})
+  {
+    pairs.insert(pairs.end(), topic.begin(), topic.end());
+  }
+  return pairs;
+}
+
+std::vector<corpus::pair> other_pairs()
 {
   std::vector<corpus::pair> pairs;
   for (const auto& topic : {corpus::access_pairs(),
@@ -28,6 +44,15 @@ std::vector<corpus::pair> all_pairs()
   return pairs;
 }
 
+void list(const std::vector<corpus::pair>& pairs, const char* trait)
+{
+  for (const auto& pair : pairs)
+  {
+    const bool is_possible = pair.expected == corpus::certainty::possible;
+    std::printf("%s\t%s\t%s %s\n", pair.name, pair.hazard, trait, is_possible ? "possible" : "");
+  }
+}
+
 int run(const corpus::pair& pair, bool mended)
 {
   const bool is_right = pair.run(mended);
@@ -40,19 +65,20 @@ int main(int argc, char** argv)
   const std::vector<std::string_view> arguments(argv + 1, argv + argc);
   if (arguments.size() == 1 && arguments[0] == "--list")
   {
-    for (const auto& pair : all_pairs())
-    {
-      std::printf("%s\t%s\n", pair.name, pair.hazard);
-    }
+    list(strict_pairs(), "strict");
+    list(other_pairs(), "");
     return 0;
   }
   if (arguments.size() == 2 && (arguments[0] == "racy" || arguments[0] == "mended"))
   {
-    for (const auto& pair : all_pairs())
+    for (const auto& pairs : {strict_pairs(), other_pairs()})
     {
-      if (arguments[1] == pair.name)
+      for (const auto& pair : pairs)
       {
-        return run(pair, arguments[0] == "mended");
+        if (arguments[1] == pair.name)
+        {
+          return run(pair, arguments[0] == "mended");
+        }
       }
     }
   }

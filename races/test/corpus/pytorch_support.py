@@ -3,6 +3,7 @@
 import time
 
 import torch
+from corpus_harness import SkippedError
 
 SIZE = 1024
 # The host touches the middle of a buffer of many pages, where a change to an upload's source is seen at its line.
@@ -23,6 +24,11 @@ def filled(value, shape=(SIZE,), dtype=None):
 def holds(tensor, value):
     torch.cuda.synchronize()
     return bool((tensor.cpu() == value).all())
+
+
+def require_dependent_launch():
+    if torch.cuda.get_device_capability()[0] < 9:
+        raise SkippedError
 
 
 def paced_steps():

@@ -4,7 +4,11 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <limits>
 #include <vector>
+
+#include <malloc.h>
+#include <sys/mman.h>
 
 namespace corpus
 {
@@ -88,6 +92,40 @@ int* pinned_ints(int value, int size)
   return data;
 }
 
+int* registered_ones()
+{
+  void* const pages = mmap(nullptr, large_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  check(pages == MAP_FAILED);
+  std::fill_n(static_cast<int*>(pages), large_count, 1);
+  check(cudaHostRegister(pages, large_bytes, cudaHostRegisterDefault));
+  return static_cast<int*>(pages);
+}
+
+void require_concurrent_managed_access()
+{
+  int is_concurrent = 0;
+  check(cudaDeviceGetAttribute(&is_concurrent, cudaDevAttrConcurrentManagedAccess, 0));
+  if (is_concurrent == 0)
+  {
+    skip("the host cannot touch managed memory while a kernel runs");
+  }
+}
+
+int* managed_ints(int value, int size)
+{
+  require_concurrent_managed_access();
+  int* data = nullptr;
+  check(cudaMallocManaged(&data, size * sizeof(int)));
+  std::fill_n(data, size, value);
+  return data;
+}
+
+void keep_heap_memory()
+{
+  check(mallopt(M_MMAP_MAX, 0) == 0);
+  check(mallopt(M_TRIM_THRESHOLD, std::numeric_limits<int>::max()) == 0);
+}
+
 CUdeviceptr address_of(const volatile void* pointer)
 {
   return reinterpret_cast<std::uintptr_t>(pointer);
@@ -98,6 +136,14 @@ void wait_for(cudaStream_t waiting, cudaStream_t awaited)
   const auto event = new_event();
   check(cudaEventRecord(event, awaited));
   check(cudaStreamWaitEvent(waiting, event));
+}
+
+void synchronize_if(bool mended, cudaStream_t stream)
+{
+  if (mended)
+  {
+    check(cudaStreamSynchronize(stream));
+  }
 }
 
 bool device_holds(const int* data, int value, int size)

@@ -59,11 +59,26 @@ void check(Status status, const char* file = __builtin_FILE(), int line = __buil
 //! Pinned memory that holds the value, and that every context can address.
 [[nodiscard]] int* pinned_ints(int value, int size = count);
 
+//! A large buffer of ones in pages of the program's own, pinned by cudaHostRegister.
+[[nodiscard]] int* registered_ones();
+
+//! Skips the case unless the host may touch managed memory while a kernel runs.
+void require_concurrent_managed_access();
+
+//! Managed memory that holds the value. It calls require_concurrent_managed_access.
+[[nodiscard]] int* managed_ints(int value, int size = count);
+
+//! Keeps what is freed on the heap mapped, so that a racy variant cannot fault.
+void keep_heap_memory();
+
 //! The pointer as the driver takes it.
 [[nodiscard]] CUdeviceptr address_of(const volatile void* pointer);
 
 //! Records a new event on one stream, and makes the other wait for it.
 void wait_for(cudaStream_t waiting, cudaStream_t awaited);
+
+//! Makes the host wait for the stream in a mended twin, and does nothing in a racy variant.
+void synchronize_if(bool mended, cudaStream_t stream);
 
 //! Synchronises the device, and tells whether every int of a device buffer has the value.
 [[nodiscard]] bool device_holds(const int* data, int value, int size = count);

@@ -13,12 +13,17 @@ struct program
   bool (*run)();
 };
 
+std::vector<program> constant_buffer_programs();
+std::vector<program> dependent_chain_programs();
 std::vector<program> flag_programs();
 std::vector<program> graph_programs();
 std::vector<program> kernel_programs();
 std::vector<program> library_programs();
+std::vector<program> managed_sharing_programs();
+std::vector<program> managed_thrust_programs();
 std::vector<program> neighbour_programs();
 std::vector<program> pinned_memory_programs();
+std::vector<program> polling_programs();
 std::vector<program> process_programs();
 std::vector<program> system_call_programs();
 } // namespace corpus

@@ -71,6 +71,33 @@ def cupy_pipeline():
     numpy.testing.assert_allclose(results, numpy.tanh(chunks @ chunks), atol=1e-3)
 
 
+@program(alone=True)
+def cupy_managed_pool():
+    """All arrays are managed. NumPy fills and checks one row in place while CuPy works on the next."""
+    import cupy
+    from corpus.cupy_support import host_view
+
+    cupy.cuda.set_allocator(cupy.cuda.MemoryPool(cupy.cuda.malloc_managed).malloc)
+    batches = numpy.random.default_rng(0).integers(0, 100, (6, 100_003), numpy.int32)
+    inputs, outputs = (cupy.empty(batches.shape, numpy.int32) for _ in range(2))
+    host_inputs, host_outputs = host_view(inputs), host_view(outputs)
+    stream = cupy.cuda.Stream(non_blocking=True)
+
+    def check(step):
+        numpy.testing.assert_array_equal(host_outputs[step], numpy.sort(2 * batches[step] + 1).cumsum())
+
+    host_inputs[0] = batches[0]
+    for step in range(len(batches)):
+        with stream:
+            outputs[step] = cupy.sort(2 * inputs[step] + 1).cumsum(dtype=numpy.int32)
+        if step + 1 < len(batches):
+            host_inputs[step + 1] = batches[step + 1]
+        if step > 0:
+            check(step - 1)
+        stream.synchronize()
+    check(-1)
+
+
 if __name__ == "__main__":
     host_waits.skip_if_asked()
     corpus_harness.main()
