@@ -37,6 +37,9 @@ ROWS = {
     "train": Row("A training step", True, ("plain", "ours", "pytorch", "memcheck")),
     "bandwidth": Row("A bandwidth-bound kernel on two streams", False, ("plain", "ours", "memcheck")),
     "launches": Row("100,000 tiny launches", False, ("plain", "ours", "memcheck")),
+    "managed_compute": Row("Managed memory beside a compute-bound kernel", False, ("plain", "ours")),
+    "managed_bandwidth": Row("Managed memory beside a bandwidth-bound kernel", False, ("plain", "ours")),
+    "managed_rounds": Row("2,000 short rounds on a small managed array", False, ("plain", "ours")),
     "growth": Row("A small model under the checker", True, ("ours",)),
 }
 

@@ -1,5 +1,6 @@
 // The C++ subjects of benchmark.py. Each warms up, times itself, checks its result and prints the time.
 
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -105,6 +106,71 @@ int time_launches()
   const double total = milliseconds_of(100'000, [&] { only.launch(); });
   return report(total, only.is_right());
 }
+
+//! Each iteration depends on the last, and the compiler cannot merge them.
+__host__ __device__ unsigned advance(unsigned value, int iterations)
+{
+  for (int iteration = 0; iteration < iterations; ++iteration)
+  {
+    value = (value ^ (value >> 15)) * 2654435761U;
+  }
+  return value + 1;
+}
+
+__global__ void advance_each(unsigned* data, int iterations)
+{
+  const unsigned index = (blockIdx.x * blockDim.x) + threadIdx.x;
+  data[index]          = advance(data[index], iterations);
+}
+
+//! One managed array, of which a kernel has the first part and the host the rest.
+struct shared_array
+{
+  unsigned kernel_words;
+  unsigned host_words;
+  int iterations;
+  int rounds;
+};
+
+constexpr unsigned words_per_mib = (1U << 20) / sizeof(unsigned);
+
+// The large arrays are divided at a multiple of 2 MiB, so that no migration of pages slows the run without a tool.
+constexpr shared_array compute_bound{2 * words_per_mib, 32 * words_per_mib, 20'000, 20};
+constexpr shared_array bandwidth_bound{60 * words_per_mib, words_per_mib / 4, 0, 100};
+// Both parts of this one have bytes in its second page.
+constexpr shared_array short_rounds{1536, 1536, 0, 2000};
+
+//! In a round, the host launches the kernel, adds one to each word of its own part, and waits for the kernel.
+//! Returns the exit status. The time that is printed is that of so many rounds.
+int time_managed(const shared_array& shape, int reported_rounds)
+{
+  constexpr unsigned threads = 256;
+  const std::size_t words    = std::size_t{shape.kernel_words} + shape.host_words;
+  cudaStream_t stream        = nullptr;
+  unsigned* data             = nullptr;
+  require(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  require(cudaMallocManaged(&data, words * sizeof(unsigned)));
+  std::fill_n(data, words, 0U);
+  unsigned* const host_part = data + shape.kernel_words;
+  unsigned* const end       = data + words;
+
+  unsigned rounds    = 0;
+  const double total = milliseconds_of(shape.rounds, [&] {
+    advance_each<<<shape.kernel_words / threads, threads, 0, stream>>>(data, shape.iterations);
+    std::for_each(host_part, end, [](unsigned& word) { ++word; });
+    require(cudaStreamSynchronize(stream));
+    ++rounds;
+  });
+
+  unsigned expected = 0;
+  for (unsigned round = 0; round < rounds; ++round)
+  {
+    expected = advance(expected, shape.iterations);
+  }
+  const bool is_right =
+    std::count(data, host_part, expected) == host_part - data && std::count(host_part, end, rounds) == end - host_part;
+  return report(total * reported_rounds / shape.rounds, is_right);
+}
 } // namespace
 
 int main(int argc, char** argv)
@@ -118,6 +184,18 @@ int main(int argc, char** argv)
   {
     return time_launches();
   }
-  std::fputs("usage: kernel_subjects bandwidth|launches\n", stderr);
+  if (subject == "managed_compute")
+  {
+    return time_managed(compute_bound, 1);
+  }
+  if (subject == "managed_bandwidth")
+  {
+    return time_managed(bandwidth_bound, 1);
+  }
+  if (subject == "managed_rounds")
+  {
+    return time_managed(short_rounds, short_rounds.rounds);
+  }
+  std::fputs("usage: kernel_subjects bandwidth|launches|managed_compute|managed_bandwidth|managed_rounds\n", stderr);
   return 2;
 }
