@@ -73,6 +73,13 @@ std::optional<access> intersection(const access& touched, const access& other)
                                     : access{touched.kind, both, nullptr};
 }
 
+bool touches(const footprint& accesses, byte_range range)
+{
+  return std::any_of(accesses.begin(), accesses.end(), [&](const access& each) {
+    return intersection(each, {each.kind, range, nullptr}).has_value();
+  });
+}
+
 void add_difference(footprint& accesses, const access& touched, const access& other)
 {
   if (!touched.range.overlaps(other.range))

@@ -18,12 +18,14 @@ enum class access_kind
   atomic_read, // Volatile accesses count as atomic.
   atomic_write,
   inferred_write,
+  possible_read, // The kernel's code can read these bytes of constant memory.
+  partial_read, // It reads some of these for certain. They are among its possible reads too.
   count
 };
 
 constexpr bool writes(access_kind kind)
 {
-  return kind != access_kind::read && kind != access_kind::atomic_read;
+  return kind == access_kind::write || kind == access_kind::atomic_write || kind == access_kind::inferred_write;
 }
 
 constexpr bool is_atomic(access_kind kind)
@@ -111,6 +113,9 @@ common_bytes bytes_in(const access& touched);
 std::optional<access> intersection(const access& touched, const access& other);
 
 using footprint = std::vector<access>;
+
+// Whether any of the accesses touches a byte of the range.
+bool touches(const footprint& accesses, byte_range range);
 
 // Appends the bytes of `touched` that `other` does not touch. If `other` has a mask, `touched` lies within its block.
 void add_difference(footprint& accesses, const access& touched, const access& other);

@@ -17,15 +17,16 @@ public:
   using pointer = std::shared_ptr<allocation>;
 
   // No operation before the tick `oldest_unchecked` will be asked about.
-  void add(const allocation& made, std::uint64_t oldest_unchecked)
+  pointer add(const allocation& made, std::uint64_t oldest_unchecked)
   {
     constexpr std::size_t most_recent = 4096; // More than a few launch queues hold.
-    recent_.push_back(std::make_shared<allocation>(made));
+    pointer added                     = recent_.emplace_back(std::make_shared<allocation>(made));
     for (; !recent_.empty() && (recent_.front()->tick <= oldest_unchecked || recent_.size() > most_recent);
          recent_.pop_front())
     {
       settled_.assign(recent_.front()->range, recent_.front());
     }
+    return added;
   }
 
   // Null if there was none. One with a later tick means that the answer is no longer known.

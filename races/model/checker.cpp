@@ -6,6 +6,24 @@
 namespace races
 {
 
+namespace
+{
+
+void summarise_accesses(node& kernel)
+{
+  for (const access& each : kernel.accesses)
+  {
+    kernel.task->inferred_bytes += each.kind == access_kind::inferred_write ? each.range.size() : 0;
+    if (constexpr std::size_t most_flags = 8;
+        is_atomic(each.kind) && !each.mask && kernel.task->flags.size() < most_flags)
+    {
+      kernel.task->flags.push_back(each);
+    }
+  }
+}
+
+} // namespace
+
 checker::checker(memory_caps caps)
     : caps_(caps)
     , graph_([this](const node_ptr& ready) { check(ready); })
@@ -42,6 +60,25 @@ bool checker::is_event_gated(id event) const
   return recorded && gates_.any_closed_before(*recorded);
 }
 
+bool checker::is_gated(position place) const
+{
+  const node* const unfinished = graph_.unfinished_at(place);
+  return unfinished != nullptr && gates_.any_closed_before(*unfinished);
+}
+
+footprint checker::unknown_to_host(byte_range range) const
+{
+  footprint found;
+  const auto add = [&](const work_ptr& by, const access& common) {
+    if (!signals_.may_know(*by))
+    {
+      found.push_back(common);
+    }
+  };
+  detector_.for_each_unordered(range, graph_.host()->clock, std::cref(add));
+  return found;
+}
+
 node_ptr checker::append(id stream)
 {
   node_ptr fresh;
@@ -54,22 +91,23 @@ node_ptr checker::append(id stream)
   {
     stream_state& state = streams_.issue_to(stream);
     state.last = fresh = graph_.append(state.last, state.launch_tick);
+    state.overlap.reset();
   }
   latest_ = fresh->place;
   return fresh;
 }
 
-node_ptr checker::add_work(const operation& op, work_kind kind)
+void checker::add_task(node& fresh, const operation& op, work_kind kind)
 {
-  node_ptr fresh = append(op.stream);
-  fresh->task    = std::make_shared<work>();
-  work& task     = *fresh->task;
-  task.place     = fresh->place;
-  task.kind      = kind;
-  task.stream    = op.stream;
-  task.name      = op.name;
-  task.range     = op.range;
-  task.site      = op.site;
+  fresh.task  = std::make_shared<work>();
+  work& task  = *fresh.task;
+  task.place  = fresh.place;
+  task.kind   = kind;
+  task.stream = op.stream;
+  task.name   = op.name;
+  task.range  = op.range;
+  task.site   = op.site;
+  task.traits = op.traits;
   if (op.stream != host_stream)
   {
     const stream_state& state = streams_.at(op.stream);
@@ -78,8 +116,47 @@ node_ptr checker::add_work(const operation& op, work_kind kind)
     task.launch_site          = state.launch_site;
     task.waits                = state.waits;
   }
+  if (!stale_blocks_.empty())
+  {
+    task.add_details().stale_blocks = stale_blocks_;
+  }
   ++in_flight_;
+}
+
+node_ptr checker::add_work(const operation& op, work_kind kind)
+{
+  const node_ptr last = op.stream != host_stream ? streams_.issue_to(op.stream).last : nullptr;
+  node_ptr fresh      = append(op.stream);
+  add_task(*fresh, op, kind);
+  fresh->task->follows_work = last && !graph_.host()->clock.covers(last->clock);
+  blocks_.add_work(op.stream, last, fresh);
+  stale_blocks_.clear();
   return fresh;
+}
+
+checker::running_kernel checker::add_kernel(const operation& op)
+{
+  stream_state& state    = streams_.issue_to(op.stream);
+  const node_ptr earlier = state.last;
+  const node_ptr early   = streams_.begin_kernel(state, op.traits);
+  if (early)
+  {
+    add_task(*early, op, work_kind::kernel);
+    early->task->add_details().grid_wait = earlier;
+  }
+  std::optional<launch_overlap> overlap = std::move(state.overlap);
+  const node_ptr whole                  = add_work(op, work_kind::kernel);
+  state.overlap                         = std::move(overlap);
+  return {whole, early};
+}
+
+void checker::release(const running_kernel& kernel)
+{
+  if (kernel.early)
+  {
+    graph_.release(*kernel.early);
+  }
+  graph_.release(*kernel.whole);
 }
 
 void checker::issue_work(operation& op)
@@ -88,41 +165,88 @@ void checker::issue_work(operation& op)
   {
     throw std::invalid_argument{"two kernels have the same number"};
   }
-  const node_ptr fresh      = add_work(op, op.work_type);
-  fresh->task->writes_zeros = op.work_type == work_kind::memset && op.value == 1;
+  const bool is_kernel            = op.work_type == work_kind::kernel && op.stream != host_stream;
+  const running_kernel fresh      = is_kernel ? add_kernel(op) : running_kernel{add_work(op, op.work_type), nullptr};
+  fresh.whole->task->writes_zeros = op.work_type == work_kind::memset && op.value == 1;
   counts_.copies += op.work_type == work_kind::copy ? 1 : 0;
   counts_.memsets += op.work_type == work_kind::memset ? 1 : 0;
   if (op.object != 0)
   {
     awaited_footprints_.emplace(op.object, fresh);
-    signals_.watch(op.object, fresh, std::move(op.accesses));
+    polling_kernels_ += (op.traits & may_poll) != 0 ? 1 : 0;
+    signals_.watch(op.object, fresh.whole, std::move(op.accesses));
     return;
   }
+  for (const access& each : op.accesses)
+  {
+    if (op.stream == host_stream && writes(each.kind))
+    {
+      signals_.add_host_write(each.range);
+    }
+  }
   counts_.kernels += op.work_type == work_kind::kernel && !op.accesses.empty() ? 1 : 0; // Otherwise it is unpatched.
-  fresh->accesses = std::move(op.accesses);
-  graph_.release(*fresh);
+  fresh.whole->accesses = std::move(op.accesses);
+  release(fresh);
+}
+
+void checker::add_early_part(operation& op)
+{
+  const auto found = awaited_footprints_.find(op.object);
+  if (found == awaited_footprints_.end())
+  {
+    return;
+  }
+  const auto& [whole, early] = found->second;
+  if (op.kind == operation_kind::early_footprint)
+  {
+    (early ? early : whole)->accesses = std::move(op.accesses);
+  }
+  else if (early)
+  {
+    for (const access& each : op.accesses)
+    {
+      early->task->add_details().lines.push_back({each, op.site});
+    }
+  }
 }
 
 void checker::add_footprint(operation& op)
 {
-  // Unknown if a cap was reached meanwhile.
-  if (const auto entry = awaited_footprints_.extract(op.object))
+  const auto entry = awaited_footprints_.extract(op.object);
+  if (!entry) // A cap was reached meanwhile.
   {
-    node& kernel           = *entry.mapped();
-    kernel.accesses        = std::move(op.accesses);
-    kernel.task->inference = op.inference;
-    for (const access& each : kernel.accesses)
+    return;
+  }
+  const auto& [whole, early] = entry.mapped();
+  work& task                 = *whole->task;
+
+  for (access& each : op.accesses)
+  {
+    (each.kind == access_kind::partial_read ? task.add_details().partial_reads : whole->accesses)
+      .push_back(std::move(each));
+  }
+  for (const node_ptr& part : {whole, early})
+  {
+    if (part)
     {
-      kernel.task->inferred_bytes += each.kind == access_kind::inferred_write ? each.range.size() : 0;
-      if (constexpr std::size_t most_flags = 8;
-          is_atomic(each.kind) && !each.mask && kernel.task->flags.size() < most_flags)
-      {
-        kernel.task->flags.push_back(each);
-      }
+      part->task->inference = op.inference;
+      summarise_accesses(*part);
     }
-    counts_.kernels += op.value == 0 ? 1 : 0;
-    signals_.add_footprint(op.object, entry.mapped());
-    graph_.release(kernel);
+  }
+  counts_.kernels += op.value == 0 ? 1 : 0;
+  polling_kernels_ -= (task.traits & may_poll) != 0 ? 1 : 0;
+  signals_.add_footprint(op.object, whole, early);
+  release(entry.mapped());
+}
+
+void checker::add_stale_block(const operation& op)
+{
+  const auto free = std::make_shared<work>();
+  free->kind      = work_kind::block_free;
+  free->site      = op.free_site;
+  if (!range_of(op).empty())
+  {
+    stale_blocks_.push_back({range_of(op), op.memory, op.site, 0, free, op.name});
   }
 }
 
@@ -187,6 +311,14 @@ std::size_t checker::add_finding(conflict pair, std::size_t behind)
   const auto [at, is_new] = finding_by_sites_.try_emplace(key, findings_.size());
   if (is_new)
   {
+    if (pair.reservation == doubt::none)
+    {
+      racing_origins_.emplace(pair.first->site, pair.first->name);
+    }
+    if (const allocations::pointer block = blocks_.at(pair.address, pair.first->place.tick))
+    {
+      pair.memory = *block;
+    }
     findings_.push_back({std::move(pair), 0, behind});
   }
   ++findings_[at->second].count;
@@ -218,6 +350,19 @@ void checker::check(const node_ptr& ready)
       add_finding(std::move(each), number);
     }
   }
+}
+
+// A use that has a race of its own needs no warning that it might.
+void checker::settle()
+{
+  for (conflict& pair : blocks_.settle())
+  {
+    if (racing_origins_.count({pair.first->site, pair.first->name}) == 0)
+    {
+      add_finding(std::move(pair), 0);
+    }
+  }
+  detector_.settle_reuses(graph_.oldest_unfinished());
 }
 
 void checker::dispatch(operation& op)
@@ -306,6 +451,24 @@ void checker::dispatch(operation& op)
         signals_.add_host_read(range_of(op));
       }
       break;
+    case operation_kind::host_unwatched:
+      if (!range_of(op).empty())
+      {
+        signals_.add_host_read(range_of(op));
+        signals_.add_host_write(range_of(op), true);
+      }
+      break;
+    case operation_kind::early_footprint:
+    case operation_kind::early_line:
+      return add_early_part(op);
+    case operation_kind::programmatic_edges:
+      return streams_.add_programmatic_edges(op);
+    case operation_kind::allocate_block:
+      return blocks_.allocate(op);
+    case operation_kind::free_block:
+      return blocks_.free(op);
+    case operation_kind::stale_block:
+      return add_stale_block(op);
     case operation_kind::count:
       throw std::invalid_argument{"the operation has no kind"};
   }
@@ -317,8 +480,9 @@ void checker::forget_history(reason cap)
   signals_.finish();
   for (const auto& [number, kernel] : std::exchange(awaited_footprints_, {}))
   {
-    graph_.release(*kernel);
+    release(kernel);
   }
+  polling_kernels_ = 0;
   host_wait(graph_.join_all());
 }
 
@@ -342,18 +506,18 @@ bool checker::check_ready(std::size_t most)
   for (const std::size_t start = accesses_checked_; accesses_checked_ - start < most && graph_.finish_next();)
   {
     ++accesses_checked_; // An operation without accesses takes time too.
-    detector_.settle_reuses(graph_.oldest_unfinished());
+    settle();
     if (constexpr std::size_t upkeep_interval = 2048; accesses_checked_ >= next_upkeep_)
     {
       next_upkeep_ = accesses_checked_ + upkeep_interval;
       detector_.retire(graph_.horizon());
-      if (detector_.bytes() > caps_.shadow_bytes && !host_has_waited_)
+      if (detector_.bytes() + blocks_.bytes() > caps_.shadow_bytes && !host_has_waited_)
       {
         forget_history(reason::history);
       }
     }
   }
-  detector_.settle_reuses(graph_.oldest_unfinished());
+  settle();
   if (!graph_.has_ready() && std::exchange(host_has_waited_, false))
   {
     detector_.retire(graph_.horizon());
@@ -365,6 +529,7 @@ void checker::finish()
 {
   signals_.finish();
   gates_.open_before(*graph_.join_all());
+  blocks_.finish();
   check_ready();
 }
 

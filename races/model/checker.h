@@ -2,9 +2,8 @@
 
 #pragma once
 
-#include "detector.h"
+#include "cached_blocks.h"
 #include "gates.h"
-#include "streams.h"
 
 namespace races
 {
@@ -90,10 +89,45 @@ public:
   // Whether the stream's latest work waits for a gate that has not been opened.
   [[nodiscard]] bool is_gated(id stream);
   [[nodiscard]] bool is_event_gated(id event) const;
+  [[nodiscard]] bool is_gated(position place) const;
+
+  // Whether a programmatic event makes the stream's next kernel a dependent launch.
+  [[nodiscard]] bool awaits_dependent(id stream)
+  {
+    const std::optional<launch_overlap>& overlap = streams_.at(stream).overlap;
+    return overlap && overlap->is_required;
+  }
+
+  [[nodiscard]] bool is_checked(position place) const
+  {
+    return graph_.unfinished_at(place) == nullptr;
+  }
+
+  // Whether a kernel that may be waiting for the host has yet to give its footprint.
+  [[nodiscard]] bool has_polling_kernels() const
+  {
+    return polling_kernels_ != 0;
+  }
+
+  // The accesses within the range by the checked operations whose end the host cannot know of.
+  [[nodiscard]] footprint unknown_to_host(byte_range range) const;
 
 private:
+  // A kernel whose footprint is to come.
+  struct running_kernel
+  {
+    node_ptr whole;
+    node_ptr early; // Its part before the grid wait, if that may overlap earlier work.
+  };
+
   node_ptr append(id stream);
+  void add_task(node& fresh, const operation& op, work_kind kind);
   node_ptr add_work(const operation& op, work_kind kind);
+  running_kernel add_kernel(const operation& op);
+  void release(const running_kernel& kernel);
+  void add_early_part(operation& op);
+  void add_stale_block(const operation& op);
+  void settle();
   void issue_work(operation& op);
   void add_footprint(operation& op);
   void add_gate(const operation& op);
@@ -113,7 +147,11 @@ private:
   gates gates_{graph_, memory_, counts_};
   host_signals signals_{graph_, memory_};
   detector detector_{memory_, signals_, counts_};
-  std::unordered_map<id, node_ptr> awaited_footprints_;
+  cached_blocks blocks_{graph_, streams_, detector_, signals_};
+  std::unordered_map<id, running_kernel> awaited_footprints_;
+  std::size_t polling_kernels_ = 0;
+  std::vector<allocation> stale_blocks_; // Those of the next work.
+  std::set<std::pair<id, id>> racing_origins_; // The site and the name of each certain finding's first side.
   std::unordered_map<id, std::string> names_;
   std::vector<finding> findings_;
   std::map<std::array<id, 6>, std::size_t> finding_by_sites_;

@@ -149,6 +149,13 @@ void dependency_graph::add_unseen_edges(node& held)
   spread(anything, held);
 }
 
+bool dependency_graph::follows_all(const node_ptr& later) const
+{
+  return std::all_of(chain_ends_.begin(), chain_ends_.end(), [&](const node_ptr& end) {
+    return host_->clock.covers(end->place) || (later && later->clock.covers(end->place));
+  });
+}
+
 node_ptr dependency_graph::join_all()
 {
   node_ptr all = host_;

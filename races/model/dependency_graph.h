@@ -80,6 +80,16 @@ public:
     return unfinished_.empty() ? now_ : unfinished_.begin()->first;
   }
 
+  // Null once the node at that place is finished.
+  [[nodiscard]] const node* unfinished_at(position place) const
+  {
+    const auto found = unfinished_.find(place.tick);
+    return found != unfinished_.end() ? found->second.get() : nullptr;
+  }
+
+  // Whether all work so far comes before the node, which may be null, or is known to the host.
+  [[nodiscard]] bool follows_all(const node_ptr& later) const;
+
   // For something that has no node, but a time of issue.
   std::uint64_t next_tick()
   {

@@ -10,7 +10,8 @@ namespace
 
 hazard hazard_of(const conflict& pair)
 {
-  if (pair.first->kind == work_kind::free || pair.second->kind == work_kind::free)
+  if (pair.first->kind == work_kind::free || pair.second->kind == work_kind::free
+      || pair.second->kind == work_kind::host_free)
   {
     return hazard::use_after_free;
   }
@@ -45,6 +46,70 @@ bool have_common_flag(const work& one, const work& other)
 conflict between(const work_ptr& other, access_kind other_access, const work_ptr& task, access_kind own_access)
 {
   return {other, task, other_access, own_access, {}, {}, 0, 0, std::nullopt};
+}
+
+bool has_partial_read_in(const work& task, const access& common)
+{
+  const auto is_covered = [&](const access& read) { return common.range.contains(read.range); };
+  return task.details && !common.mask
+      && std::any_of(task.details->partial_reads.begin(), task.details->partial_reads.end(), is_covered);
+}
+
+// Whether the second side would follow the first if it came after its kernel's grid wait.
+bool lacks_grid_wait(const conflict& pair)
+{
+  const std::shared_ptr<work_details>& details = pair.second->details;
+  return details && details->grid_wait && details->grid_wait->clock.covers(pair.first->place);
+}
+
+// Of the lines that may have made the second access, the one with the narrowest bounds.
+id line_of(const conflict& pair)
+{
+  const line_bounds* best = nullptr;
+  for (const line_bounds& line : pair.second->details->lines)
+  {
+    if (writes(line.bounds.kind) == writes(pair.second_access)
+        && line.bounds.range.overlaps({pair.address, pair.address + 1})
+        && (best == nullptr || line.bounds.range.size() < best->bounds.range.size()))
+    {
+      best = &line;
+    }
+  }
+  return best != nullptr ? best->site : 0;
+}
+
+// One conflict for each freed block that the work has captured and touches.
+std::vector<conflict> stale_uses(const work_ptr& task, const footprint& accesses)
+{
+  std::vector<conflict> uses;
+  for (std::size_t index = 0; task->details && index < task->details->stale_blocks.size(); ++index)
+  {
+    const allocation& block = task->details->stale_blocks[index];
+    conflict use{block.freed_by,
+                 task,
+                 access_kind::write,
+                 access_kind::read,
+                 hazard::use_after_free,
+                 {},
+                 block.range.end,
+                 0,
+                 block};
+    for (const access& touched : accesses)
+    {
+      if (const std::optional<access> common = intersection(touched, {touched.kind, block.range, nullptr});
+          common && touched.kind != access_kind::inferred_write)
+      {
+        use.second_access = writes(touched.kind) ? touched.kind : use.second_access;
+        use.address       = std::min(use.address, bytes_in(*common).first);
+        use.bytes         = std::min(use.bytes + bytes_in(*common).count, block.range.size());
+      }
+    }
+    if (use.bytes != 0)
+    {
+      uses.push_back(std::move(use));
+    }
+  }
+  return uses;
 }
 
 bool is_complete_at(const detector::reuse& handed_out, const work& earlier)
@@ -105,8 +170,9 @@ void detector::add_overlap(overlaps& found, conflict part, const access& common)
   {
     return;
   }
-  part.address                      = bytes.first;
-  part.bytes                        = bytes.count;
+  part.address          = bytes.first;
+  part.bytes            = bytes.count;
+  part.has_certain_read = has_partial_read_in(*part.first, common) || has_partial_read_in(*part.second, common);
   const allocations::pointer memory = memory_.at(part.address, part.second->place.tick);
   if (memory && memory->tick > part.second->place.tick)
   {
@@ -124,7 +190,8 @@ void detector::add_overlap(overlaps& found, conflict part, const access& common)
   const auto [at, is_new] = found.try_emplace(key, part);
   if (!is_new)
   {
-    part.bytes = at->second.bytes += part.bytes;
+    part.bytes            = at->second.bytes += part.bytes;
+    part.has_certain_read = at->second.has_certain_read |= part.has_certain_read;
     if (part.address < at->second.address)
     {
       at->second = std::move(part);
@@ -184,6 +251,48 @@ void detector::find_use_after_free(overlaps& found,
   });
 }
 
+void detector::for_each_unordered(byte_range range, const vector_clock& clock, const shadow::visitor& visit) const
+{
+  for (std::size_t chain = 0; chain < chains_.size(); ++chain)
+  {
+    for (std::size_t index = 0; index < chains_[chain].size(); ++index)
+    {
+      if (const shadow& others = chains_[chain][index]; others.latest() > clock[chain])
+      {
+        others.for_each_overlap({static_cast<access_kind>(index), range, nullptr}, clock[chain], visit);
+      }
+    }
+  }
+}
+
+bool detector::is_harmless(const conflict& pair) const
+{
+  const work& first  = *pair.first;
+  const work& second = *pair.second;
+  // Without a trigger, a kernel's blocks have ended when its dependents begin. Only its writes may not be visible.
+  if (lacks_grid_wait(pair) && !writes(pair.first_access) && (first.traits & triggers) == 0)
+  {
+    return true;
+  }
+  if (!second.is_host_access())
+  {
+    return false;
+  }
+  // The host polls the kernel's flag, or sets one that the kernel polls.
+  if ((first.details && touches(first.details->host_flags, {pair.address, pair.address + 1}))
+      || pair.first_access == access_kind::atomic_read
+      || (pair.first_access == access_kind::atomic_write && second.place.tick < first.earliest_start))
+  {
+    return second.kind != work_kind::host_free;
+  }
+  const bool may_be_ordered = signals_.may_order(first, second) || second.place.tick < first.earliest_start;
+  if (may_be_ordered)
+  {
+    ++counts_.unchecked[key_of(reason::host_transfers)];
+  }
+  return may_be_ordered;
+}
+
 doubt detector::reservation_about(const conflict& pair, bool share_flags) const
 {
   const work& first  = *pair.first;
@@ -192,6 +301,11 @@ doubt detector::reservation_about(const conflict& pair, bool share_flags) const
       || !is_certain(second, pair.second_access, pair.first_access, pair.bytes))
   {
     return doubt::inferred_store;
+  }
+  if ((pair.first_access == access_kind::possible_read || pair.second_access == access_kind::possible_read)
+      && !pair.has_certain_read)
+  {
+    return doubt::constant_read;
   }
   if (share_flags || have_common_flag(first, second))
   {
@@ -221,19 +335,17 @@ std::vector<conflict> detector::worst_of_each(overlaps& found) const
   const auto rank        = [](const conflict& pair) { return std::pair{pair.reservation != doubt::none, pair.type}; };
   for (auto& [key, pair] : found)
   {
-    if (both_atomic(pair))
+    if (both_atomic(pair) || is_harmless(pair))
     {
       continue;
     }
     const std::uint64_t other = std::get<0>(key);
     pair.type                 = hazard_of(pair);
     pair.reservation          = reservation_about(pair, share_flags.count(other) != 0);
-    // A flag is the usual way to tell the host that a copy is over.
-    if (pair.second->stream == host_stream && pair.second->kind != work_kind::free
-        && signals_.may_order(*pair.first, *pair.second))
+    if (lacks_grid_wait(pair))
     {
-      ++counts_.unchecked[key_of(reason::host_transfers)];
-      continue;
+      pair.grid_wait   = (pair.second->traits & never_waits) != 0 ? grid_wait_fault::missing : grid_wait_fault::late;
+      pair.kernel_site = line_of(pair);
     }
     if (std::exchange(previous, other) != other)
     {
@@ -253,9 +365,13 @@ std::vector<conflict> detector::check(const work_ptr& task, const vector_clock& 
   std::map<std::uint64_t, overlaps> hidden; // By the tick of the operation that displaced them.
   find_unordered(found, hidden, task, clock, accesses);
   chains_.resize(std::max(chains_.size(), task->place.chain + 1));
+  const std::vector<conflict> stale = stale_uses(task, accesses);
   for (const access& touched : accesses)
   {
-    find_use_after_free(found, task, clock, touched);
+    if (stale.empty())
+    {
+      find_use_after_free(found, task, clock, touched);
+    }
     if (task->kind != work_kind::free)
     {
       chains_[task->place.chain][static_cast<std::size_t>(touched.kind)].insert(touched, task, keeps_displaced_);
@@ -271,6 +387,7 @@ std::vector<conflict> detector::check(const work_ptr& task, const vector_clock& 
   {
     pair.hidden = worst_of_each(hidden[(pair.first == task ? pair.second : pair.first)->place.tick]);
   }
+  conflicts.insert(conflicts.end(), stale.begin(), stale.end());
   return conflicts;
 }
 

@@ -21,6 +21,9 @@ public:
   // been checked before.
   std::vector<conflict> check(const work_ptr& task, const vector_clock& clock, const footprint& accesses);
 
+  // The accesses within the range by checked operations that the clock does not cover.
+  void for_each_unordered(byte_range range, const vector_clock& clock, const shadow::visitor& visit) const;
+
   void keep_displaced_accesses()
   {
     keeps_displaced_ = true;
@@ -61,6 +64,7 @@ private:
                       const vector_clock& clock,
                       const footprint& accesses);
   void find_use_after_free(overlaps& found, const work_ptr& task, const vector_clock& clock, const access& touched);
+  [[nodiscard]] bool is_harmless(const conflict& pair) const;
   [[nodiscard]] doubt reservation_about(const conflict& pair, bool share_flags) const;
 
   const allocations& memory_;

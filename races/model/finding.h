@@ -19,6 +19,39 @@ struct wait_note
   id record_site = 0;
 };
 
+struct node;
+struct work;
+using work_ptr = std::shared_ptr<const work>;
+
+struct allocation
+{
+  byte_range range;
+  memory_kind memory{};
+  id site            = 0;
+  std::uint64_t tick = 0;
+  work_ptr freed_by;
+  id allocator              = 0; // The name of the caching allocator whose block this is.
+  id stream                 = 0; // The one in which that allocator hands out the block again.
+  std::uint64_t returned_at = 0; // The tick at which the allocator took it back.
+};
+
+// The bounds of what one line of a kernel has touched.
+struct line_bounds
+{
+  access bounds;
+  id site;
+};
+
+// What few operations have.
+struct work_details
+{
+  footprint host_flags; // Its writes that tell the host something.
+  footprint partial_reads;
+  std::vector<allocation> stale_blocks;
+  std::vector<line_bounds> lines;
+  std::shared_ptr<const node> grid_wait; // For the part of a kernel before its grid wait: what that waits for.
+};
+
 // An operation that touches memory, as a report describes it.
 struct work
 {
@@ -37,26 +70,28 @@ struct work
   std::uint64_t earliest_start = 0;
   std::uint64_t signal_tick    = 0; // From when the host may know of its end through a flag; 0 if it cannot.
   bool writes_zeros            = false;
+  bool follows_work            = false; // When it was issued, the host did not know its stream to be idle.
+  std::uint8_t traits          = 0;
   footprint flags; // Its first atomic accesses, which later ones displace from shadow memory.
   std::shared_ptr<const std::vector<wait_note>> waits; // Its stream's latest wait for each other stream.
-};
+  std::shared_ptr<work_details> details;
 
-using work_ptr = std::shared_ptr<const work>;
+  work_details& add_details()
+  {
+    return *(details = details ? details : std::make_shared<work_details>());
+  }
+
+  [[nodiscard]] bool is_host_access() const
+  {
+    return kind == work_kind::host || kind == work_kind::host_change || kind == work_kind::host_free;
+  }
+};
 
 // A suppression matches both or neither.
 inline bool same_origin(const work& one, const work& other)
 {
   return one.site == other.site && one.name == other.name;
 }
-
-struct allocation
-{
-  byte_range range;
-  memory_kind memory{};
-  id site            = 0;
-  std::uint64_t tick = 0;
-  work_ptr freed_by;
-};
 
 enum class hazard
 {
@@ -73,7 +108,17 @@ enum class doubt
   none,
   inferred_store,
   kernel_flags,
-  unseen_order
+  unseen_order,
+  constant_read,
+  not_reused
+};
+
+// Why the order of its stream does not hold for the second side.
+enum class grid_wait_fault
+{
+  none,
+  missing,
+  late
 };
 
 struct conflict
@@ -87,6 +132,9 @@ struct conflict
   std::uint64_t address = 0;
   std::uint64_t bytes   = 0;
   std::optional<allocation> memory;
+  bool has_certain_read = false; // Of constant memory.
+  grid_wait_fault grid_wait{};
+  id kernel_site = 0; // The line within the second side's kernel.
   std::vector<conflict> hidden{}; // With the earlier accesses that one side displaced, if those are kept.
 };
 

@@ -5,6 +5,39 @@
 namespace races
 {
 
+namespace
+{
+
+bool is_word(const access& touched)
+{
+  constexpr std::uint64_t widest_flag = 8;
+  return touched.kind == access_kind::write && touched.range.size() <= widest_flag;
+}
+
+bool may_be_flag(const access& touched)
+{
+  return touched.kind == access_kind::atomic_write || is_word(touched);
+}
+
+// Of a kernel's accesses to the host's memory, the writes that the host may rightly poll. The others are results, which
+// need a wait. A kernel that only stores one word after other work is there to tell of that work's end.
+footprint flags_among(const footprint& shared, const work& kernel, bool has_one_access)
+{
+  const bool has_fence  = (kernel.traits & system_fence) != 0;
+  const bool is_unclear = has_fence && std::none_of(shared.begin(), shared.end(), may_be_flag);
+  footprint flags;
+  std::copy_if(shared.begin(), shared.end(), std::back_inserter(flags), [&](const access& each) {
+    const bool stands_alone =
+      has_one_access && kernel.follows_work && is_word({access_kind::write, each.range, nullptr});
+    return writes(each.kind)
+        && (is_unclear || stands_alone || (has_fence && may_be_flag(each))
+            || (is_atomic(each.kind) && (kernel.traits & system_stores) != 0));
+  });
+  return flags;
+}
+
+} // namespace
+
 void host_signals::signal(const vector_clock& clock, std::uint64_t tick)
 {
   known_since_.resize(std::max(known_since_.size(), clock.chains()));
@@ -41,6 +74,13 @@ bool host_signals::may_order(const work& earlier, const work& later) const
   return step != steps.end() && (step->second < later.earliest_start || later.unseen_before != 0);
 }
 
+bool host_signals::may_know(const work& earlier) const
+{
+  const std::size_t chain = earlier.place.chain;
+  return chain < known_since_.size()
+      && known_since_[chain].lower_bound(earlier.place.tick) != known_since_[chain].end();
+}
+
 void host_signals::watch(id kernel, const node_ptr& place, footprint memory)
 {
   if (!memory.empty())
@@ -64,23 +104,84 @@ void host_signals::add_flag(const node_ptr& setter, byte_range flag, const runni
   earliest                 = earliest == 0 ? tick : std::min(earliest, tick);
 }
 
-void host_signals::add_footprint(id kernel, const node_ptr& finished)
+// If the host has written what the kernel polls, the rest of the kernel may have waited for that.
+void host_signals::wait_for_host(node& kernel, byte_range polled, const running_kernel& observed)
+{
+  if (!touches(observed.watched, polled))
+  {
+    dependency_graph::delay(kernel, graph_.next_tick());
+  }
+  host_writes_.for_each(polled, [&](byte_range, host_write write) {
+    if (write.tick > kernel.place.tick)
+    {
+      dependency_graph::delay(kernel, write.goes_on ? graph_.next_tick() : write.tick);
+    }
+  });
+}
+
+void host_signals::add_host_write(byte_range range, bool goes_on)
+{
+  if (constexpr std::size_t most_writes = 1U << 16U; host_writes_.size() >= most_writes)
+  {
+    range   = everywhere;
+    goes_on = true;
+  }
+  host_writes_.assign(range, {graph_.next_tick(), goes_on});
+}
+
+void host_signals::add_footprint(id kernel, const node_ptr& finished, const node_ptr& early)
 {
   auto entry                    = running_.extract(kernel);
   const running_kernel observed = entry ? std::move(entry.mapped()) : running_kernel{};
-  for (const access& touched : finished->accesses)
-  {
-    constexpr std::uint64_t widest_flag = 8;
-    if (touched.kind == access_kind::atomic_write
-        || (touched.kind == access_kind::write && touched.range.size() <= widest_flag))
+  work& task                    = *finished->task;
+  const bool polls              = (task.traits & may_poll) != 0;
+  const bool has_system_scope   = (task.traits & (system_stores | system_fence)) != 0;
+  footprint shared;
+  const auto add = [&](const access& touched) {
+    if (!may_be_flag(touched) && !(polls && is_atomic(touched.kind)) && (task.traits & system_fence) == 0)
     {
-      memory_.for_each(touched.range, finished->place.tick, [&](byte_range part, const allocation& memory) {
-        if (memory.memory == memory_kind::pinned)
-        {
-          add_flag(finished, part, observed);
-        }
-      });
+      return;
     }
+    memory_.for_each(touched.range, finished->place.tick, [&](byte_range part, const allocation& memory) {
+      const bool is_seen =
+        memory.memory == memory_kind::pinned
+        || (memory.memory == memory_kind::managed && (has_system_scope || touches(observed.watched, part)));
+      if (const std::optional<access> common =
+            is_seen ? intersection(touched, {touched.kind, part, nullptr}) : std::nullopt)
+      {
+        shared.push_back(*common);
+      }
+    });
+  };
+  std::for_each(finished->accesses.begin(), finished->accesses.end(), add);
+  if (early)
+  {
+    std::for_each(early->accesses.begin(), early->accesses.end(), add);
+  }
+  const footprint flags =
+    flags_among(shared, task, finished->accesses.size() + (early ? early->accesses.size() : 0) == 1);
+  for (const access& touched : shared)
+  {
+    if (may_be_flag(touched))
+    {
+      add_flag(finished, touched.range, observed);
+    }
+    if (polls && is_atomic(touched.kind))
+    {
+      wait_for_host(early ? *early : *finished, touched.range, observed);
+    }
+  }
+  for (const access& flag : flags)
+  {
+    if (!may_be_flag(flag))
+    {
+      add_flag(finished, flag.range, observed);
+    }
+    task.add_details().host_flags.push_back(flag);
+  }
+  if (early && !flags.empty())
+  {
+    early->task->add_details().host_flags = flags;
   }
   if (finished->task->signal_tick != 0)
   {

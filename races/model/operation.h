@@ -22,11 +22,10 @@ enum class operation_kind
   create_stream, // stream, context, stream_type, name
   name_stream, // stream, name
   destroy_stream, // stream
-  work, // stream, work_type, name, range, and either accesses or an object whose footprint follows. With
-        // an object, the accesses are the pinned memory whose reads by the host will be told. A memset of zeros has
-        // value 1
+  work, // stream, work_type, name, range, traits, and either accesses or an object whose footprint follows. With
+  // an object, the accesses are the host's memory whose use by the host will be told. A memset of zeros has value 1
   footprint, // object, accesses, inference; value 1 if it was lost
-  record, // object (an event), stream
+  record, // object (an event), stream; value 1 for a programmatic event of the latest kernel
   record_context, // object, context (0 for all)
   copy_event, // object takes the record of the event in value
   destroy_event, // object
@@ -49,6 +48,13 @@ enum class operation_kind
   reuse, // address, value (the size), object, stream: a library hands out these bytes again once the event has
          // completed, so later accesses to them follow it. With a stream, they follow only that stream's work
   host_read, // address, value (the size): the host may have read a flag that a kernel sets
+  host_unwatched, // address, value (the size): the host may do anything to these bytes until the next launch
+  early_footprint, // object, accesses: what a kernel touched before its grid wait. It comes before the footprint
+  early_line, // object, accesses, site: the line of the kernel that made early accesses within these bounds
+  programmatic_edges, // stream, after: the latest graph node follows these nodes only from its grid wait on
+  allocate_block, // address, value (the size), stream, name (the caching allocator)
+  free_block, // address; value 1 if the block's stream is a default stream, or the current one
+  stale_block, // address, value (the size), memory, name, free_site: the next work captured this, and it was freed
   count
 };
 
@@ -69,6 +75,8 @@ enum class work_kind
   free,
   host,
   host_change, // Noticed later, so its site is not that of the access.
+  host_free,
+  block_free, // Of a caching allocator's block, or of memory that a graph has captured.
   count
 };
 
@@ -120,6 +128,19 @@ enum class store_inference
   count
 };
 
+// What is known of a kernel's launch and of its code. Logs store these bits.
+enum trait : std::uint8_t
+{
+  is_dependent   = 1, // It was launched so that it may overlap the kernel before it.
+  has_early_part = 2, // It may access memory before its grid wait.
+  never_waits    = 4,
+  triggers       = 8, // It lets its dependent kernels begin before it ends.
+  triggers_early = 16, // It does so before its own grid wait.
+  may_poll       = 32, // It has volatile loads, or atomic operations whose results it uses.
+  system_stores  = 64, // It has volatile stores, or atomic operations of system scope.
+  system_fence   = 128
+};
+
 struct operation
 {
   operation_kind kind   = operation_kind::count;
@@ -131,6 +152,8 @@ struct operation
   id range              = 0; // The name of the innermost NVTX range.
   std::uint64_t address = 0;
   std::uint64_t value   = 0;
+  id free_site          = 0;
+  std::uint64_t traits  = 0;
   stream_kind stream_type{};
   work_kind work_type{};
   memory_kind memory{};
@@ -159,6 +182,8 @@ void for_each_number(Operation& op, Visit visit)
   visit("range", op.range);
   visit("address", op.address);
   visit("value", op.value);
+  visit("free_site", op.free_site);
+  visit("traits", op.traits);
   visit("stream_type", op.stream_type);
   visit("work_type", op.work_type);
   visit("memory", op.memory);
@@ -167,9 +192,23 @@ void for_each_number(Operation& op, Visit visit)
 }
 
 constexpr std::array<const char*, static_cast<std::size_t>(operation_kind::count)> operation_names{
-  "define_name",    "create_stream", "name_stream",      "destroy_stream", "work",         "footprint",  "record",
-  "record_context", "copy_event",    "destroy_event",    "wait",           "context_wait", "host_wait",  "gate",
-  "write_value",    "release",       "unseen_wait",      "unseen_signal",  "begin_graph",  "graph_node", "end_graph",
-  "allocate",       "free",          "watched_transfer", "unchecked",      "join_event",   "reuse",      "host_read"};
+  "define_name",    "create_stream",
+  "name_stream",    "destroy_stream",
+  "work",           "footprint",
+  "record",         "record_context",
+  "copy_event",     "destroy_event",
+  "wait",           "context_wait",
+  "host_wait",      "gate",
+  "write_value",    "release",
+  "unseen_wait",    "unseen_signal",
+  "begin_graph",    "graph_node",
+  "end_graph",      "allocate",
+  "free",           "watched_transfer",
+  "unchecked",      "join_event",
+  "reuse",          "host_read",
+  "host_unwatched", "early_footprint",
+  "early_line",     "programmatic_edges",
+  "allocate_block", "free_block",
+  "stale_block"};
 
 } // namespace races

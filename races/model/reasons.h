@@ -18,13 +18,18 @@
   X(watch_limit, lost, "pinned transfer", "", \
     "Host accesses were not watched during {}, because a million, or 16,384 on separate pages, were in " \
     "flight. Each row of a copy counts as one. --host-reads=off watches none.") \
-  X(host_transfers, standing, "pinned transfer", "", \
+  X(host_transfers, standing, "pinned transfer or launch", "pinned transfers or launches", \
     "Host accesses were not watched during {}, because a gate, a host function, a flag or other GPU work may " \
     "rightly use the memory, or because of --host-reads=off.") \
   X(pageable, standing, "asynchronous copy", "asynchronous copies", \
     "Host accesses to the pageable memory of {} were not checked.") \
   X(managed, standing, "managed allocation", "", \
     "Host accesses to {} were not checked.") \
+  X(host_kernels, standing, "launch or copy", "launches or copies", \
+    "Host accesses to the managed or pinned memory of {} were watched only in part, or not at all: the host was " \
+    "busy beside it, the kernel may have waited for the host, or no argument pointed there.") \
+  X(allocator_blocks, standing, "caching allocator", "", \
+    "The blocks of {} of an unrecognised version were not followed, so only the driver's allocations were.") \
   X(gpu_memory, lost, "launch", "launches", \
     "The checker's GPU memory was full, so it recorded only a part of {}. --gpu-memory gives it more.") \
   X(unpatched, lost, "launch", "launches", \
@@ -67,7 +72,7 @@
   X(inferred_stores, standing, "launch", "launches", \
     "The stores of {} through tensor maps were inferred, not seen.") \
   X(programmatic, standing, "programmatic launch or event", "programmatic launches or events", \
-    "The order given by {} was taken to be complete.") \
+    "The order given by {} was taken to be complete, because it was not known where a kernel waits.") \
   X(ipc, standing, "IPC allocation or event", "IPC allocations or events", \
     "What other processes did with {} was not seen.") \
   X(external_semaphores, standing, "external semaphore operation", "", \

@@ -6,6 +6,20 @@
 namespace races
 {
 
+namespace
+{
+
+const stream_end& end_of_node(const stream_state& state, std::uint64_t number)
+{
+  if (state.graph_ends.empty() || number >= state.graph_ends.size() - 1)
+  {
+    throw std::invalid_argument{"a graph node follows one that has not been launched"};
+  }
+  return state.graph_ends[number + 1];
+}
+
+} // namespace
+
 void streams::create(const operation& op)
 {
   const auto [at, is_new] = streams_.try_emplace(op.stream);
@@ -50,6 +64,53 @@ stream_state& streams::at(id stream)
   return found->second;
 }
 
+void streams::follow(stream_state& state, const node_ptr& earlier)
+{
+  state.last = graph_.join(state.last, earlier);
+  if (state.overlap)
+  {
+    state.overlap->start = graph_.join(state.overlap->start, earlier);
+  }
+}
+
+void streams::follow_programmatically(stream_state& state, const stream_end& earlier)
+{
+  if (!earlier.overlap)
+  {
+    return follow(state, earlier.last);
+  }
+  const node_ptr own = state.overlap && state.overlap->is_required ? state.overlap->start : state.last;
+  state.overlap      = {graph_.join(own, earlier.overlap->start), earlier.overlap->later_starts, true};
+  state.last         = graph_.join(state.last, earlier.last);
+}
+
+node_ptr streams::begin_kernel(stream_state& state, std::uint64_t traits)
+{
+  const bool overlaps = state.overlap && (state.overlap->is_required || (traits & is_dependent) != 0);
+  node_ptr early;
+  if (overlaps && (traits & has_early_part) != 0)
+  {
+    early      = graph_.append(state.overlap->start, state.launch_tick);
+    state.last = graph_.join(state.last, early);
+  }
+  if (!overlaps || (traits & (never_waits | triggers_early)) == 0)
+  {
+    state.overlap = {state.last};
+    return early;
+  }
+  // Each kernel that is unordered with those before it lengthens every clock.
+  constexpr std::size_t longest_chain = 16;
+  launch_overlap& next                = *state.overlap;
+  next.is_required                    = false;
+  next.later_starts.push_back(state.last);
+  if (next.later_starts.size() > longest_chain)
+  {
+    next.start = graph_.join(next.start, next.later_starts.front());
+    next.later_starts.erase(next.later_starts.begin());
+  }
+  return early;
+}
+
 stream_state& streams::issue_to(id stream)
 {
   stream_state& state = at(stream);
@@ -60,21 +121,22 @@ stream_state& streams::issue_to(id stream)
   context_state& context = contexts_[state.context];
   if (state.type == stream_kind::blocking)
   {
-    state.last = graph_.join(state.last, context.legacy != 0 ? at(context.legacy).last : nullptr);
+    follow(state, context.legacy != 0 ? at(context.legacy).last : nullptr);
     context.ahead_of_legacy.insert(stream);
     return state;
   }
-  state.last = graph_.join(state.last, std::exchange(context.destroyed_blocking, nullptr));
+  follow(state, std::exchange(context.destroyed_blocking, nullptr));
   for (const id blocking : std::exchange(context.ahead_of_legacy, {}))
   {
-    state.last = graph_.join(state.last, at(blocking).last);
+    follow(state, at(blocking).last);
   }
   return state;
 }
 
 void streams::record(const operation& op)
 {
-  events_[op.object] = {issue_to(op.stream).last, op.stream, op.site};
+  const stream_state& state = issue_to(op.stream);
+  events_[op.object]        = {state.last, op.stream, op.site, op.value == 1 ? state.overlap : std::nullopt};
 }
 
 void streams::record_context(const operation& op)
@@ -134,8 +196,8 @@ void streams::wait(const operation& op)
   wait_note note{0, op.site, 0};
   if (found != events_.end())
   {
-    state.last = graph_.join(state.last, found->second.after);
-    note       = {found->second.stream, op.site, found->second.site};
+    follow_programmatically(state, {found->second.after, found->second.overlap});
+    note = {found->second.stream, op.site, found->second.site};
   }
   // A wait without a site is the driver's own, and a context's event belongs to no stream.
   if (op.site == 0 || (found != events_.end() && note.stream == 0))
@@ -162,7 +224,7 @@ void streams::context_wait(const operation& op)
   {
     if (state.context == op.context)
     {
-      state.last = graph_.join(state.last, event);
+      follow(state, event);
     }
   }
 }
@@ -173,7 +235,7 @@ void streams::begin_graph(const operation& op, id launch)
   state.launch_site   = op.site;
   state.graph_launch  = launch;
   state.launch_tick   = graph_.next_tick();
-  state.graph_ends    = {state.last};
+  state.graph_ends    = {{state.last}};
   state.in_graph_node = false;
 }
 
@@ -186,8 +248,9 @@ stream_state& streams::end_graph_node(id stream)
   }
   if (std::exchange(state.in_graph_node, false))
   {
-    state.graph_ends.push_back(state.last);
+    state.graph_ends.push_back({state.last, state.overlap});
   }
+  state.overlap.reset();
   return state;
 }
 
@@ -195,23 +258,28 @@ void streams::begin_graph_node(const operation& op)
 {
   stream_state& state = end_graph_node(op.stream);
   state.in_graph_node = true;
-  state.last          = op.after.empty() ? state.graph_ends.front() : nullptr;
+  state.last          = op.after.empty() ? state.graph_ends.front().last : nullptr;
   for (const std::uint64_t earlier : op.after)
   {
-    if (earlier >= state.graph_ends.size() - 1)
-    {
-      throw std::invalid_argument{"a graph node follows one that has not been launched"};
-    }
-    state.last = graph_.join(state.last, state.graph_ends[earlier + 1]);
+    follow(state, end_of_node(state, earlier).last);
+  }
+}
+
+void streams::add_programmatic_edges(const operation& op)
+{
+  stream_state& state = at(op.stream);
+  for (const std::uint64_t earlier : op.after)
+  {
+    follow_programmatically(state, end_of_node(state, earlier));
   }
 }
 
 void streams::end_graph(id stream)
 {
   stream_state& state = end_graph_node(stream);
-  for (const node_ptr& end : std::exchange(state.graph_ends, {}))
+  for (const stream_end& end : std::exchange(state.graph_ends, {}))
   {
-    state.last = graph_.join(state.last, end);
+    follow(state, end.last);
   }
   state.graph_launch = 0;
   state.launch_site  = 0;

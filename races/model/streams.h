@@ -10,18 +10,33 @@
 namespace races
 {
 
-struct stream_state
+// How far a programmatic dependent launch can overlap the kernels before it. Its grid wait waits for all of them, as
+// measured with driver 580, even if one in between never waits.
+struct launch_overlap
+{
+  node_ptr start; // What it follows from its start.
+  std::vector<node_ptr> later_starts{}; // The same for the kernels of a chain that have not waited, the oldest first.
+  bool is_required = false; // An edge or an event makes the next kernel a dependent one.
+};
+
+// A point in a stream.
+struct stream_end
+{
+  node_ptr last; // What its next operation follows.
+  std::optional<launch_overlap> overlap{}; // If that point is directly after a kernel.
+};
+
+struct stream_state : stream_end
 {
   id context = 0;
   stream_kind type{};
   id name = 0;
-  node_ptr last; // What its next operation follows.
   std::shared_ptr<const std::vector<wait_note>> waits;
 
   id graph_launch           = 0;
   id launch_site            = 0;
   std::uint64_t launch_tick = 0;
-  std::vector<node_ptr> graph_ends; // During a launch: what came before it, then the end of each finished node.
+  std::vector<stream_end> graph_ends; // During a launch: what came before it, then the end of each finished node.
   bool in_graph_node = false;
 };
 
@@ -37,8 +52,16 @@ public:
   void destroy(id stream);
   stream_state& at(id stream);
 
+  [[nodiscard]] bool exists(id stream) const
+  {
+    return streams_.count(stream) != 0;
+  }
+
   // The stream, ordered with the legacy stream as for a new operation.
   stream_state& issue_to(id stream);
+
+  // For a kernel that is about to be appended. Returns the held node of its part before the grid wait, if it has one.
+  node_ptr begin_kernel(stream_state& state, std::uint64_t traits);
 
   void record(const operation& op);
   void record_context(const operation& op);
@@ -56,6 +79,7 @@ public:
 
   void begin_graph(const operation& op, id launch);
   void begin_graph_node(const operation& op);
+  void add_programmatic_edges(const operation& op);
   void end_graph(id stream);
 
 private:
@@ -73,8 +97,11 @@ private:
     node_ptr after;
     id stream = 0;
     id site   = 0;
+    std::optional<launch_overlap> overlap{}; // Of a programmatic event.
   };
 
+  void follow(stream_state& state, const node_ptr& earlier);
+  void follow_programmatically(stream_state& state, const stream_end& earlier);
   stream_state& end_graph_node(id stream);
 
   dependency_graph& graph_;

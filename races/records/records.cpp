@@ -22,8 +22,12 @@ std::string word_for(Enum value, std::initializer_list<const char*> words)
 std::string side(const checker& model, const work& task, access_kind kind)
 {
   return json_object({
-    {"access", word_for(kind, {"read", "write", "atomic_read", "atomic_write", "inferred_write"})},
-    {"kind", word_for(task.kind, {"kernel", "copy", "memset", "allocation", "free", "host", "host_change"})},
+    {"access",
+     word_for(kind,
+              {"read", "write", "atomic_read", "atomic_write", "inferred_write", "possible_read", "partial_read"})},
+    {"kind",
+     word_for(task.kind,
+              {"kernel", "copy", "memset", "allocation", "free", "host", "host_change", "host_free", "block_free"})},
     {"name", json_text(model.text_of(task.name))},
     {"stream", number(task.stream)},
     {"stream_name", json_text(model.text_of(task.stream_name))},
@@ -34,19 +38,21 @@ std::string side(const checker& model, const work& task, access_kind kind)
   });
 }
 
-std::string describe(const allocation& memory)
+std::string describe(const checker& model, const allocation& memory)
 {
   return json_object({
     {"address", number(memory.range.begin)},
     {"size", number(memory.range.size())},
     {"site", number(memory.site)},
     {"memory", word_for(memory.memory, {"device", "pinned", "managed", "stream_ordered"})},
+    {"allocator", json_text(model.text_of(memory.allocator))},
   });
 }
 
 std::string last_wait(const conflict& pair)
 {
-  if (pair.second->waits && pair.first->stream != host_stream)
+  if (pair.second->waits && pair.grid_wait == grid_wait_fault::none && pair.first->kind != work_kind::block_free
+      && pair.first->stream != host_stream)
   {
     for (const wait_note& note : *pair.second->waits)
     {
@@ -70,12 +76,16 @@ std::string finding_line(const checker& model, std::size_t index)
        word_for(
          pair.type,
          {"use after free", "use before allocation", "read after write", "write after write", "write after read"})},
-      {"doubt", word_for(pair.reservation, {"", "inferred_store", "kernel_flags", "unseen_order"})},
+      {"doubt",
+       word_for(pair.reservation,
+                {"", "inferred_store", "kernel_flags", "unseen_order", "constant_read", "not_reused"})},
+      {"grid_wait", word_for(pair.grid_wait, {"", "missing", "late"})},
+      {"kernel_site", number(pair.kernel_site)},
       {"first", side(model, *pair.first, pair.first_access)},
       {"second", side(model, *pair.second, pair.second_access)},
       {"address", number(pair.address)},
       {"bytes", number(pair.bytes)},
-      {"allocation", pair.memory ? describe(*pair.memory) : "null"},
+      {"allocation", pair.memory ? describe(model, *pair.memory) : "null"},
       {"last_wait", last_wait(pair)},
       {"behind", number(model.findings()[index].behind)},
     });
