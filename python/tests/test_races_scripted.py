@@ -17,7 +17,7 @@ from test_races_support import COMMAND
 pytest_plugins = ["scripted_driver"]
 
 CASES = Path(__file__).parents[2] / "races" / "test" / "scripted" / "cases"
-RACE, FAILURE = 66, 70
+RACE, FAILURE, SKIPPED = 66, 70, 77
 OWN_FAILURE = "scripted_cases: "  # The program prints this if a call or an expectation fails.
 
 # Each has one race, between the lines marked with its name, and none when it is mended.
@@ -80,7 +80,28 @@ RACES = {
     "memsets_between_kernels": "read after write",
     "peer_copy": "read after write",
     "free_in_other_context": "read after write",
+    "managed_read_early": "read after write",
+    "pinned_input_changed": "write after read",
+    "managed_word_is_a_result": "read after write",
+    "host_passes_its_half": "write after write",
+    "managed_written_to_file": "read after write",
+    "managed_memset": "read after write",
+    "read_beyond_polled_flag": "read after write",
+    "pageable_source_changed": "write after read",
+    "pageable_source_freed": "use after free",
+    "grid_wait_missing": "read after write",
+    "grid_wait_late": "read after write",
+    "grid_wait_skipped": "read after write",
+    "middle_never_waits": "read after write",
+    "programmatic_edge": "read after write",
+    "input_overwritten_early": "write after read",
+    "constant_table_filled": "read after write",
+    "captured_block_freed": "use after free",
+    "captured_allocation_freed": "use after free",
 }
+
+# The same for a missing record_stream, which is only a possible race while nothing reuses the block.
+POSSIBLE_RACES = ["block_freed_during_use", "block_of_idle_stream"]
 
 # Correct programs without a racy twin.
 CLEAN = [
@@ -95,6 +116,13 @@ CLEAN = [
     "neighbour_in_timer",
     "neighbour_of_many_downloads",
     "no_descriptors_for_a_while",
+    "kernel_waits_for_host",
+    "managed_behind_gate",
+    "managed_path_after_wait",
+    "long_chain_without_waits",
+    "graph_reuses_its_pool",
+    "captured_block_unused",
+    "stream_waits_after_free",
 ]
 
 # A script for `race_beside_victim`, the counts that it must give, and whether the race is still found.
@@ -150,6 +178,11 @@ def reported_lines(finding):
     return {(Path(each["file"]).name, each["line"]) for each in places}
 
 
+def source_at(location):
+    file = next(CASES.parent.rglob(Path(location["file"]).name))
+    return file.read_text().splitlines()[location["line"] - 1]
+
+
 @pytest.fixture
 def run_case(scripted_build, tmp_path):
     def run(prefix, *words, options=()):
@@ -158,6 +191,8 @@ def run_case(scripted_build, tmp_path):
         command = [*COMMAND, "--json", report, *options, "--", *program]
         done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
         print(done.stderr)
+        if done.returncode == SKIPPED:
+            pytest.skip("its kernels are compiled for compute capability 9.0")
         return done, json.loads(report.read_text())
 
     return run
@@ -195,7 +230,7 @@ def test_the_race_is_found_at_its_lines(check, case):
     assert OWN_FAILURE not in done.stderr, "the program's own checks must hold, although the race hides its status"
 
 
-@pytest.mark.parametrize("case", [*RACES, *CLEAN])
+@pytest.mark.parametrize("case", [*RACES, *POSSIBLE_RACES, *CLEAN])
 def test_the_correct_program_is_clean(check, case):
     done, report = check(case, "mended")
     assert (done.returncode, report["findings"], report["errors"]) == (0, [], [])
@@ -205,7 +240,55 @@ def test_the_correct_program_is_clean(check, case):
 
 def test_every_marked_case_has_a_row():
     marked = {name for file in CASES.glob("*.cpp") for name in re.findall(r"// race: (\w+)", file.read_text())}
-    assert marked == set(RACES)
+    assert marked == {*RACES, *POSSIBLE_RACES}
+
+
+@pytest.mark.parametrize("case", POSSIBLE_RACES)
+def test_a_block_that_another_stream_may_still_use_is_a_possible_race_at_its_free(check, case):
+    done, report = check(case)
+    (finding,) = report["findings"]
+    assert (done.returncode, finding["doubt"], reported_lines(finding)) == (0, "not_reused", marked_lines(case))
+    assert (finding["second"]["kind"], finding["allocation"]["allocator"]) == ("block_free", "PyTorch")
+    assert "call Tensor.record_stream on the tensor" in done.stderr
+
+
+def test_a_freed_block_in_a_graph_has_the_lines_of_its_allocation_capture_free_and_launch(check):
+    (finding,) = check("captured_block_freed")[1]["findings"]
+    places = [finding[key]["location"] for key in ("allocation", "second", "first")]
+    places.append(finding["second"]["launch_location"])
+    calls = ["allocate_block", "gpu.launch", "free_block", "cuGraphLaunch"]
+    assert [call in source_at(place) for call, place in zip(calls, places, strict=True)] == [True] * 4
+
+
+@pytest.mark.parametrize(
+    ("case", "fault"),
+    [
+        ("grid_wait_missing", "missing"),
+        ("grid_wait_late", "late"),
+        ("grid_wait_skipped", "late"),
+        ("programmatic_edge", "late"),
+    ],
+)
+def test_an_early_access_has_its_line_in_the_kernel_and_says_what_is_wrong_with_the_wait(check, case, fault):
+    done, report = check(case)
+    (finding,) = report["findings"]
+    assert (finding["grid_wait"], source_at(finding["kernel_location"]).endswith("kernel line: load")) == (fault, True)
+    assert "cudaGridDependencySynchronize()" in done.stderr
+
+
+def test_a_dependent_launch_of_code_that_cannot_be_located_is_counted(check_with_script):
+    done, report = check_with_script("fail:sanitizerGetFunctionPcAndSize", "grid_wait_late")
+    assert (done.returncode, report["unchecked"]) == (0, {"programmatic": 1})
+
+
+def test_a_copy_to_a_part_of_an_indexed_constant_table_is_a_possible_race(check):
+    done, report = check("constant_table_filled_in_part")
+    assert (done.returncode, [each["doubt"] for each in report["findings"]]) == (0, ["constant_read"])
+
+
+def test_a_page_that_the_host_keeps_busy_beside_a_kernel_is_given_up_and_counted(check):
+    done, report = check("busy_beside_kernel")
+    assert (done.returncode, report["findings"], report["unchecked"]) == (0, [], {"host_kernels": 1})
 
 
 def test_kernels_that_share_a_volatile_word_give_a_possible_race(check):

@@ -30,10 +30,11 @@ bool begin_io(const void* buffer, std::size_t size, bool writes_buffer, const vo
   collector& tool = attached.load()->tool;
   const byte_range range{id_of(buffer), id_of(buffer) + size};
   bool has_begun = false;
-  if (tool.memory.may_be_pinned(range) && !this_thread().in_collector)
+  if (tool.memory.may_be_watched(range) && !this_thread().in_collector)
   {
     const auto begin = [&] {
-      has_begun = tool.memory.overlaps_pinned(range);
+      has_begun =
+        tool.memory.overlaps_shared(range) || tool.session.with_lock([&] { return tool.pages.forbids(range, true); });
       if (has_begun)
       {
         tool.accesses.begin_io(range, writes_buffer, caller);
@@ -49,6 +50,24 @@ void end_io(const void* buffer, std::size_t size)
   collector& tool = attached.load()->tool;
   const auto end  = [&] { tool.accesses.end_io({id_of(buffer), id_of(buffer) + size}); };
   tool.session.guarded(std::cref(end));
+}
+
+// The size is not known yet, so a large block is noticed only if the memory in use is near its start.
+bool may_be_in_use(const void* memory)
+{
+  constexpr std::uint64_t near = 2U << 20U;
+  return attached.load()->tool.memory.may_be_programs_own({id_of(memory), id_of(memory) + near});
+}
+
+void before_free(const void* memory, std::size_t size, const void* caller)
+{
+  collector& tool = attached.load()->tool;
+  const byte_range range{id_of(memory), id_of(memory) + size};
+  if (tool.memory.may_be_programs_own(range) && !this_thread().in_collector && !in_handled_call())
+  {
+    const auto check = [&] { tool.accesses.before_free(range, caller); };
+    tool.session.guarded(std::cref(check));
+  }
 }
 
 void handler_changed()
@@ -76,7 +95,7 @@ void before_exit()
 
 void attach_to_preloaded(collector& tool)
 {
-  static constexpr preload_hooks ours{begin_io, end_io, handler_changed, before_exit};
+  static constexpr preload_hooks ours{begin_io, end_io, may_be_in_use, before_free, handler_changed, before_exit};
   if (auto* const hooks =
         static_cast<decltype(&cuda_events_races_hooks)>(dlsym(RTLD_DEFAULT, "cuda_events_races_hooks")))
   {

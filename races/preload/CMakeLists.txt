@@ -1,6 +1,6 @@
 # The library that the command preloads into every process of a checked program. It must not bring a C++ library along,
 # since that would take the place of the program's own.
-add_library(cuda_events_races_preload MODULE io.cpp process.cpp)
+add_library(cuda_events_races_preload MODULE io.cpp memory.cpp process.cpp)
 target_compile_features(cuda_events_races_preload PRIVATE cxx_std_17)
 target_compile_options(cuda_events_races_preload PRIVATE -fno-exceptions -fasynchronous-unwind-tables)
 target_link_options(cuda_events_races_preload PRIVATE -nodefaultlibs LINKER:-z,defs,-z,now)

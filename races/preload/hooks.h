@@ -15,6 +15,10 @@ struct preload_hooks
   bool (*begin_io)(const void* buffer, std::size_t size, bool writes_buffer, const void* caller);
   void (*end_io)(const void* buffer, std::size_t size);
 
+  // Before the program frees or unmaps memory. The first is quick, and false for most of it.
+  bool (*may_be_in_use)(const void* memory);
+  void (*before_free)(const void* memory, std::size_t size, const void* caller);
+
   // The program has set its own handler of SIGSEGV or SIGTRAP.
   void (*handler_changed)();
 

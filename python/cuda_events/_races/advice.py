@@ -7,6 +7,9 @@ _DOUBTS = {
     "only a part of it",
     "kernel_flags": "the two kernels share an atomic or volatile flag, which may order them",
     "unseen_order": "a flag in memory, an IPC event, an external semaphore or a graph's host node may order them",
+    "constant_read": "reads of constant memory cannot be seen, and the kernel's code may skip this one, or read other "
+    "bytes of the variable",
+    "not_reused": "the allocator could have handed out the block again at once, but no use of it raced in this run",
     "nccl_memory": "both accesses are NCCL's, and a log of version 1 does not say which memory is NCCL's own",
 }
 
@@ -25,8 +28,10 @@ def stream(side: Side) -> str:
 
 
 def _noun(side: Side) -> str:
-    if side.kind in ("allocation", "free"):
+    if side.kind == "allocation":
         return side.kind
+    if side.kind.endswith("free"):
+        return "free"
     return "read" if side.access.endswith("read") else "write"
 
 
@@ -37,12 +42,45 @@ def nouns(finding: Finding) -> tuple[str, str]:
 
 
 def missing_order(finding: Finding) -> str:
+    if finding.is_stale_capture:
+        return "by a graph that captured the memory before it was freed"
+    if finding.grid_wait == "missing":
+        return "in a dependent launch whose grid wait is missing"
+    if finding.grid_wait:
+        return "in a dependent launch whose grid wait comes too late"
     if finding.first.is_host or finding.second.is_host:
         return "with no wait by the host"
     return "with no edge between the graph's nodes" if finding.inside_graph else "with no wait between the streams"
 
 
+def _grid_wait_fixes(finding: Finding) -> list[str]:
+    after = nouns(finding)[1]
+    wait = "cudaGridDependencySynchronize() (in Triton, gdc_wait())"
+    return [
+        f"call {wait} before {after}" if finding.grid_wait == "missing" else f"make {after} come after {wait}",
+        "launch the second kernel without programmatic stream serialization, or with an ordinary edge or event",
+    ]
+
+
+def _freed_block_fixes(finding: Finding) -> list[str]:
+    if finding.is_stale_capture:
+        return ["keep the memory alive for as long as the graph is launched", "capture or update the graph again"]
+    user, owner = map(stream, finding.sides)
+    wait = f"make {owner} wait for {user} before the free"
+    if finding.allocation and finding.allocation.allocator == "PyTorch":
+        return [f"call Tensor.record_stream on the tensor, with {user}, before it is freed", wait]
+    return [f"keep the array alive until {user} has finished with it", wait]
+
+
 def fixes(finding: Finding) -> list[str]:
+    if finding.grid_wait:
+        return _grid_wait_fixes(finding)
+    if any(side.kind == "block_free" for side in finding.sides):
+        return _freed_block_fixes(finding)
+    return _wait_fixes(finding)
+
+
+def _wait_fixes(finding: Finding) -> list[str]:
     first, second = finding.sides
     before, after = nouns(finding)
     if first.is_host:

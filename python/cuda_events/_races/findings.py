@@ -58,7 +58,7 @@ class Side:
 
     @property
     def is_host(self) -> bool:
-        return self.kind in ("host", "host_change")
+        return self.kind in ("host", "host_change", "host_free")
 
     @property
     def identity(self) -> Hashable:
@@ -71,6 +71,7 @@ class Allocation:
     address: int
     size: int
     memory: str
+    allocator: str  # The caching allocator whose block this is, if it is one.
     location: Frame | None
 
     @classmethod
@@ -79,6 +80,7 @@ class Allocation:
             address=field(record, "address", int),
             size=field(record, "size", int),
             memory=field(record, "memory", str),
+            allocator=field(record, "allocator", str, ""),
             location=_location(stack_of(field(record, "site", int, 0))),
         )
 
@@ -109,6 +111,8 @@ class Finding:
     bytes: int
     allocation: Allocation | None
     last_wait: LastWait | None
+    grid_wait: str  # "missing" or "late", if that is why the second side's stream does not order it.
+    kernel_location: Frame | None  # The line within the second side's kernel.
     count: int = 0
     number: int = 0
     suppressed_by: str = ""
@@ -125,6 +129,8 @@ class Finding:
             bytes=field(record, "bytes", int),
             allocation=Allocation.from_record(allocation, stack_of) if allocation else None,
             last_wait=LastWait.from_record(last_wait, stack_of) if last_wait else None,
+            grid_wait=field(record, "grid_wait", str, ""),
+            kernel_location=_location(stack_of(field(record, "kernel_site", int, 0))),
         )
 
     @property
@@ -136,10 +142,15 @@ class Finding:
         return bool(self.doubt)
 
     @property
+    def is_stale_capture(self) -> bool:
+        """Whether a graph uses memory that was freed after it was captured."""
+        return self.first.kind == "block_free"
+
+    @property
     def inside_graph(self) -> bool:
         return self.first.graph_launch == self.second.graph_launch != 0
 
     @property
     def identity(self) -> Hashable:
         """Equal for findings that are shown as one. A possible or suppressed race never absorbs a certain one."""
-        return self.hazard, self.first.identity, self.second.identity, self.possible, self.suppressed_by
+        return self.hazard, self.first.identity, self.second.identity, self.possible, self.grid_wait, self.suppressed_by

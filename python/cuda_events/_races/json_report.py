@@ -73,6 +73,8 @@ def _finding(finding: Finding) -> Record:
             "recorded": wait.recorded,
             "record_location": _location(wait.record_location),
         },
+        "grid_wait": finding.grid_wait or None,
+        "kernel_location": _location(finding.kernel_location),
         "fixes": advice.fixes(finding),
         "suppression": finding.suppressed_by or str(suppressions.suggest(finding) or "") or None,
     }

@@ -10,7 +10,13 @@ from .findings import Finding, Side
 from .frames import Frame
 
 _CALLERS = 3
-_ACCESSES = {"atomic_read": "atomic read", "atomic_write": "atomic write", "inferred_write": "write (inferred)"}
+_ACCESSES = {
+    "atomic_read": "atomic read",
+    "atomic_write": "atomic write",
+    "inferred_write": "write (inferred)",
+    "possible_read": "read (constant)",
+}
+_OPERATIONS = {"host": "host access", "host_change": "host change or free", "host_free": "free", "block_free": "free"}
 _MEMORIES = {"pinned": "pinned ", "managed": "managed ", "stream_ordered": "stream-ordered "}
 
 
@@ -19,6 +25,10 @@ def describe(finding: Finding, *, with_count: bool) -> Iterator[Line]:
     seen = f" (seen {times(finding.count)})" if with_count else ""
     yield Line(f"{_title(finding)}, {advice.missing_order(finding)}{seen}", YELLOW if finding.possible else RED)
     yield from _sides(finding)
+    if finding.kernel_location:
+        yield Line(f"  within its kernel, {advice.nouns(finding)[1]} is at {finding.kernel_location.place}")
+    elif finding.grid_wait:
+        yield Line("  to see the line within the kernel, compile with -lineinfo", FAINT)
     yield Line(f"  {_memory(finding)}")
     if wait := _last_wait(finding):
         yield Line(f"  {wait}")
@@ -48,13 +58,15 @@ def _at(frame: Frame | None) -> str:
 
 
 def _access(side: Side) -> str:
-    return {"allocation": "allocate", "free": "free"}.get(side.kind) or _ACCESSES.get(side.access, side.access)
+    if side.kind.endswith("free"):
+        return "free"
+    return "allocate" if side.kind == "allocation" else _ACCESSES.get(side.access, side.access)
 
 
 def _operation(side: Side, *, parameters: bool = True) -> str:
     if side.kind == "kernel" and side.name:
         return names.shorten(side.name, parameters=parameters)
-    return side.name or {"host": "host access", "host_change": "host change or free"}.get(side.kind, side.kind)
+    return side.name or _OPERATIONS.get(side.kind, side.kind)
 
 
 def _stream(side: Side) -> str:
@@ -90,7 +102,8 @@ def _memory(finding: Finding) -> str:
     allocation = finding.allocation
     if allocation is None:
         return f"on {size(finding.bytes)} at address {finding.address:#x}"
-    whole = f"{_MEMORIES.get(allocation.memory, '')}allocation of {size(allocation.size)}"
+    whole = f"{_MEMORIES.get(allocation.memory, '')}{'block' if allocation.allocator else 'allocation'} of {size(allocation.size)}"
+    whole += f" from {allocation.allocator}'s allocator" if allocation.allocator else ""
     origin = f", made{_at(allocation.location)}" if allocation.location else ""
     offset = finding.address - allocation.address
     return f"on {size(finding.bytes)} at offset {offset:,} of {'an' if whole[0] == 'a' else 'a'} {whole}{origin}"

@@ -2,7 +2,9 @@
 
 #pragma once
 
+#include "../footprints/early_accesses.h"
 #include "../footprints/patches.h"
+#include "../frameworks/cupy.h"
 #include "../frameworks/housekeeping.h"
 #include "../host/host_accesses.h"
 #include "../sites/nvtx.h"
@@ -14,7 +16,7 @@ namespace races
 {
 
 // Gives the model a finished kernel's footprint.
-void receive_footprint(collector& tool, const pending_kernel& kernel, kernel_marks& marks);
+void receive_footprint(collector& tool, const pending_kernel& kernel, kernel_marks& marks, kernel_marks& early);
 
 // Each part uses only those above it.
 struct collector
@@ -28,23 +30,31 @@ struct collector
   callers stacks{session};
   nvtx_ranges ranges{session};
 
+  loaded_code code{session, driver, sites};
+
   module_patches patches{session, driver};
   tensor_maps maps{session, memory};
   argument_reader arguments{session, driver, memory, maps};
-  footprint_reader reader{session, driver, options, [this](const pending_kernel& kernel, kernel_marks& marks) {
-                            receive_footprint(*this, kernel, marks);
-                          }};
+  footprint_reader reader{
+    session, driver, options, [this](const pending_kernel& kernel, kernel_marks& marks, kernel_marks& early) {
+      receive_footprint(*this, kernel, marks, early);
+    }};
+  early_accesses dependents{session, driver, code, reader};
 
   page_protection pages;
   host_watch watch{session, options, memory, sites, pages};
   flag_watch flags{session, memory, pages, watch};
-  host_knowledge host{session, driver, sites, reader, pages, watch, flags};
-  host_accesses accesses{session, sites, reader, pages, watch, flags, host};
+  kernel_watch kernels{session, memory, reader, pages, watch};
+  host_knowledge host{session, driver, sites, reader, pages, watch, flags, kernels};
+  host_accesses accesses{session, sites, reader, pages, watch, flags, kernels, host};
 
   nccl collectives{session, memory};
-  housekeeping libraries{session, memory, stacks, watch, collectives};
-
   stream_registry streams{session, driver, reader};
+  allocator_blocks blocks{
+    session, memory, sites, [this](CUstream stream, CUcontext context) { return streams.number_of(stream, context); }};
+  housekeeping libraries{session, memory, stacks, watch, collectives, blocks};
+  races::cupy cupy{session, stacks, blocks};
+
   node_sites nodes{session, driver};
 
   std::atomic<bool> has_peer_access{false};

@@ -25,9 +25,11 @@ void resource_callback(collector& tool, Sanitizer_CallbackId what, const void* d
       tool.patches.forget(context->context);
       return context_destroyed(tool, context->context);
     case SANITIZER_CBID_RESOURCE_MODULE_LOADED:
+      tool.code.add(*module);
       return tool.patches.patch(*module);
     case SANITIZER_CBID_RESOURCE_MODULE_UNLOAD_STARTING:
       tool.patches.forget(module->module);
+      tool.code.forget(module->module);
       return tool.arguments.forget_functions();
     case SANITIZER_CBID_RESOURCE_DEVICE_MEMORY_ALLOC:
     case SANITIZER_CBID_RESOURCE_MEMPOOL_IMPORT_POINTER:

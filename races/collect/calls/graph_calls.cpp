@@ -15,6 +15,7 @@ struct launched_node
 {
   bool runs = false;
   started_kernel kernel;
+  kernel_ptr dependent; // Its code, if it has a programmatic edge.
   std::optional<transfer> memset;
   CUevent event = nullptr;
 };
@@ -25,6 +26,7 @@ struct graph_launch
   id executable;
   launch_slots slots;
   std::vector<launched_node> nodes;
+  bool runs_program_code;
   std::vector<std::uint32_t> slots_taken{};
   launched_node* latest       = nullptr;
   std::uint64_t unknown_nodes = 0;
@@ -57,7 +59,7 @@ std::size_t most_grid_ids(const graph_plan& plan)
   std::size_t ids           = kernels;
   for (const planned_node& node : plan.nodes)
   {
-    ids += 1 + std::max<std::size_t>(node.after.size(), 1);
+    ids += 1 + std::max<std::size_t>(node.after.size() + node.overlaps.size(), 1);
   }
   return kernels == 0 ? 0 : std::max(kernels, std::min<std::size_t>(ids, device::exchange::most_launches));
 }
@@ -65,13 +67,15 @@ std::size_t most_grid_ids(const graph_plan& plan)
 void issue_node(collector& tool,
                 const stream_info& stream,
                 id launch_site,
-                const planned_node& node,
-                const launched_node& launched,
+                const graph_launch& launch,
+                std::size_t index,
                 std::vector<pending_kernel>& pending)
 {
-  const node_content& content = node.content;
-  const id site               = content.site != 0 ? content.site : launch_site;
-  CUevent event               = launched.event != nullptr ? launched.event : content.event;
+  const planned_node& node      = launch.plan->nodes[index];
+  const launched_node& launched = launch.nodes[index];
+  const node_content& content   = node.content;
+  const id site                 = content.site != 0 ? content.site : launch_site;
+  CUevent event                 = launched.event != nullptr ? launched.event : content.event;
   if (!content.is_known)
   {
     tool.session.count_unchecked(reason::graph_nodes);
@@ -81,14 +85,21 @@ void issue_node(collector& tool,
     case CU_GRAPH_NODE_TYPE_KERNEL:
       if (launched.runs)
       {
-        issue_kernel(tool, stream, site, launched.kernel, content.arguments, pending);
+        tool.blocks.tell_stale(content.captured);
+        issue_kernel(tool,
+                     stream,
+                     launched.kernel,
+                     {site, content.arguments, launched.dependent, false, !launch.runs_program_code},
+                     pending);
       }
       return;
     case CU_GRAPH_NODE_TYPE_MEMCPY:
     case CU_GRAPH_NODE_TYPE_MEMSET:
       if (launched.runs)
       {
-        (launched.memset ? *launched.memset : content.copy).issue(tool, stream.number, site, true);
+        tool.blocks.tell_stale(content.captured);
+        (launched.memset ? *launched.memset : content.copy)
+          .issue(tool, stream.number, site, true, !launch.runs_program_code);
       }
       return;
     case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
@@ -96,7 +107,11 @@ void issue_node(collector& tool,
     case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
       return wait_event(tool, stream.number, event, site);
     case CU_GRAPH_NODE_TYPE_MEM_ALLOC:
-      return add_allocation(tool, stream.number, {content.memory, memory_kind::stream_ordered, stream.context}, site);
+    {
+      live_allocation made{content.memory, memory_kind::stream_ordered, stream.context};
+      made.is_graphs = true;
+      return add_allocation(tool, stream.number, made, site);
+    }
     case CU_GRAPH_NODE_TYPE_MEM_FREE:
       return tool.memory.free_in_order(stream.number, content.memory.begin, site);
     case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP:
@@ -146,6 +161,10 @@ void discard_shared_slots(graph_launch& launch)
 void issue_graph(collector& tool, const stream_info& stream, graph_launch& launch)
 {
   discard_shared_slots(launch);
+  for (const launched_node& node : launch.nodes)
+  {
+    tool.code.locate_constants(node.kernel.code);
+  }
   const id site = tool.sites.current();
   std::vector<pending_kernel> pending;
   {
@@ -158,16 +177,42 @@ void issue_graph(collector& tool, const stream_info& stream, graph_launch& launc
       operation op = make_operation(operation_kind::graph_node, stream.number);
       op.after     = launch.plan->nodes[index].after;
       tool.session.emit(std::move(op));
-      issue_node(tool, stream, site, launch.plan->nodes[index], launch.nodes[index], pending);
+      if (const std::vector<std::uint64_t>& overlaps = launch.plan->nodes[index].overlaps; !overlaps.empty())
+      {
+        operation edges = make_operation(operation_kind::programmatic_edges, stream.number);
+        edges.after     = overlaps;
+        tool.session.emit(std::move(edges));
+      }
+      issue_node(tool, stream, site, launch, index, pending);
     }
     tool.session.emit(operation_kind::end_graph, stream.number);
     tool.session.emit(operation_kind::record, stream.number, launch.executable);
     // The work inside a conditional node is not in the plan, and is counted with that node.
     tool.session.count_unchecked(
       reason::graph_nodes, count_nodes(*launch.plan, CU_GRAPH_NODE_TYPE_CONDITIONAL) == 0 ? launch.unknown_nodes : 0);
-    tool.session.count_unchecked(reason::programmatic, launch.plan->programmatic_edges);
+    tool.session.count_unchecked(reason::programmatic, launch.plan->unchecked_edges);
   }
   tool.reader.read_when_finished(stream, launch.slots, std::move(pending));
+}
+
+// No kernel of ours can linger inside a graph.
+void prepare_dependents(collector& tool, const stream_info& stream, graph_launch& launch)
+{
+  std::uint64_t unclear = 0;
+  for (std::size_t index = 0; index < launch.nodes.size(); ++index)
+  {
+    if (const planned_node& node = launch.plan->nodes[index];
+        !node.overlaps.empty() && node.content.function != nullptr)
+    {
+      const kernel_ptr kernel = launch.nodes[index].dependent = tool.code.load(node.content.function, stream.context);
+      unclear += !kernel || kernel->code.may_skip_wait ? 1 : 0;
+      if (kernel)
+      {
+        tool.dependents.prepare(stream, *kernel, launch.slots);
+      }
+    }
+  }
+  tool.session.count_unchecked(reason::programmatic, unclear);
 }
 
 template <class Parameters>
@@ -180,16 +225,17 @@ after_call launch_graph(collector& tool, const Parameters& given, const api_call
   {
     return stream ? on_success([&] { tool.session.count_unchecked(reason::unknown_calls); }) : after_call{};
   }
-  if (std::any_of(plan->nodes.begin(), plan->nodes.end(), [](const planned_node& node) {
-        return node.content.runs_program_code;
-      }))
+  const bool runs_program_code = std::any_of(
+    plan->nodes.begin(), plan->nodes.end(), [](const planned_node& node) { return node.content.runs_program_code; });
+  if (runs_program_code) // It may run before the call returns.
   {
-    tool.watch.drop_watches_before(
-      *tool.session.event_after_stream(stream->number)); // It may run before the call returns.
+    tool.watch.drop_watches_before(*tool.session.event_after_stream(stream->number));
+    tool.kernels.give_up_all();
   }
   const launch_slots slots = tool.reader.reserve_slots(*stream, most_grid_ids(*plan), {graph, 0});
   const auto launch        = std::make_shared<graph_launch>(
-    graph_launch{plan, id_of(graph), slots, std::vector<launched_node>(plan->nodes.size())});
+    graph_launch{plan, id_of(graph), slots, std::vector<launched_node>(plan->nodes.size()), runs_program_code});
+  prepare_dependents(tool, *stream, *launch);
   this_thread().current_graph = launch.get();
   return [&tool, stream, launch](bool succeeded) {
     this_thread().current_graph = nullptr;
@@ -264,17 +310,22 @@ after_call update_graph(collector& tool, const Parameters& given, const api_call
 // A graph's calls must not overlap, so its plan needs no lock.
 void update_node(collector& tool, graph_plan& plan, std::size_t index, const CUDA_KERNEL_NODE_PARAMS& kernel)
 {
-  plan.nodes[index].content.arguments = arguments_of(tool.arguments, kernel);
+  set_kernel(tool, plan.nodes[index].content, kernel);
 }
 
 void update_node(collector& tool, graph_plan& plan, std::size_t index, const CUDA_KERNEL_NODE_PARAMS_v1& kernel)
 {
-  plan.nodes[index].content.arguments = tool.arguments.inspect(kernel.func, kernel.kernelParams, kernel.extra);
+  set_kernel(tool, plan.nodes[index].content, kernel.func, kernel.kernelParams, kernel.extra);
 }
 
 void update_node(collector& tool, graph_plan& plan, std::size_t index, const CUDA_MEMCPY3D& copy)
 {
-  plan.nodes[index].content.copy = copy_3d(tool, copy);
+  set_copy(tool, plan.nodes[index].content, copy);
+}
+
+void update_node(collector& tool, graph_plan& plan, std::size_t index, const CUDA_MEMSET_NODE_PARAMS& memset)
+{
+  set_memory(tool, plan.nodes[index].content, {memset.dst});
 }
 
 void update_node(collector& tool, graph_plan& plan, std::size_t index, CUgraph_st& child)
@@ -289,14 +340,15 @@ auto update_node(collector&, graph_plan& plan, std::size_t index, const Batch& b
   plan.nodes[index].content.memory_operations.assign(batch.paramArray, batch.paramArray + batch.count);
 }
 
-// Memsets and events are taken from each launch's callbacks.
+// Events, and the rest of a memset, are taken from each launch's callbacks.
 void update_node(collector& tool, graph_plan& plan, std::size_t index, const CUgraphNodeParams& any)
 {
   switch (any.type)
   {
     case CU_GRAPH_NODE_TYPE_KERNEL:
-      plan.nodes[index].content.arguments = arguments_of(tool.arguments, any.kernel);
-      return;
+      return set_kernel(tool, plan.nodes[index].content, any.kernel);
+    case CU_GRAPH_NODE_TYPE_MEMSET:
+      return set_memory(tool, plan.nodes[index].content, {any.memset.dst});
     case CU_GRAPH_NODE_TYPE_MEMCPY:
       return update_node(tool, plan, index, any.memcpy.copyParams);
     case CU_GRAPH_NODE_TYPE_GRAPH:
@@ -326,7 +378,12 @@ after_call set_parameters(collector& tool, const Parameters& given, const api_ca
   return set_node(tool, given, given.nodeParams);
 }
 
-after_call set_copy(collector& tool, const cuGraphExecMemcpyNodeSetParams_params& given, const api_call&)
+after_call set_memset_node(collector& tool, const cuGraphExecMemsetNodeSetParams_params& given, const api_call&)
+{
+  return set_node(tool, given, given.memsetParams);
+}
+
+after_call set_copy_node(collector& tool, const cuGraphExecMemcpyNodeSetParams_params& given, const api_call&)
 {
   return set_node(tool, given, given.copyParams);
 }
@@ -396,7 +453,8 @@ void add_graph_handlers(call_table& table)
   RACES_ON(cuGraphExecKernelNodeSetParams_v2, set_parameters);
   RACES_ON(cuGraphExecBatchMemOpNodeSetParams, set_parameters);
   RACES_ON(cuGraphExecNodeSetParams, set_parameters);
-  RACES_ON(cuGraphExecMemcpyNodeSetParams, set_copy);
+  RACES_ON(cuGraphExecMemcpyNodeSetParams, set_copy_node);
+  RACES_ON(cuGraphExecMemsetNodeSetParams, set_memset_node);
   RACES_ON(cuGraphExecChildGraphNodeSetParams, set_child);
 }
 

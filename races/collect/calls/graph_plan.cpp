@@ -25,13 +25,18 @@ node_content content_of(collector& tool, CUgraphNode node, CUgraphNodeType type)
   {
     case CU_GRAPH_NODE_TYPE_KERNEL:
       read(tool.driver.cuGraphKernelNodeGetParams, CUDA_KERNEL_NODE_PARAMS{}, [&](const auto& kernel) {
-        content.arguments = arguments_of(tool.arguments, kernel);
+        set_kernel(tool, content, kernel);
       });
       break;
     case CU_GRAPH_NODE_TYPE_MEMCPY:
       // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): The driver fills it.
       read(tool.driver.cuGraphMemcpyNodeGetParams, CUDA_MEMCPY3D{}, [&](const auto& copy) {
-        content.copy = copy_3d(tool, copy);
+        set_copy(tool, content, copy);
+      });
+      break;
+    case CU_GRAPH_NODE_TYPE_MEMSET:
+      read(tool.driver.cuGraphMemsetNodeGetParams, CUDA_MEMSET_NODE_PARAMS{}, [&](const auto& memset) {
+        set_memory(tool, content, {memset.dst});
       });
       break;
     case CU_GRAPH_NODE_TYPE_HOST:
@@ -63,14 +68,20 @@ node_content content_of(collector& tool, CUgraphNode node, CUgraphNodeType type)
     default:
       break;
   }
+  // What a capture was given may be gone by now.
+  if (std::optional<std::vector<lifetime_ptr>> captured = tool.nodes.memory_of(node))
+  {
+    content.captured = std::move(*captured);
+  }
   return content;
 }
 
 struct vertex
 {
-  std::vector<std::size_t> successors;
+  std::vector<std::pair<std::size_t, bool>> successors; // With whether the edge is programmatic.
   std::size_t missing = 0;
   std::vector<std::uint64_t> after;
+  std::vector<std::uint64_t> overlaps;
 };
 
 std::vector<vertex>
@@ -94,9 +105,10 @@ link_nodes(collector& tool, graph_plan& plan, CUgraph graph, const std::vector<C
   std::vector<vertex> vertices(handles.size());
   for (std::size_t edge = 0; edge < count; ++edge)
   {
-    vertices[number.at(from[edge])].successors.push_back(number.at(to[edge]));
+    const bool is_programmatic = data[edge].type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+    vertices[number.at(from[edge])].successors.emplace_back(number.at(to[edge]), is_programmatic);
     ++vertices[number.at(to[edge])].missing;
-    plan.programmatic_edges += data[edge].type != CU_GRAPH_DEPENDENCY_TYPE_DEFAULT || data[edge].from_port != 0 ? 1 : 0;
+    plan.unchecked_edges += !is_programmatic && data[edge].from_port != 0 ? 1 : 0;
   }
   return vertices;
 }
@@ -129,16 +141,17 @@ append_graph(collector& tool, graph_plan& plan, CUgraph graph, const std::vector
     CUgraphNodeType type{};
     tool.driver.must(tool.driver.cuGraphNodeGetType(handle, &type), "read a graph node's type");
     plan.index_of[handle] = plan.nodes.size();
-    plan.nodes.push_back({handle, type, std::move(next.after), content_of(tool, handle, type)});
+    plan.nodes.push_back(
+      {handle, type, std::move(next.after), content_of(tool, handle, type), std::move(next.overlaps)});
     if (type == CU_GRAPH_NODE_TYPE_GRAPH)
     {
       std::vector<std::uint64_t> ends =
         append_graph(tool, plan, child_of(tool.driver, handle), {plan.nodes.size() - 1});
       plan.nodes.push_back({nullptr, CU_GRAPH_NODE_TYPE_EMPTY, std::move(ends), {}});
     }
-    for (const std::size_t successor : next.successors)
+    for (const auto& [successor, is_programmatic] : next.successors)
     {
-      vertices[successor].after.push_back(plan.nodes.size() - 1);
+      (is_programmatic ? vertices[successor].overlaps : vertices[successor].after).push_back(plan.nodes.size() - 1);
       if (--vertices[successor].missing == 0)
       {
         ready.push(successor);
@@ -153,6 +166,43 @@ append_graph(collector& tool, graph_plan& plan, CUgraph graph, const std::vector
 }
 
 } // namespace
+
+void set_memory(collector& tool, node_content& content, const std::vector<std::uint64_t>& pointers)
+{
+  std::set<lifetime_ptr> known{nullptr};
+  content.captured.clear();
+  for (const std::uint64_t pointer : pointers)
+  {
+    if (lifetime_ptr memory = tool.blocks.lifetime_at(pointer); known.insert(memory).second)
+    {
+      content.captured.push_back(std::move(memory));
+    }
+  }
+}
+
+void set_kernel(collector& tool, node_content& content, CUfunction function, void** pointers, void** extra)
+{
+  content.function  = function;
+  content.arguments = tool.arguments.inspect(function, pointers, extra);
+  set_memory(tool, content, content.arguments.pointers);
+}
+
+void set_copy(collector& tool, node_content& content, const CUDA_MEMCPY3D& copy)
+{
+  content.copy = copy_3d(tool, copy);
+  content.copy.defer_pageable();
+  set_memory(tool,
+             content,
+             {address_in(copy.dstMemoryType, copy.dstHost, copy.dstDevice, 0),
+              address_in(copy.srcMemoryType, copy.srcHost, copy.srcDevice, 0)});
+}
+
+std::vector<lifetime_ptr> memory_of(collector& tool, CUgraphNode node)
+{
+  CUgraphNodeType type{};
+  return tool.driver.cuGraphNodeGetType(node, &type) == CUDA_SUCCESS ? content_of(tool, node, type).captured
+                                                                     : std::vector<lifetime_ptr>{};
+}
 
 graph_plan plan_graph(collector& tool, CUgraph graph)
 {

@@ -2,7 +2,9 @@
 
 #pragma once
 
+#include "../code/loaded_code.h"
 #include "../footprints/arguments.h"
+#include "../frameworks/allocator_blocks.h"
 #include "transfer.h"
 
 namespace races
@@ -13,6 +15,8 @@ struct node_content
 {
   id site = 0;
   kernel_arguments arguments;
+  CUfunction function = nullptr;
+  std::vector<lifetime_ptr> captured; // The memory that it was given.
   transfer copy;
   std::vector<CUstreamBatchMemOpParams> memory_operations;
   CUevent event = nullptr;
@@ -27,13 +31,14 @@ struct planned_node
   CUgraphNodeType type;
   std::vector<std::uint64_t> after;
   node_content content;
+  std::vector<std::uint64_t> overlaps{}; // The nodes that it follows only from its grid wait on.
 };
 
 struct graph_plan
 {
   std::vector<planned_node> nodes;
   std::unordered_map<CUgraphNode, std::size_t> index_of;
-  std::uint64_t programmatic_edges = 0;
+  std::uint64_t unchecked_edges = 0; // Those that are neither ordinary nor for a grid wait. They count as ordinary.
 };
 
 // The driver names a launch's nodes by their handles in the source graph only while that exists. So its destruction is
@@ -56,12 +61,22 @@ graph_plan plan_graph(collector& tool, CUgraph graph);
 // Takes the content of `newer` for the nodes from `first` on. If their shapes differ, that content becomes unknown.
 void update_plan(graph_plan& plan, std::size_t first, const graph_plan& newer);
 
+// The memory that the node is given, as it is now.
+std::vector<lifetime_ptr> memory_of(collector& tool, CUgraphNode node);
+
+// For an update of an executable graph's node.
+void set_kernel(collector& tool, node_content& content, CUfunction function, void** pointers, void** extra);
+void set_copy(collector& tool, node_content& content, const CUDA_MEMCPY3D& copy);
+void set_memory(collector& tool, node_content& content, const std::vector<std::uint64_t>& pointers);
+
 template <class Parameters>
-kernel_arguments arguments_of(argument_reader& reader, const Parameters& kernel)
+void set_kernel(collector& tool, node_content& content, const Parameters& kernel)
 {
-  return reader.inspect(kernel.func != nullptr ? kernel.func : reinterpret_cast<CUfunction>(kernel.kern),
-                        kernel.kernelParams,
-                        kernel.extra);
+  set_kernel(tool,
+             content,
+             kernel.func != nullptr ? kernel.func : reinterpret_cast<CUfunction>(kernel.kern),
+             kernel.kernelParams,
+             kernel.extra);
 }
 
 } // namespace races

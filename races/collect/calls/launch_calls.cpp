@@ -10,28 +10,65 @@ namespace races
 struct kernel_launch
 {
   launch_slots slots;
-  std::optional<started_kernel> kernel;
+  std::optional<started_kernel> kernel{};
+  kernel_ptr dependent{};
+  std::optional<kernel_arguments> arguments{}; // If they were needed before the launch.
+  bool has_lingered = false;
 };
 
 namespace
 {
 
-void apply_attributes(collector& tool, const CUlaunchConfig& config, id stream, id site)
+// A kernel that waits for the end of another's launch never waits for its accesses, but we take it to.
+void record_events(collector& tool, const CUlaunchConfig& config, id stream, id site)
 {
   for (const CUlaunchAttribute* each = config.attrs; each != config.attrs + config.numAttrs; ++each)
   {
-    CUevent event = each->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ? each->value.programmaticEvent.event : nullptr;
-    event = each->id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT ? each->value.launchCompletionEvent.event : event;
-    if (event != nullptr)
+    if (each->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT && each->value.programmaticEvent.event != nullptr)
     {
-      record_event(tool, stream, event, site);
+      operation op = make_operation(operation_kind::record, stream, id_of(each->value.programmaticEvent.event), site);
+      op.value     = 1;
+      tool.session.emit(std::move(op));
     }
-    if (event != nullptr
-        || (each->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
-            && each->value.programmaticStreamSerializationAllowed != 0))
+    else if (each->id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT
+             && each->value.launchCompletionEvent.event != nullptr)
     {
+      record_event(tool, stream, each->value.launchCompletionEvent.event, site);
       tool.session.count_unchecked(reason::programmatic);
     }
+  }
+}
+
+bool allows_overlap(const CUlaunchConfig& config)
+{
+  return std::any_of(config.attrs, config.attrs + config.numAttrs, [](const CUlaunchAttribute& each) {
+    return each.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+        && each.value.programmaticStreamSerializationAllowed != 0;
+  });
+}
+
+// Our lingering kernel can stand in only for the kernel before it in the stream.
+void prepare_dependent(collector& tool,
+                       const stream_info& stream,
+                       CUfunction function,
+                       bool follows_in_stream,
+                       kernel_launch& launch,
+                       const std::function<kernel_arguments()>& inspect)
+{
+  launch.dependent = tool.code.load(function, stream.context);
+  if (!launch.dependent)
+  {
+    return tool.session.count_unchecked(reason::programmatic);
+  }
+  tool.dependents.prepare(stream, *launch.dependent, launch.slots);
+  if (launch.dependent->code.may_skip_wait && follows_in_stream)
+  {
+    launch.arguments    = inspect();
+    launch.has_lingered = tool.dependents.linger(stream, *launch.dependent, launch.arguments->hash, launch.slots);
+  }
+  else if (launch.dependent->code.may_skip_wait)
+  {
+    tool.session.count_unchecked(reason::programmatic);
   }
 }
 
@@ -49,26 +86,33 @@ after_call launch(collector& tool,
   }
   const std::uint64_t blocks = std::uint64_t{config.gridDimX} * config.gridDimY * config.gridDimZ;
   const launch_kind kind{function, __builtin_clzll(blocks | 1U)};
-  const auto launched =
-    std::make_shared<kernel_launch>(kernel_launch{tool.reader.reserve_slots(*stream, 1, kind), std::nullopt});
+  const auto launched = std::make_shared<kernel_launch>(kernel_launch{tool.reader.reserve_slots(*stream, 1, kind)});
+  const auto inspect  = [=, &tool] { return tool.arguments.inspect(function, pointers, extra); };
+  if (allows_overlap(config)
+      || tool.session.with_lock([&] { return tool.session.model.awaits_dependent(stream->number); }))
+  {
+    prepare_dependent(tool, *stream, function, allows_overlap(config), *launched, inspect);
+  }
   this_thread().current_kernel = launched.get();
   return [=, &tool](bool succeeded) {
     this_thread().current_kernel = nullptr;
-    const auto& [slots, kernel]  = *launched;
+    if (launched->has_lingered)
+    {
+      tool.dependents.end_lingering(launched->slots);
+    }
     if (!succeeded)
     {
-      return tool.reader.return_slots(slots);
+      return tool.reader.return_slots(launched->slots);
     }
-    const id site = tool.sites.current();
+    const id site                    = tool.sites.current();
+    const started_kernel kernel      = launched->kernel.value_or(started_kernel{});
+    const kernel_arguments arguments = launched->arguments ? std::move(*launched->arguments) : inspect();
+    tool.code.locate_constants(kernel.code);
     std::vector<pending_kernel> pending;
-    issue_kernel(tool,
-                 *stream,
-                 site,
-                 kernel.value_or(started_kernel{}),
-                 tool.arguments.inspect(function, pointers, extra),
-                 pending);
-    apply_attributes(tool, config, stream->number, site);
-    tool.reader.read_when_finished(*stream, slots, std::move(pending));
+    issue_kernel(tool, *stream, kernel, {site, arguments, launched->dependent, launched->has_lingered}, pending);
+    record_events(tool, config, stream->number, site);
+    tool.reader.read_when_finished(*stream, launched->slots, std::move(pending));
+    tool.cupy.add_launch();
   };
 }
 
@@ -119,43 +163,75 @@ started_kernel start_kernel(collector& tool, const Sanitizer_LaunchData& launch,
   return {tool.session.name(name),
           is_patched ? slot : 0,
           is_patched && slots.block.size == 0 ? reason::gpu_memory : reason::unpatched,
-          is_collective(name)};
+          is_collective(name),
+          tool.code.find(launch)};
 }
 
 void issue_kernel(collector& tool,
                   const stream_info& stream,
-                  id site,
                   const started_kernel& kernel,
-                  const kernel_arguments& arguments,
+                  const launch_details& launch,
                   std::vector<pending_kernel>& pending)
 {
   const auto lock = tool.session.lock();
   operation op =
-    make_operation(operation_kind::work, stream.number, kernel.slot != 0 ? tool.session.new_id() : 0, site);
-  op.name  = kernel.name;
-  op.range = tool.ranges.current();
+    make_operation(operation_kind::work, stream.number, kernel.slot != 0 ? tool.session.new_id() : 0, launch.site);
+  op.name   = kernel.name;
+  op.range  = tool.ranges.current();
+  op.traits = kernel.code ? kernel.code->code.traits : may_poll | system_stores;
+  op.traits = launch.dependent ? op.traits | is_dependent | (launch.has_lingered ? has_early_part : 0)
+                               : op.traits & ~(has_early_part | never_waits | triggers_early);
+
+  // NCCL orders its own use of the host's memory.
+  std::vector<std::uint64_t> shared;
+  std::copy_if(launch.arguments.pointers.begin(),
+               launch.arguments.pointers.end(),
+               std::back_inserter(shared),
+               [&](std::uint64_t pointer) { return !kernel.is_collective && tool.memory.shared_allocation(pointer); });
+  const bool can_watch = launch.can_watch && kernel.slot != 0 && !kernel.is_collective;
+  const std::vector<byte_range> watched =
+    can_watch ? tool.kernels.watch(shared, kernel.name) : std::vector<byte_range>{};
+  for (const byte_range range : watched)
+  {
+    op.accesses.push_back({access_kind::read, range, nullptr});
+  }
+  const id number = op.object;
+  tool.session.emit(std::move(op));
+  const position place = tool.session.model.latest();
+  tool.kernels.add_user(watched, place);
   if (kernel.slot != 0)
   {
-    pending.push_back({op.object, kernel.slot, arguments.maps, stream.context, kernel.is_collective});
+    pending.push_back({number,
+                       kernel.slot,
+                       launch.arguments.maps,
+                       stream.context,
+                       kernel.is_collective,
+                       kernel.name,
+                       shared,
+                       place,
+                       watched,
+                       kernel.code,
+                       launch.dependent,
+                       launch.has_lingered ? launch.arguments.hash : 0});
   }
   else
   {
     tool.session.count_unchecked(kernel.obstacle);
   }
-  // It may write the pinned memory that it is given, perhaps to tell the host that earlier work is over.
-  const std::vector<byte_range> pinned = kernel.is_collective ? std::vector<byte_range>{} : arguments.pinned;
-  for (const byte_range range : pinned)
+
+  // It may write the memory that it is given, perhaps to tell the host that earlier work is over.
+  for (const std::uint64_t pointer : shared)
   {
-    if (kernel.slot != 0 && tool.flags.watch_for_kernel(range))
+    const std::optional<live_allocation> pinned = tool.memory.pinned_allocation(pointer);
+    if (pinned)
     {
-      op.accesses.push_back({access_kind::read, range, nullptr});
+      tool.watch.add_gpu_write(pinned->range);
     }
-  }
-  tool.session.emit(std::move(op));
-  for (const byte_range range : pinned)
-  {
-    tool.watch.add_gpu_write(range);
-    tool.flags.add_setter(stream.number, range.begin);
+    if (pinned
+        && std::none_of(watched.begin(), watched.end(), [&](byte_range each) { return each.contains(pinned->range); }))
+    {
+      tool.watch.drop_watches_before(*tool.session.event_after_stream(stream.number));
+    }
   }
 }
 
@@ -174,20 +250,38 @@ void launch_begins(collector& tool, const Sanitizer_LaunchData& launch)
   }
 }
 
-void receive_footprint(collector& tool, const pending_kernel& kernel, kernel_marks& marks)
+void receive_footprint(collector& tool, const pending_kernel& kernel, kernel_marks& marks, kernel_marks& early)
 {
-  operation op = make_operation(operation_kind::footprint, 0, kernel.number);
-  op.accesses  = std::move(marks.accesses);
-  tool.collectives.remove_own_memory(op.accesses);
-  if (kernel.is_collective)
+  for (footprint* const accesses : {&marks.accesses, &early.accesses})
   {
-    tool.collectives.keep_buffers(op.accesses, kernel.context);
+    tool.collectives.remove_own_memory(*accesses);
+    if (kernel.is_collective && (accesses == &marks.accesses || !accesses->empty()))
+    {
+      tool.collectives.keep_buffers(*accesses, kernel.context);
+    }
+    tool.kernels.add_footprint(kernel, *accesses);
   }
-  tool.watch.add_kernel_footprint(op.accesses);
-  tool.maps.add_accesses(kernel.maps, marks, op);
+  marks.loaded_maps.insert(marks.loaded_maps.end(), early.loaded_maps.begin(), early.loaded_maps.end());
+  std::sort(marks.loaded_maps.begin(), marks.loaded_maps.end());
+  marks.loaded_maps.erase(std::unique(marks.loaded_maps.begin(), marks.loaded_maps.end()), marks.loaded_maps.end());
+  marks.status.unknown_access |= early.status.unknown_access;
+  marks.status.table_full |= early.status.table_full;
   if (marks.status.table_full)
   {
     tool.session.count_unchecked(reason::gpu_memory);
+  }
+
+  // What a kernel stores through a tensor map is inferred from all else that it has touched.
+  operation op = make_operation(operation_kind::footprint, 0, kernel.number);
+  op.accesses  = std::move(marks.accesses);
+  op.accesses.insert(op.accesses.begin(), early.accesses.begin(), early.accesses.end());
+  tool.maps.add_accesses(kernel.maps, marks, op);
+  op.accesses.erase(op.accesses.begin(), op.accesses.begin() + static_cast<std::ptrdiff_t>(early.accesses.size()));
+
+  tool.dependents.add_footprint(kernel, std::move(early.accesses), op.accesses, early.bounds);
+  if (kernel.code)
+  {
+    tool.code.add_constant_reads(*kernel.code, op.accesses);
   }
   tool.session.emit(std::move(op));
 }

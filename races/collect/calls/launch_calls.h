@@ -14,6 +14,17 @@ struct started_kernel
   std::uint32_t slot = 0;
   reason obstacle    = reason::unpatched; // Why it has no slot.
   bool is_collective = false;
+  kernel_ptr code{};
+};
+
+// What is known of a kernel's launch before it.
+struct launch_details
+{
+  id site;
+  const kernel_arguments& arguments;
+  kernel_ptr dependent{}; // Its code, if it may overlap the kernels before it.
+  bool has_lingered = false;
+  bool can_watch    = true; // Whether the host's use of its memory can be.
 };
 
 started_kernel start_kernel(collector& tool, const Sanitizer_LaunchData& launch, launch_slots slots);
@@ -21,9 +32,8 @@ started_kernel start_kernel(collector& tool, const Sanitizer_LaunchData& launch,
 // Tells the model, and adds the kernel to those whose footprints are to be read.
 void issue_kernel(collector& tool,
                   const stream_info& stream,
-                  id site,
                   const started_kernel& kernel,
-                  const kernel_arguments& arguments,
+                  const launch_details& launch,
                   std::vector<pending_kernel>& pending);
 
 // The sanitizer's callback for a launch that is not a graph's node.

@@ -22,6 +22,18 @@ after_call allocate(collector& tool, void*, const api_call& call)
   return attach_memory(tool, nullptr, call);
 }
 
+template <class Parameters>
+after_call allocate_on_device(collector& tool, const Parameters& given, const api_call& call)
+{
+  allocate(tool, nullptr, call);
+  return on_success([&] {
+    if (is_cupy(tool.stacks.current()))
+    {
+      tool.cupy.add_allocation({*given.dptr, *given.dptr + given.bytesize});
+    }
+  });
+}
+
 // With whole pages of its own, a small result can be watched without disturbing any other.
 template <class Parameters>
 after_call allocate_pinned(collector& tool, Parameters& given, const api_call& call)
@@ -70,6 +82,7 @@ after_call free_async(collector& tool, const Parameters& given, const api_call& 
   {
     return locate_captured_node(tool, given.hStream, call);
   }
+  tool.blocks.end_allocation(given.dptr);
   tool.memory.free_in_order(stream->number, given.dptr, tool.sites.current());
   return {};
 }
@@ -78,6 +91,7 @@ after_call free_device(collector& tool, const cuMemFree_v2_params& given, const 
 {
   const std::optional<live_allocation> found = tool.memory.find(given.dptr);
   const bool is_stream_ordered               = found && found->kind == memory_kind::stream_ordered;
+  tool.blocks.end_allocation(given.dptr);
   if (is_stream_ordered)
   {
     tool.memory.free_in_order(host_stream, given.dptr, tool.sites.current());
@@ -96,6 +110,8 @@ after_call free_pinned(collector& tool, const Parameters& given, const api_call&
   }
   tool.watch.end_watches_in(freed->range);
   tool.flags.forget(freed->range);
+  tool.kernels.forget(freed->range);
+  tool.blocks.end_allocation(freed->range.begin);
   return wait_for_owner(tool, freed);
 }
 
@@ -171,6 +187,7 @@ void add_allocation(collector& tool, id stream, const live_allocation& made, id 
 {
   if (!made.range.empty())
   {
+    tool.blocks.forget(made.range);
     tool.collectives.add_allocation(made);
     tool.libraries.add_allocation(made);
     tool.memory.add(stream, made, site);
@@ -199,7 +216,6 @@ void memory_allocated(collector& tool, const Sanitizer_ResourceMemoryData& memor
   if ((memory.flags & SANITIZER_MEMORY_FLAG_MANAGED) != 0)
   {
     made.kind = memory_kind::managed;
-    tool.session.count_unchecked(reason::managed);
   }
   add_allocation(tool, host_stream, made, tool.sites.current());
 }
@@ -210,8 +226,10 @@ void memory_freed(collector& tool, const Sanitizer_ResourceMemoryData& memory)
   const std::optional<live_allocation> known = tool.memory.find(memory.address);
   const bool is_anothers = known && tool.streams.has_context(known->context) && memory.context != nullptr
                         && !tool.streams.has_context(memory.context);
-  if ((memory.flags & SANITIZER_MEMORY_FLAG_PEER) == 0 && !is_anothers)
+  if ((memory.flags & SANITIZER_MEMORY_FLAG_PEER) == 0 && !is_anothers && known)
   {
+    tool.kernels.forget(known->range);
+    tool.blocks.forget(known->range);
     tool.memory.remove(memory.address);
   }
 }
@@ -221,12 +239,9 @@ void add_memory_handlers(call_table& table)
   RACES_ON_BOTH(cuMemAllocAsync, ptsz, allocate_async);
   RACES_ON_BOTH(cuMemAllocFromPoolAsync, ptsz, allocate_async);
   RACES_ON_BOTH(cuMemFreeAsync, ptsz, free_async);
-  for (const auto call : {SANITIZER_CBID_DRIVER_API_cuMemAlloc_v2,
-                          SANITIZER_CBID_DRIVER_API_cuMemAllocPitch_v2,
-                          SANITIZER_CBID_DRIVER_API_cuMemAllocManaged})
-  {
-    table.add(call, false, allocate);
-  }
+  RACES_ON(cuMemAlloc_v2, allocate_on_device);
+  RACES_ON(cuMemAllocManaged, allocate_on_device);
+  table.add(SANITIZER_CBID_DRIVER_API_cuMemAllocPitch_v2, false, allocate);
   table.add(SANITIZER_CBID_DRIVER_API_cuMemSetAccess, false, attach_memory);
   RACES_ON(cuMemHostAlloc, allocate_pinned);
   RACES_ON(cuMemAllocHost_v2, allocate_pinned);

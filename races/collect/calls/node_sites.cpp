@@ -36,6 +36,7 @@ id node_sites::site_of(CUgraphNode node)
 void node_sites::set_site(CUgraphNode node, id site)
 {
   const auto lock = session_.lock();
+  captured_.erase(node);
   if (site != 0)
   {
     sites_[node] = site;
@@ -46,6 +47,23 @@ void node_sites::set_site(CUgraphNode node, id site)
   }
 }
 
+std::optional<std::vector<lifetime_ptr>> node_sites::memory_of(CUgraphNode node)
+{
+  const auto lock  = session_.lock();
+  const auto found = captured_.find(node);
+  return found != captured_.end() ? std::optional{found->second} : std::nullopt;
+}
+
+void node_sites::set_memory(CUgraphNode node, std::optional<std::vector<lifetime_ptr>> captured)
+{
+  const auto lock = session_.lock();
+  captured_.erase(node);
+  if (captured)
+  {
+    captured_.emplace(node, std::move(*captured));
+  }
+}
+
 void node_sites::copy_sites(CUgraph clone, CUgraph original)
 {
   const std::vector<CUgraphNode> copies = nodes_of(driver_, clone);
@@ -53,6 +71,7 @@ void node_sites::copy_sites(CUgraph clone, CUgraph original)
   for (std::size_t index = 0; index < std::min(copies.size(), nodes.size()); ++index)
   {
     set_site(copies[index], site_of(nodes[index]));
+    set_memory(copies[index], memory_of(nodes[index]));
     copy_sites(child_of(driver_, copies[index]), child_of(driver_, nodes[index]));
   }
 }

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "../session/session.h"
+#include "../frameworks/allocator_blocks.h"
 #include "call_table.h"
 
 namespace races
@@ -25,7 +25,13 @@ public:
   // 0 if it is unknown.
   id site_of(CUgraphNode node);
 
+  // For a new node.
   void set_site(CUgraphNode node, id site);
+
+  // The memory that a captured node was given. There is nothing for another node, or one that was changed since.
+  std::optional<std::vector<lifetime_ptr>> memory_of(CUgraphNode node);
+  void set_memory(CUgraphNode node, std::optional<std::vector<lifetime_ptr>> captured);
+
   void copy_sites(CUgraph clone, CUgraph original);
   void forget(CUgraph graph);
 
@@ -33,6 +39,7 @@ private:
   session& session_;
   const driver_api& driver_;
   std::unordered_map<CUgraphNode, id> sites_;
+  std::unordered_map<CUgraphNode, std::vector<lifetime_ptr>> captured_;
 };
 
 // For a call that may add a node to the stream's capture.

@@ -233,6 +233,7 @@ void context_destroyed(collector& tool, CUcontext context)
   tool.host.forget_words_of(context);
   tool.watch.drop_watches_in(everywhere); // Its pinned memory goes with it.
   tool.flags.forget(everywhere);
+  tool.kernels.give_up_all();
   tool.session.emit(operation_kind::host_wait, 0, *tool.session.event_after_context(id_of(context)));
   tool.streams.forget(context);
 }

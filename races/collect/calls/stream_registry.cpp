@@ -108,6 +108,19 @@ std::optional<stream_info> stream_registry::running(CUstream stream, const api_c
   return add(key);
 }
 
+id stream_registry::number_of(CUstream stream, CUcontext context)
+{
+  CUcontext current = nullptr;
+  driver_.cuCtxGetCurrent(&current);
+  std::optional<context_scope> scope;
+  if (context != nullptr && context != current)
+  {
+    scope.emplace(driver_, current = context);
+  }
+  const std::optional<stream_info> found = running(stream, {current, false});
+  return found ? found->number : 0;
+}
+
 // The driver announces every context but a green one.
 CUcontext stream_registry::parent_context(CUcontext context)
 {

@@ -18,6 +18,9 @@ public:
   // Nothing if the stream is invalid or is being captured, so that the call does no work now.
   std::optional<stream_info> running(CUstream stream, const api_call& call);
 
+  // The same outside a driver call, as the number or 0. The context may be null for the current one.
+  id number_of(CUstream stream, CUcontext context);
+
   CUcontext parent_context(CUcontext context);
   [[nodiscard]] bool has_context(CUcontext context) const;
   void add_context(CUcontext context, CUdevice device);

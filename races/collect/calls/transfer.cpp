@@ -42,7 +42,7 @@ location location_of(collector& tool, std::uint64_t address)
 
 } // namespace
 
-void transfer::add_rows(access_kind kind, operand memory, extent_3d extent, bool is_pinned)
+void transfer::add_rows(access_kind kind, operand memory, extent_3d extent, bool is_hosts)
 {
   if (memory.pitch == extent.width)
   {
@@ -54,30 +54,48 @@ void transfer::add_rows(access_kind kind, operand memory, extent_3d extent, bool
     {
       const std::uint64_t begin = memory.address + (slice * memory.slice_pitch) + (row * memory.pitch);
       add_range(accesses_, kind, {begin, begin + extent.width});
-      if (is_pinned && extent.width != 0 && pinned_rows_.size() <= host_watch::most_watches)
+      if (is_hosts && extent.width != 0 && host_rows_.size() <= host_watch::most_watches)
       {
-        pinned_rows_.push_back({kind, {begin, begin + extent.width}, nullptr});
+        host_rows_.push_back({kind, {begin, begin + extent.width}, nullptr});
       }
     }
   }
 }
 
 // What each kind of copy waits for is as cuda_runtime_api.h states it. Where that leaves it open, it is as measured
-// with driver 580: a copy to pageable memory, between host buffers or with managed memory waits.
-void transfer::add_copy(collector& tool, operand target, operand source, extent_3d extent, bool source_in_order)
+// with driver 580: a copy to pageable memory, between host buffers or with managed memory waits. A copy with
+// attributes to pageable memory does not.
+void transfer::add_copy(
+  collector& tool, operand target, operand source, extent_3d extent, std::optional<CUmemcpySrcAccessOrder> order)
 {
   const location to   = location_of(tool, target.address);
   const location from = location_of(tool, source.address);
+  const bool in_order = order == CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
   const auto add      = [&](location where, access_kind kind, operand memory) {
-    has_array_    = has_array_ || where == location::array;
-    has_pageable_ = has_pageable_ || where == location::pageable;
-    if (where != location::array && where != location::pageable)
+    const bool is_watched = where == location::pinned || (where == location::pageable && in_order && !writes(kind));
+    has_array_            = has_array_ || where == location::array;
+    has_pageable_         = has_pageable_ || where == location::pageable;
+    if (where == location::device || where == location::managed || is_watched)
     {
-      add_rows(kind, memory, extent, where == location::pinned);
+      add_rows(kind, memory, extent, is_watched);
+    }
+    if (where == location::managed)
+    {
+      managed_.push_back(memory.address);
+    }
+    if (where == location::pageable && (is_watched || writes(kind)))
+    {
+      const std::uint64_t last_row = ((extent.depth - 1) * memory.slice_pitch) + ((extent.height - 1) * memory.pitch);
+      pageable_.push_back({kind, {memory.address, memory.address + last_row + extent.width}, nullptr});
     }
   };
-  add(source_in_order ? from : location::pageable, access_kind::read, source);
+  if (!order || in_order)
+  {
+    add(from, access_kind::read, source);
+  }
   add(to, access_kind::write, target);
+  has_late_pageable_ =
+    has_late_pageable_ || order == CU_MEMCPY_SRC_ACCESS_ORDER_ANY || (order && to == location::pageable);
 
   const std::optional<live_allocation> target_memory = tool.memory.find(target.address);
   const std::optional<live_allocation> source_memory = tool.memory.find(source.address);
@@ -90,7 +108,7 @@ void transfer::add_copy(collector& tool, operand target, operand source, extent_
 
   name_ = is_host(to) ? (is_host(from) ? "copy on the host" : "copy to host")
                       : (is_host(from) ? "copy to device" : "copy on the device");
-  if (to == location::pageable || (is_host(to) && is_host(from)))
+  if (!order && (to == location::pageable || (is_host(to) && is_host(from))))
   {
     when_async_ = completion::everything;
   }
@@ -115,6 +133,11 @@ void transfer::add_graph_memset(collector& tool, operand target, extent_3d exten
   kind_    = work_kind::memset;
   name_    = "memset";
   is_zero_ = is_zero;
+  if (const std::optional<live_allocation> memory = tool.memory.shared_allocation(target.address);
+      memory && memory->kind == memory_kind::managed)
+  {
+    managed_.push_back(target.address);
+  }
   add_rows(access_kind::write, target, extent, tool.memory.pinned_allocation(target.address).has_value());
 }
 
@@ -124,7 +147,7 @@ void transfer::add_other(collector& tool, const char* name, access_kind kind, by
   add_rows(kind, {range.begin}, {range.size()}, tool.memory.pinned_allocation(range.begin).has_value());
 }
 
-void transfer::issue(collector& tool, id stream, id site, bool outlasts_call) const
+void transfer::issue(collector& tool, id stream, id site, bool outlasts_call, bool can_watch_managed) const
 {
   const auto lock = tool.session.lock();
   operation op    = make_operation(operation_kind::work, stream, 0, site);
@@ -135,16 +158,34 @@ void transfer::issue(collector& tool, id stream, id site, bool outlasts_call) co
   op.accesses     = accesses_;
   tool.collectives.remove_own_memory(op.accesses);
   tool.session.emit(std::move(op));
+  if (outlasts_call && !managed_.empty())
+  {
+    const std::vector<byte_range> watched =
+      can_watch_managed ? tool.kernels.watch(managed_) : std::vector<byte_range>{};
+    tool.kernels.add_user(watched, tool.session.model.latest());
+    tool.session.count_unchecked(reason::host_kernels, watched.empty() ? 1 : 0);
+  }
+  for (const access& each : pageable_)
+  {
+    if (writes(each.kind))
+    {
+      tool.watch.drop_uploads_in(each.range);
+    }
+    else
+    {
+      tool.memory.add_pageable(each.range);
+    }
+  }
   if (has_array_)
   {
     tool.session.count_unchecked(reason::arrays);
   }
-  if (has_pageable_ && outlasts_call)
+  if (has_late_pageable_)
   {
     tool.session.count_unchecked(reason::pageable);
   }
 
-  footprint rows = pinned_rows_;
+  footprint rows = host_rows_;
   tool.collectives.remove_own_memory(rows);
   this_thread().latest_upload = rows.size() == 1 && !writes(rows.front().kind) ? rows.front().range : byte_range{};
   for (const access& each : rows)

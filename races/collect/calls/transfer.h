@@ -34,8 +34,12 @@ enum class completion
 class transfer
 {
 public:
-  // These two call the driver. A source that is not read in stream order is not checked.
-  void add_copy(collector& tool, operand target, operand source, extent_3d extent, bool source_in_order = true);
+  // These two call the driver. A source that a copy with attributes does not read in stream order is not checked.
+  void add_copy(collector& tool,
+                operand target,
+                operand source,
+                extent_3d extent,
+                std::optional<CUmemcpySrcAccessOrder> order = std::nullopt);
   void add_memset(collector& tool, operand target, extent_3d extent, bool is_zero);
 
   // The same without the driver.
@@ -55,22 +59,32 @@ public:
     return is_async ? when_async_ : when_blocking_;
   }
 
-  // Tells the model, and watches pinned memory if the transfer goes on after its call.
-  void issue(collector& tool, id stream, id site, bool outlasts_call) const;
+  // Tells the model, and watches the host's memory if the transfer goes on after its call. That may be a graph's
+  // launch.
+  void issue(collector& tool, id stream, id site, bool outlasts_call, bool can_watch_managed = true) const;
+
+  // A graph's node uses pageable memory when it runs.
+  void defer_pageable()
+  {
+    has_late_pageable_ = has_pageable_;
+  }
 
 private:
-  void add_rows(access_kind kind, operand memory, extent_3d extent, bool is_pinned);
+  void add_rows(access_kind kind, operand memory, extent_3d extent, bool is_hosts);
 
   work_kind kind_   = work_kind::copy;
   const char* name_ = "";
   footprint accesses_;
-  footprint pinned_rows_; // Without masks.
+  footprint host_rows_; // Pinned ones, and pageable ones that are read in stream order. They have no masks.
+  footprint pageable_; // The bounds of each operand that is written, or read in stream order.
+  std::vector<std::uint64_t> managed_; // The address of each such operand.
   std::set<CUcontext> peer_contexts_;
   completion when_async_    = completion::nothing;
   completion when_blocking_ = completion::nothing;
   bool is_zero_             = false;
   bool has_array_           = false;
   bool has_pageable_        = false;
+  bool has_late_pageable_   = false; // It is used after the call, and cannot be watched.
 };
 
 inline std::uint64_t address_in(CUmemorytype type, const void* host, CUdeviceptr device, std::uint64_t offset)

@@ -87,9 +87,9 @@ after_call batch_call(collector& tool, const Parameters& given, const api_call& 
       {
         ++attributes;
       }
-      const bool in_order =
-        batch.numAttrs == 0 || batch.attrs[attributes].srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
-      result.add_copy(tool, {batch.dsts[index]}, {batch.srcs[index]}, {batch.sizes[index]}, in_order);
+      const auto order =
+        batch.numAttrs != 0 ? batch.attrs[attributes].srcAccessOrder : CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
+      result.add_copy(tool, {batch.dsts[index]}, {batch.srcs[index]}, {batch.sizes[index]}, order);
     }
     return result;
   });
@@ -111,7 +111,7 @@ void add_copy_3d(collector& tool, transfer& result, const CUDA_MEMCPY3D_BATCH_OP
                   has_array ? operand{0} : operand_of(copy->dst, size),
                   has_array ? operand{0} : operand_of(copy->src, size),
                   {size.width, size.height, size.depth},
-                  copy->srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_STREAM);
+                  copy->srcAccessOrder);
 }
 
 template <class Parameters>
@@ -139,9 +139,9 @@ struct copy_with_attributes
 after_call attributes_call(collector& tool, const copy_with_attributes& given, const api_call& call)
 {
   return transfer_call(tool, given, call, [&tool](const copy_with_attributes& copy) {
-    const bool in_order = copy.attr == nullptr || copy.attr->srcAccessOrder == CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
+    const auto order = copy.attr != nullptr ? copy.attr->srcAccessOrder : CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
     transfer result;
-    result.add_copy(tool, {copy.dst}, {copy.src}, {copy.size}, in_order);
+    result.add_copy(tool, {copy.dst}, {copy.src}, {copy.size}, order);
     return result;
   });
 }

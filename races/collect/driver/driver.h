@@ -19,11 +19,14 @@
   X(cuMemGetInfo) X(cuMemHostAlloc) X(cuMemsetD8Async) X(cuMemsetD32Async) X(cuModuleGetFunction) \
   X(cuModuleLoadData) X(cuPointerGetAttributes) X(cuStreamCreateWithPriority) X(cuStreamGetCaptureInfo) \
   X(cuStreamGetCtx) X(cuStreamGetFlags) X(cuStreamIsCapturing) X(cuStreamQuery) X(cuStreamSynchronize) \
-  X(cuTensorMapEncodeTiled) X(cuThreadExchangeStreamCaptureMode)
+  X(cuTensorMapEncodeTiled) X(cuThreadExchangeStreamCaptureMode) X(cuCtxGetCurrent) X(cuFuncGetModule) \
+  X(cuFuncGetName) X(cuFuncLoad) X(cuGraphMemsetNodeGetParams) X(cuKernelGetFunction) X(cuMemcpyHtoDAsync) \
+  X(cuModuleGetGlobal)
 
 #define RACES_SANITIZER_FUNCTIONS(X) \
   X(sanitizerAddPatches) X(sanitizerEnableCallback) X(sanitizerEnableDomain) X(sanitizerGetResultString) \
-  X(sanitizerPatchInstructions) X(sanitizerPatchModule) X(sanitizerSetLaunchCallbackData) X(sanitizerSubscribe)
+  X(sanitizerPatchInstructions) X(sanitizerPatchModule) X(sanitizerSetLaunchCallbackData) X(sanitizerSubscribe) \
+  X(sanitizerGetFunctionPcAndSize)
 // clang-format on
 
 namespace races

@@ -50,14 +50,16 @@ kernel_arguments argument_reader::inspect(CUfunction function, void** pointers, 
   const std::vector<unsigned char> bytes = argument_bytes(function, pointers, extra);
   kernel_arguments found{maps_.find_in(bytes), {}};
   const auto lock = session_.lock();
-  for (std::size_t offset = 0; offset + sizeof(void*) <= bytes.size(); offset += sizeof(void*))
+  for (std::size_t offset = 0; offset < bytes.size(); offset += sizeof(void*))
   {
-    std::uint64_t address = 0;
-    std::memcpy(&address, &bytes[offset], sizeof address);
-    if (const std::optional<live_allocation> pinned = address != 0 ? memory_.pinned_allocation(address) : std::nullopt)
+    std::uint64_t word = 0;
+    std::memcpy(&word, &bytes[offset], std::min(sizeof word, bytes.size() - offset));
+    const bool is_pointer = word != 0 && memory_.find(word);
+    if (is_pointer)
     {
-      found.pinned.push_back(pinned->range);
+      found.pointers.push_back(word);
     }
+    found.hash = device::mix(found.hash, is_pointer ? 1 : word) | 1U;
   }
   return found;
 }

@@ -10,7 +10,8 @@ namespace races
 struct kernel_arguments
 {
   std::vector<map_argument> maps;
-  std::vector<byte_range> pinned; // The allocations that they point into.
+  std::vector<std::uint64_t> pointers; // Those that point into an allocation.
+  std::uint64_t hash = 1; // Of the others. It is never 0.
 };
 
 class argument_reader

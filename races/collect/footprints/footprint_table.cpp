@@ -93,7 +93,15 @@ void add_record(kernel_marks& marks, const device::leaf_record& record, const de
     }
   };
   ++marks.leaves;
-  if (record.end != 0)
+  if (layer == device::early_bounds)
+  {
+    std::array<device::instruction_bounds, device::bounds_in_leaf> entries{};
+    std::memcpy(
+      entries.data(), &shared.copies[record.end == 0 ? record.begin : 0], record.end == 0 ? sizeof entries : 0);
+    std::copy_if(
+      entries.begin(), entries.end(), std::back_inserter(marks.bounds), [](const auto& each) { return each.end != 0; });
+  }
+  else if (record.end != 0)
   {
     add_run(record.begin, record.end);
   }
@@ -117,6 +125,7 @@ footprint_table::footprint_table(const driver_api& driver, std::size_t mebibytes
   driver_.must(driver_.cuModuleGetFunction(&begin_round_, module, "races_begin_round"), "load the checker's kernels");
   driver_.must(driver_.cuModuleGetFunction(&join_layers_, module, "races_join_layers"), "load the checker's kernels");
   driver_.must(driver_.cuModuleGetFunction(&read_back_, module, "races_read_back"), "load the checker's kernels");
+  driver_.must(driver_.cuModuleGetFunction(&linger_, module, "races_linger"), "load the checker's kernels");
   int lowest  = 0;
   int highest = 0;
   driver_.must(driver_.cuCtxGetStreamPriorityRange(&lowest, &highest), "read the range of stream priorities");
@@ -142,8 +151,40 @@ footprint_table::footprint_table(const driver_api& driver, std::size_t mebibytes
   driver_.must(
     driver_.cuMemsetD8Async(table_ + offsetof(device::table, maps_understood), maps_understood_ ? 1 : 0, 1, stream_),
     action);
-  begin_reading({}); // A kernel's first launch could wait for the program's work later.
+  // A kernel's first launch could wait for the program's work later.
+  begin_reading({});
+  linger(stream_, 0);
+  end_lingering(0);
   driver_.must(driver_.cuStreamSynchronize(stream_), action);
+}
+
+// If this or the next one fails, so does the program's launch, which is counted then.
+void footprint_table::upload_early_code(CUstream stream, std::uint64_t address, const std::vector<bool>& early)
+{
+  for (std::size_t index = 0; index < early.size(); ++index)
+  {
+    const std::uint32_t bit = device::code_bit_of(address + (16 * index));
+    std::uint8_t& byte      = shared_->early_code[bit / 8];
+    byte                    = (byte & ~(1U << (bit % 8))) | (early[index] ? 1U << (bit % 8) : 0);
+  }
+  const std::uint32_t first = device::code_bit_of(address) / 8;
+  const std::uint32_t last  = device::code_bit_of(address + (16 * (early.size() - 1))) / 8;
+  const std::uint32_t begin = first <= last ? first : 0;
+  const std::uint32_t end   = first <= last ? last + 1 : device::early_code_bytes;
+  driver_.cuMemcpyHtoDAsync(
+    table_ + offsetof(device::table, early_code) + begin, &shared_->early_code[begin], end - begin, stream);
+}
+
+void footprint_table::linger(CUstream stream, std::uint32_t slot)
+{
+  __atomic_store_n(&shared_->is_launched[slot], false, __ATOMIC_SEQ_CST);
+  std::array<void*, 3> arguments{&table_, &shared_, &slot};
+  driver_.cuLaunchKernel(linger_, 1, 1, 1, 1, 1, 1, 0, stream, arguments.data(), nullptr);
+}
+
+void footprint_table::end_lingering(std::uint32_t slot)
+{
+  __atomic_store_n(&shared_->is_launched[slot], true, __ATOMIC_SEQ_CST);
 }
 
 void footprint_table::start_round(std::uint32_t launches)

@@ -15,6 +15,7 @@ struct kernel_marks
 {
   footprint accesses;
   std::vector<std::uint32_t> loaded_maps;
+  std::vector<device::instruction_bounds> bounds;
   device::launch_status status{};
   std::uint64_t leaves = 0;
 };
@@ -26,10 +27,17 @@ public:
   // A size of 0 stands for the default.
   footprint_table(const driver_api& driver, std::size_t mebibytes);
 
-  [[nodiscard]] const void* callback_data(device::slot_block slots) const
+  [[nodiscard]] const void* callback_data(device::slot_block slots, bool finds_early) const
   {
-    return reinterpret_cast<const char*>(table_) + slots.code();
+    return reinterpret_cast<const void*>(table_ + slots.code() + (finds_early ? device::finds_early_accesses : 0));
   }
+
+  // Tells the stream's later kernels which of the instructions from that address on come before a grid wait.
+  void upload_early_code(CUstream stream, std::uint64_t address, const std::vector<bool>& early);
+
+  // The first goes before the launch of the slot's kernel, and the second after it.
+  void linger(CUstream stream, std::uint32_t slot);
+  void end_lingering(std::uint32_t slot);
 
   [[nodiscard]] std::uint32_t leaf_count() const
   {
@@ -59,6 +67,7 @@ private:
   CUfunction begin_round_   = nullptr;
   CUfunction join_layers_   = nullptr;
   CUfunction read_back_     = nullptr;
+  CUfunction linger_        = nullptr;
   CUdeviceptr table_        = 0;
   device::exchange* shared_ = nullptr;
   std::uint32_t leaf_count_ = 0;

@@ -130,13 +130,13 @@ void footprint_reader::deliver(context_footprints& state)
     std::uint64_t leaves = 0;
     for (pending_kernel& kernel : done.kernels)
     {
-      leaves += all[kernel.slot].leaves;
+      leaves += all[kernel.slot].leaves + all[kernel.slot + device::early_slots].leaves;
       if (!state.table.understands_tensor_maps())
       {
         kernel.maps.clear();
       }
       const auto lock = session_.lock();
-      receive_(kernel, all[kernel.slot]);
+      receive_(kernel, all[kernel.slot], all[kernel.slot + device::early_slots]);
     }
     const auto lock = session_.lock();
     state.budget.learn(done.slots.kind, leaves);
@@ -152,13 +152,17 @@ void footprint_reader::begin_reading(context_footprints& state)
   std::vector<std::uint32_t> slots;
   for (; state.being_read < state.finished.size(); ++state.being_read)
   {
-    const device::slot_block block = state.finished[state.being_read].slots.block;
-    if (slots.size() + block.size > device::exchange::most_launches)
+    const launch_slots& launch = state.finished[state.being_read].slots;
+    const std::size_t halves   = launch.finds_early ? 2 : 1;
+    if (slots.size() + (halves * launch.block.size) > device::exchange::most_launches)
     {
       break;
     }
-    slots.resize(slots.size() + block.size);
-    std::iota(slots.end() - block.size, slots.end(), block.first);
+    for (std::size_t half = 0; half < halves; ++half)
+    {
+      slots.resize(slots.size() + launch.block.size);
+      std::iota(slots.end() - launch.block.size, slots.end(), launch.block.first + (half * device::early_slots));
+    }
   }
   state.table.begin_reading(slots);
 }
@@ -306,6 +310,12 @@ launch_slots footprint_reader::reserve_slots(const stream_info& stream, std::siz
   }
 }
 
+std::shared_ptr<footprint_table> footprint_reader::table_of(CUcontext context)
+{
+  const context_ptr state = find_context(context);
+  return {state, state ? &state->table : nullptr};
+}
+
 void footprint_reader::return_slots(launch_slots slots)
 {
   const auto lock = session_.lock();
@@ -320,7 +330,7 @@ std::uint32_t footprint_reader::assign_slot(const Sanitizer_LaunchData& launch, 
 {
   const device::slot_block block = launch.context == slots.context ? slots.block : device::slot_block{};
   const context_ptr state        = find_context(launch.context);
-  const void* const data         = state ? state->table.callback_data(block) : nullptr;
+  const void* const data         = state ? state->table.callback_data(block, slots.finds_early) : nullptr;
   const SanitizerResult given =
     driver_.sanitizerSetLaunchCallbackData(launch.hLaunch, launch.function, launch.hStream, data);
   return given == SANITIZER_SUCCESS ? block.slot_for(launch.gridId) : 0;

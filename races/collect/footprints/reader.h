@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include "../code/loaded_code.h"
 #include "../session/stream_info.h"
 #include "table_budget.h"
 #include "tensor_maps.h"
@@ -20,6 +21,13 @@ struct pending_kernel
   std::vector<map_argument> maps;
   CUcontext context;
   bool is_collective;
+  id name;
+  std::vector<std::uint64_t> pointers;
+  position place{};
+  std::vector<byte_range> watched{}; // The allocations whose use by the host is told to the model.
+  kernel_ptr code{};
+  kernel_ptr dependent{}; // The same with its address, if it may overlap the kernels before it.
+  std::uint64_t lingered_for = 0; // The hash of its arguments, if a kernel of ours lingered before it.
 };
 
 struct launch_slots
@@ -28,13 +36,14 @@ struct launch_slots
   device::slot_block block;
   launch_kind kind{};
   std::uint64_t predicted_leaves = 0;
+  bool finds_early               = false; // Accesses before a grid wait are marked apart.
 };
 
 class footprint_reader
 {
 public:
   // Gets each finished kernel's marks on the reading thread, with the session locked, and tells the model.
-  using receiver = std::function<void(const pending_kernel& kernel, kernel_marks& marks)>;
+  using receiver = std::function<void(const pending_kernel& kernel, kernel_marks& marks, kernel_marks& early)>;
 
   footprint_reader(session& state, const driver_api& driver, const settings& options, receiver receive);
 
@@ -44,6 +53,9 @@ public:
   // Enough for that many kernels. While the slots or the table are short, it waits for earlier launches to be read. The
   // block is empty if there are no slots even so.
   launch_slots reserve_slots(const stream_info& stream, std::size_t kernels, const launch_kind& kind);
+
+  // Null if the context has none.
+  std::shared_ptr<footprint_table> table_of(CUcontext context);
 
   // For a launch that failed.
   void return_slots(launch_slots slots);

@@ -33,11 +33,11 @@ public:
       return block;
     }
     const std::uint32_t first = (end_ + size - 1) / size * size;
-    if (first + size > device::slot_count && blocks_in_use_ != 0)
+    if (first + size > device::early_slots && blocks_in_use_ != 0)
     {
       return {};
     }
-    if (first + size > device::slot_count) // All are free, but in blocks of other sizes.
+    if (first + size > device::early_slots) // All are free, but in blocks of other sizes.
     {
       *this = {};
       return take(kernels);

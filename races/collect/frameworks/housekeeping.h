@@ -12,13 +12,18 @@ namespace races
 class housekeeping
 {
 public:
-  housekeeping(session& state, const memory_map& memory, callers& stacks, host_watch& watch, const nccl& collectives)
+  housekeeping(session& state,
+               const memory_map& memory,
+               callers& stacks,
+               host_watch& watch,
+               const nccl& collectives,
+               allocator_blocks& blocks)
       : session_(state)
       , memory_(memory)
       , callers_(stacks)
       , watch_(watch)
       , nccl_(collectives)
-      , pytorch_(state, watch)
+      , pytorch_(state, watch, blocks)
   {}
 
   // For whom the current call allocates.

@@ -21,6 +21,12 @@ struct data_pointer
   std::array<void*, 3> rest;
 };
 
+// c10::cuda::CUDAStream, which is returned in two registers.
+struct stream_words
+{
+  std::array<std::uint64_t, 2> words;
+};
+
 // PyTorch's calls carry nothing of ours.
 struct
 {
@@ -28,13 +34,27 @@ struct
   session* state;
   void (*report_memory)(void*, std::int64_t, std::size_t, std::size_t, std::uint16_t);
   data_pointer (*allocate_pinned_block)(void*, std::size_t);
+  stream_words (*current_stream)(std::int8_t device);
+  CUstream (*handle_of)(const stream_words*);
 } hooked;
+
+// A c10::Device has its type in the low byte, and its index in the high one.
+std::optional<CUstream> current_stream(std::uint16_t device)
+{
+  if (hooked.current_stream == nullptr || hooked.handle_of == nullptr)
+  {
+    return std::nullopt;
+  }
+  const stream_words stream = hooked.current_stream(static_cast<std::int8_t>(device >> 8U));
+  return hooked.handle_of(&stream);
+}
 
 void report_memory(void* block, std::int64_t change, std::size_t allocated, std::size_t reserved, std::uint16_t device)
 {
   const auto follow = [&] {
     const byte_range range{id_of(block), id_of(block) + std::abs(change)};
-    return change > 0 ? hooked.blocks->block_allocated(range) : hooked.blocks->block_freed(range);
+    return change > 0 ? hooked.blocks->block_allocated(range, current_stream(device))
+                      : hooked.blocks->block_freed(range);
   };
   hooked.state->guarded(std::cref(follow));
   hooked.report_memory(block, change, allocated, reserved, device);
@@ -60,6 +80,9 @@ bool hook_device_allocator(void* library)
 {
   constexpr const char* symbol = "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE";
   hooked.report_memory         = reinterpret_cast<decltype(hooked.report_memory)>(dlsym(library, symbol));
+  hooked.current_stream =
+    reinterpret_cast<decltype(hooked.current_stream)>(dlsym(library, "_ZN3c104cuda20getCurrentCUDAStreamEa"));
+  hooked.handle_of = reinterpret_cast<decltype(hooked.handle_of)>(dlsym(library, "_ZNK3c104cuda10CUDAStream6streamEv"));
   return hooked.report_memory != nullptr && redirect_import(library, symbol, reinterpret_cast<void*>(report_memory));
 }
 
@@ -118,7 +141,12 @@ void pytorch::attach_if_among(const caller_list& stack)
       dlerror(); // A symbol that we missed is not the program's error.
     }
   };
-  attach("libc10_cuda.", has_tried_blocks_, follows_blocks_, hook_device_allocator);
+  attach("libc10_cuda.", has_tried_blocks_, follows_blocks_, [&](void* library) {
+    const bool is_hooked = hook_device_allocator(library);
+    session_.count_unchecked(reason::allocator_blocks,
+                             is_hooked && hooked.current_stream != nullptr && hooked.handle_of != nullptr ? 0 : 1);
+    return is_hooked;
+  });
   attach("libtorch_cuda.", has_tried_pinned_blocks_, follows_pinned_blocks_, hook_pinned_allocator);
 }
 
@@ -175,8 +203,12 @@ bool pytorch::add_query(const caller_list& stack, CUevent event)
   return true;
 }
 
-void pytorch::block_allocated(byte_range block)
+void pytorch::block_allocated(byte_range block, std::optional<CUstream> stream)
 {
+  if (stream)
+  {
+    blocks_.add(block, *stream, "PyTorch", true);
+  }
   const auto lock = session_.lock();
   events_of_next_free_.erase(&this_thread());
   if (other_allocator_events_ && !session_.host_knows(*other_allocator_events_))
@@ -188,7 +220,7 @@ void pytorch::block_allocated(byte_range block)
 // Nobody is given the block before its events have completed, so the order can be stated now, whenever that will be.
 void pytorch::block_freed(byte_range block)
 {
-  const auto lock = session_.lock();
+  auto lock = session_.lock();
   if (const auto events = events_of_next_free_.extract(&this_thread()))
   {
     for (CUevent event : events.mapped())
@@ -204,6 +236,8 @@ void pytorch::block_freed(byte_range block)
       session_.emit_on(block, operation_kind::reuse, *finished, stream);
     }
   }
+  lock.unlock();
+  blocks_.remove(block.begin);
 }
 
 void pytorch::pinned_block_allocated(byte_range block)

@@ -1,14 +1,15 @@
 // PyTorch's housekeeping: its two caching allocators, and the watchdog of its NCCL process groups.
 //
 // Each polls events to learn when memory can be used again. The program learns nothing from that, so such a query
-// orders only the blocks that it is for. We follow the blocks through two of PyTorch's functions, with no build against
-// it. If either is missing, the queries count as the program's own.
+// orders only the blocks that it is for. We follow the blocks through a few of PyTorch's functions, with no build
+// against it. If one is missing, the queries count as the program's own.
 
 #pragma once
 
 #include "../driver/driver.h"
 #include "../host/host_watch.h"
 #include "../sites/callers.h"
+#include "allocator_blocks.h"
 
 namespace races
 {
@@ -17,9 +18,10 @@ namespace races
 class pytorch
 {
 public:
-  pytorch(session& state, host_watch& watch)
+  pytorch(session& state, host_watch& watch, allocator_blocks& blocks)
       : session_(state)
       , watch_(watch)
+      , blocks_(blocks)
   {}
 
   // For each allocation from the driver, since PyTorch's allocators make one before they have anything to recycle.
@@ -37,13 +39,15 @@ public:
   // Returns whether the query is housekeeping.
   bool add_query(const caller_list& stack, CUevent event);
 
-  void block_allocated(byte_range block);
+  // The stream is missing if this version of PyTorch does not tell it.
+  void block_allocated(byte_range block, std::optional<CUstream> stream);
   void block_freed(byte_range block);
   void pinned_block_allocated(byte_range block);
 
 private:
   session& session_;
   host_watch& watch_;
+  allocator_blocks& blocks_;
   std::atomic<bool> has_tried_blocks_{false};
   std::atomic<bool> has_tried_pinned_blocks_{false};
   std::atomic<bool> follows_blocks_{false};

@@ -25,8 +25,8 @@ flag_watch::iterator flag_watch::start(std::uint64_t address)
   {
     return watched_.end();
   }
-  constexpr int most_steps = 32; // A host that polls uses them up at once.
-  return watched_.try_emplace(memory->range.end, watched_memory{memory->range, false, most_steps}).first;
+
+  return watched_.try_emplace(memory->range.end, watched_memory{memory->range}).first;
 }
 
 flag_watch::iterator flag_watch::stop(iterator at)
@@ -35,26 +35,11 @@ flag_watch::iterator flag_watch::stop(iterator at)
   return watched_.erase(at);
 }
 
-bool flag_watch::watch_for_kernel(byte_range allocation)
-{
-  const auto lock = session_.lock();
-  return start(allocation.begin) != watched_.end();
-}
-
-void flag_watch::watch_for_word(std::uint64_t address)
-{
-  const auto lock = session_.lock();
-  if (const auto at = polled_.find(address) == nullptr ? start(address) : watched_.end(); at != watched_.end())
-  {
-    at->second.has_words = true;
-  }
-}
-
 void flag_watch::add_setter(id stream, std::uint64_t address)
 {
   const auto lock          = session_.lock();
   const model_event setter = session_.event_after_stream(stream);
-  if (const auto at = find(address); at != watched_.end())
+  if (const auto at = polled_.find(address) == nullptr ? start(address) : watched_.end(); at != watched_.end())
   {
     return session_.join(at->second.setters, *setter);
   }
@@ -65,7 +50,7 @@ bool flag_watch::keep_unseen(std::uint64_t address, id event)
 {
   const auto lock = session_.lock();
   const auto at   = find(address);
-  if (at == watched_.end() || !at->second.has_words)
+  if (at == watched_.end())
   {
     return false;
   }
@@ -73,31 +58,21 @@ bool flag_watch::keep_unseen(std::uint64_t address, id event)
   return true;
 }
 
-std::vector<model_event> flag_watch::touch(byte_range range, bool can_step)
+std::vector<model_event> flag_watch::touch(byte_range range)
 {
   const auto lock = session_.lock();
   std::vector<model_event> seen;
   const byte_range pages = pages_around(range);
   for (auto at = watched_.upper_bound(pages.begin); at != watched_.end() && at->second.range.begin < pages.end;)
   {
-    watched_memory& memory = at->second;
-    const bool gives_up    = !can_step || memory.has_words || --memory.steps_left < 0;
-    const byte_range read  = gives_up ? memory.range : range.within(memory.range);
-    if (!read.empty())
-    {
-      session_.emit_on(read, operation_kind::host_read);
-    }
-    // The model knows which flags a kernel has set. Of words, we may not see in time that they have been written.
-    if (memory.has_words)
-    {
-      copies_.drop_watches_before(*memory.setters);
-      polled_.assign(memory.range, true);
-    }
+    const watched_memory& memory = at->second;
+    copies_.drop_watches_before(*memory.setters); // We may not see in time that the words have been written.
+    polled_.assign(memory.range, true);
     if (memory.unseen_words)
     {
       seen.push_back(memory.unseen_words);
     }
-    at = gives_up ? stop(at) : std::next(at);
+    at = stop(at);
   }
   return seen;
 }
@@ -117,7 +92,7 @@ void flag_watch::forget(byte_range range)
   const auto lock = session_.lock();
   for (auto at = watched_.upper_bound(range.begin); at != watched_.end() && at->second.range.begin < range.end;)
   {
-    session_.emit_on(at->second.range, operation_kind::host_read);
+
     at = stop(at);
   }
   polled_.erase(range);

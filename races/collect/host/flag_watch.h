@@ -1,6 +1,6 @@
-// Notices when the host looks at pinned memory in which the GPU may have set a flag for it.
+// Notices when the host looks at pinned memory in which a stream writes a word for it.
 //
-// Only then can the host have learned from the flag that earlier work is over. Where we cannot protect the memory, we
+// Only then can the host have learned from the word that earlier work is over. Where we cannot protect the memory, we
 // assume that the host does look.
 
 #pragma once
@@ -21,22 +21,15 @@ public:
       , copies_(copies)
   {}
 
-  // For an allocation among a kernel's arguments. Returns whether the host's reads will be told.
-  bool watch_for_kernel(byte_range allocation);
-
-  // For a word that a stream is to write.
-  void watch_for_word(std::uint64_t address);
-
-  // The stream's latest work may set a flag in the memory at the address.
+  // The stream's latest work writes the word.
   void add_setter(id stream, std::uint64_t address);
 
   // The stream's write that the event follows is done. Returns true if the host has not looked at that memory yet. The
   // event is then kept for `touch` to return.
   bool keep_unseen(std::uint64_t address, id event);
 
-  // The host accesses the range. If it cannot go on one instruction at a time, the memory is given up. Returns the
-  // writes of words that it may now see.
-  std::vector<model_event> touch(byte_range range, bool can_step);
+  // The host accesses the range, which ends the watch. Returns the writes of words that it may now see.
+  std::vector<model_event> touch(byte_range range);
 
   void end_completed_watches();
   void forget(byte_range range);
@@ -45,8 +38,7 @@ private:
   struct watched_memory
   {
     byte_range range;
-    bool has_words = false;
-    int steps_left = 0;
+
     model_event setters{};
     model_event unseen_words{};
   };

@@ -15,10 +15,10 @@ bool host_accesses::is_too_early(byte_range range, bool is_write)
   return watch_.is_too_early(range, is_write);
 }
 
-void host_accesses::report(byte_range range, bool is_write, const native_stack& stack)
+void host_accesses::report(byte_range range, bool is_write, const native_stack& stack, work_kind kind)
 {
   operation op = make_operation(operation_kind::work);
-  op.work_type = work_kind::host;
+  op.work_type = kind;
   op.accesses  = watch_.end_violated_watches(range, is_write);
   if (op.accesses.empty()) // Another thread came first.
   {
@@ -34,9 +34,9 @@ void host_accesses::report(byte_range range, bool is_write, const native_stack& 
   }
 }
 
-void host_accesses::touch_flags(byte_range range, bool can_step)
+void host_accesses::touch_flags(byte_range range)
 {
-  for (const model_event& written : flags_.touch(range, can_step))
+  for (const model_event& written : flags_.touch(range))
   {
     host_.learn(*written);
   }
@@ -52,30 +52,46 @@ fault_outcome host_accesses::on_page_fault(const page_fault& fault, const native
   // The driver itself touches the memory of some copies, which the model checks as copies.
   if (in_handled_call())
   {
-    const auto lock       = session_.lock();
-    const byte_range near = watch_.pages_near(fault.address);
+    const auto lock             = session_.lock();
+    const byte_range of_copies  = watch_.pages_near(fault.address);
+    const byte_range of_kernels = kernels_.pages_near(fault.address);
+    const byte_range near{std::min(of_copies.begin, of_kernels.begin), std::max(of_copies.end, of_kernels.end)};
     pages_.add(near, page_request::open);
     open_for_driver_.emplace(&this_thread(), near);
     this_thread().has_open_pages = true;
     return fault_outcome::resolved;
   }
-  if (is_too_early(touched, fault.is_write))
+  // Since the host may be about to see a stream's word, that comes before the kernels.
+  const bool meets_copy = is_too_early(touched, fault.is_write);
+  if (!meets_copy)
+  {
+    touch_flags(touched);
+  }
+  const bool meets_kernel = kernels_.must_tell(touched, fault.is_write);
+  if (meets_copy || meets_kernel)
   {
     if (stack == nullptr)
     {
       return fault_outcome::needs_stack;
     }
-    if (fault.is_write || watch_.is_one_download(scanners_.meant_by(stack->frames[stack->first], fault.address)))
+    const byte_range meant = fault.is_write ? touched : scanners_.meant_by(stack->frames[stack->first], fault.address);
+    if (meets_copy && (fault.is_write || watch_.is_one_download(meant)))
     {
       report(touched, fault.is_write, *stack);
       return fault_outcome::resolved;
     }
+    if (meets_kernel && (meant.size() == 1 || kernels_.is_one_result(meant)))
+    {
+      const access_kind kind =
+        fault.is_atomic ? access_kind::atomic_write : (fault.is_write ? access_kind::write : access_kind::read);
+      kernels_.tell({kind, touched, nullptr}, work_kind::host, sites_.current(stack));
+    }
+    touch_flags(touched);
   }
-  constexpr std::uint64_t widest_access = 64;
-  touch_flags({fault.address, std::min(fault.address + widest_access, pages_around(touched).end)},
-              fault.can_step && !fault.is_atomic);
+
   const auto lock = session_.lock();
   watch_.count_neighbour(fault);
+  kernels_.let_pass(fault);
   if (!pages_.forbids(touched, fault.is_write) || !fault.can_step)
   {
     return fault_outcome::resolved;
@@ -97,11 +113,16 @@ void host_accesses::begin_io(byte_range buffer, bool is_write, const void* calle
     {
       report(buffer, is_write, native_stack{caller, true});
     }
-    touch_flags(buffer, true);
+    touch_flags(buffer);
+    if (const native_stack stack{caller, true}; kernels_.must_tell(buffer, is_write))
+    {
+      kernels_.tell(
+        {is_write ? access_kind::write : access_kind::read, buffer, nullptr}, work_kind::host, sites_.current(&stack));
+    }
   }
   const auto lock = session_.lock();
   // It may block for long, and no access to these pages is seen meanwhile.
-  session_.count_unchecked(reason::shared_pages, is_write && pages_.forbids(pages_around(buffer), false) ? 1 : 0);
+  session_.count_unchecked(reason::shared_pages, is_write && watch_.has_download_near(buffer) ? 1 : 0);
   pages_.add(pages_around(buffer), page_request::open);
 }
 
@@ -109,6 +130,25 @@ void host_accesses::end_io(byte_range buffer)
 {
   const auto lock = session_.lock();
   pages_.remove(pages_around(buffer), page_request::open);
+}
+
+// Most frees are not of watched memory, and may come from under the driver's locks.
+void host_accesses::before_free(byte_range range, const void* caller)
+{
+  if (!watch_.is_too_early(range, true) && !is_protected(range, true))
+  {
+    return;
+  }
+  if (is_too_early(range, true))
+  {
+    report(range, true, native_stack{caller, true}, work_kind::host_free);
+  }
+  if (kernels_.must_tell(range, true))
+  {
+    const native_stack stack{caller, true};
+    kernels_.tell({access_kind::write, range, nullptr}, work_kind::host_free, sites_.current(&stack));
+  }
+  kernels_.forget(range);
 }
 
 void host_accesses::end_call()

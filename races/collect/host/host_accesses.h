@@ -17,6 +17,7 @@ public:
                 page_protection& pages,
                 host_watch& watch,
                 flag_watch& flags,
+                kernel_watch& kernels,
                 host_knowledge& host)
       : session_(state)
       , sites_(sites)
@@ -24,6 +25,7 @@ public:
       , pages_(pages)
       , watch_(watch)
       , flags_(flags)
+      , kernels_(kernels)
       , host_(host)
   {
     set_fault_handler(state, *this);
@@ -41,14 +43,17 @@ public:
   void begin_io(byte_range buffer, bool is_write, const void* caller);
   void end_io(byte_range buffer);
 
+  // The program frees or unmaps memory of its own.
+  void before_free(byte_range range, const void* caller);
+
   // Protects the pages again that the driver has touched in this thread's call.
   void end_call();
 
 private:
   bool is_protected(byte_range range, bool is_write);
   bool is_too_early(byte_range range, bool is_write);
-  void report(byte_range range, bool is_write, const native_stack& stack);
-  void touch_flags(byte_range range, bool can_step);
+  void report(byte_range range, bool is_write, const native_stack& stack, work_kind kind = work_kind::host);
+  void touch_flags(byte_range range);
 
   session& session_;
   call_sites& sites_;
@@ -56,6 +61,7 @@ private:
   page_protection& pages_;
   host_watch& watch_;
   flag_watch& flags_;
+  kernel_watch& kernels_;
   host_knowledge& host_;
   string_functions scanners_;
   std::set<id> reported_sites_;

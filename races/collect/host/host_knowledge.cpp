@@ -53,6 +53,7 @@ void host_knowledge::learn(id event, id site)
   watch_.end_watches_before(event);
   session_.emit(operation_kind::host_wait, 0, event, site);
   flags_.end_completed_watches();
+  kernels_.end_completed_watches();
 }
 
 void host_knowledge::after_waiting(id event)
@@ -76,7 +77,7 @@ void host_knowledge::add_write(id stream, const host_word& word)
   writes_[stream].push_back(word);
   ++count_;
   session_.emit(operation_kind::record, stream, word.object);
-  flags_.watch_for_word(word.address);
+
   flags_.add_setter(stream, word.address);
 }
 

@@ -4,6 +4,7 @@
 
 #include "../footprints/reader.h"
 #include "flag_watch.h"
+#include "kernel_watch.h"
 
 namespace races
 {
@@ -28,7 +29,8 @@ public:
                  footprint_reader& reader,
                  page_protection& pages,
                  host_watch& watch,
-                 flag_watch& flags)
+                 flag_watch& flags,
+                 kernel_watch& kernels)
       : session_(state)
       , driver_(driver)
       , sites_(sites)
@@ -36,6 +38,7 @@ public:
       , pages_(pages)
       , watch_(watch)
       , flags_(flags)
+      , kernels_(kernels)
   {}
 
   // The host knows that the model's event has completed. This calls no driver function.
@@ -73,6 +76,7 @@ private:
   page_protection& pages_;
   host_watch& watch_;
   flag_watch& flags_;
+  kernel_watch& kernels_;
   word_queues gates_;
   word_queues writes_;
   std::atomic<std::size_t> count_{0};

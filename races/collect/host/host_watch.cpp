@@ -231,23 +231,10 @@ void host_watch::add_gpu_write(byte_range range)
   }
 }
 
-void host_watch::add_kernel_footprint(const footprint& accesses)
+void host_watch::drop_uploads_in(byte_range range)
 {
   const auto lock = session_.lock();
-  bool is_direct  = false;
-  for (const access& touched : accesses)
-  {
-    if (!memory_.may_be_pinned(touched.range) || !memory_.overlaps_pinned(touched.range))
-    {
-      continue;
-    }
-    is_direct = true;
-    if (writes(touched.kind))
-    {
-      drop(uploads_in(touched.range));
-    }
-  }
-  session_.count_unchecked(reason::zero_copy, is_direct ? 1 : 0);
+  drop(uploads_in(range));
 }
 
 void host_watch::add_host_node(id stream)
@@ -334,6 +321,12 @@ bool host_watch::is_one_download(byte_range range) const
 {
   const auto lock = session_.lock();
   return !overlapping(range, [&](const watch& each) { return each.is_download && each.range.contains(range); }).empty();
+}
+
+bool host_watch::has_download_near(byte_range range) const
+{
+  const auto lock = session_.lock();
+  return !violated_by(pages_around(range), false).empty();
 }
 
 // A lock's word may next go to the kernel as a futex, which fails on a protected page.

@@ -1,4 +1,4 @@
-// Finds the host's accesses to pinned memory that a copy is still using.
+// Finds the host's accesses to memory that a copy is still using.
 //
 // A download's pages are protected, and so are the whole pages of an upload's source, so that an access faults at its
 // line. The ends of an upload's source are saved, and compared when the host learns that the upload is over. Wherever
@@ -40,13 +40,15 @@ public:
     return can_share_pages_;
   }
 
+  // False while a graph's host node may run.
+  bool can_watch();
+
   // For the copy that the stream was just given.
   void watch_upload(id stream, byte_range source);
   void watch_download(id stream, byte_range target);
 
   // The latest work may write this pinned memory.
   void add_gpu_write(byte_range range);
-  void add_kernel_footprint(const footprint& accesses);
 
   // The stream has been given host code that we cannot follow, which may use any memory.
   void add_host_node(id stream);
@@ -60,12 +62,14 @@ public:
 
   void drop_watches_before(id event);
   void drop_watches_in(byte_range range);
+  void drop_uploads_in(byte_range range);
 
   // The host accesses the range. The second returns the bytes for which that is too early, and ends their watches.
   [[nodiscard]] bool is_too_early(byte_range range, bool is_write);
   footprint end_violated_watches(byte_range range, bool is_write);
 
   [[nodiscard]] bool is_one_download(byte_range range) const;
+  [[nodiscard]] bool has_download_near(byte_range range) const;
 
   // The host accesses other data on a download's page. If that goes on for too long, the page is given up.
   void count_neighbour(const page_fault& fault);
@@ -101,7 +105,7 @@ private:
   [[nodiscard]] watch_numbers completed_by(id event) const;
   [[nodiscard]] byte_range pages_of_its_own(byte_range range) const;
   [[nodiscard]] byte_range pages_for_download(byte_range target) const;
-  bool can_watch();
+
   void start(watch fresh);
   watch remove(id number);
   void drop(const watch_numbers& numbers);

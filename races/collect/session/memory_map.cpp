@@ -2,20 +2,9 @@
 
 namespace races
 {
-namespace
+void memory_map::add(id stream, live_allocation made, id site)
 {
-
-bool is_programs_pinned(const live_allocation& memory)
-{
-  return memory.kind == memory_kind::pinned && memory.owner != memory_owner::nccl;
-}
-
-constexpr unsigned region_shift = 21;
-
-} // namespace
-
-void memory_map::add(id stream, const live_allocation& made, id site)
-{
+  made.site       = site;
   operation op    = make_operation(operation_kind::allocate, stream, 0, site);
   op.address      = made.range.begin;
   op.value        = made.range.size();
@@ -26,12 +15,13 @@ void memory_map::add(id stream, const live_allocation& made, id site)
     live_.assign(made.range, made);
     session_.emit(std::move(op));
   }
-  if (is_programs_pinned(made))
+  if (made.is_shared())
   {
-    any_region(made.range, region_shift, pinned_regions_.size(), [&](std::size_t at) {
-      pinned_regions_[at] = true;
-      return false;
-    });
+    watched_regions_.add(made.range);
+  }
+  if (made.is_shared() && made.kind == memory_kind::managed)
+  {
+    managed_[made.range.begin] = made.range;
   }
 }
 
@@ -42,6 +32,7 @@ bool memory_map::remove(std::uint64_t address)
   if (found)
   {
     live_.erase(found->range);
+    managed_.erase(found->range.begin);
   }
   return found.has_value();
 }
@@ -65,6 +56,7 @@ void memory_map::set_registered(byte_range range)
     found->range         = range;
     found->is_registered = true;
     live_.assign(range, *found);
+    own_regions_.add(range);
   }
 }
 
@@ -78,21 +70,37 @@ std::optional<live_allocation> memory_map::find(std::uint64_t address) const
 std::optional<live_allocation> memory_map::pinned_allocation(std::uint64_t address) const
 {
   const std::optional<live_allocation> found = find(address);
-  return found && is_programs_pinned(*found) ? found : std::nullopt;
+  return found && found->is_shared() && found->kind == memory_kind::pinned ? found : std::nullopt;
 }
 
-bool memory_map::overlaps_pinned(byte_range range) const
+std::optional<live_allocation> memory_map::shared_allocation(std::uint64_t address) const
 {
-  const auto lock = session_.lock();
-  bool found      = false;
-  live_.for_each(range, [&](byte_range, const live_allocation& each) { found = found || is_programs_pinned(each); });
+  const std::optional<live_allocation> found = may_be_watched({address, address + 1}) ? find(address) : std::nullopt;
+  return found && found->is_shared() ? found : std::nullopt;
+}
+
+bool memory_map::overlaps_shared(byte_range range) const
+{
+  bool found = false;
+  for_each(range, [&](byte_range, const live_allocation& each) { found = found || each.is_shared(); });
   return found;
 }
 
-bool memory_map::may_be_pinned(byte_range range) const
+std::vector<byte_range> memory_map::managed_allocations(std::size_t most) const
 {
-  return any_region(
-    range, region_shift, pinned_regions_.size(), [&](std::size_t at) { return pinned_regions_[at].load(); });
+  const auto lock = session_.lock();
+  std::vector<byte_range> ranges;
+  for (auto at = managed_.begin(); at != managed_.end() && managed_.size() <= most; ++at)
+  {
+    ranges.push_back(at->second);
+  }
+  return ranges;
+}
+
+void memory_map::add_pageable(byte_range range)
+{
+  watched_regions_.add(range);
+  own_regions_.add(range);
 }
 
 } // namespace races

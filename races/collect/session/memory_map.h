@@ -19,6 +19,36 @@ struct live_allocation
   memory_owner owner{};
   std::uint64_t padding = 0; // Bytes after it that nobody uses.
   bool is_registered    = false; // The program's own memory, beyond which may lie a stack.
+  bool is_graphs        = false; // A graph's node allocates it, at the same address in each launch.
+  id site               = 0;
+
+  [[nodiscard]] bool is_shared() const
+  {
+    return (kind == memory_kind::pinned || kind == memory_kind::managed) && owner != memory_owner::nccl;
+  }
+};
+
+// A flag for each 2 MiB, modulo its size.
+class region_filter
+{
+public:
+  void add(byte_range range)
+  {
+    any_region(range, shift, flags_.size(), [&](std::size_t at) {
+      flags_[at] = true;
+      return false;
+    });
+  }
+
+  [[nodiscard]] bool may_have(byte_range range) const
+  {
+    return any_region(range, shift, flags_.size(), [&](std::size_t at) { return flags_[at].load(); });
+  }
+
+private:
+  static constexpr unsigned shift = 21;
+
+  std::array<std::atomic<bool>, 1U << 16U> flags_{};
 };
 
 class memory_map
@@ -29,7 +59,7 @@ public:
   {}
 
   // Also tells the model. The stream is the host unless the allocation is ordered by one.
-  void add(id stream, const live_allocation& made, id site);
+  void add(id stream, live_allocation made, id site);
 
   // Returns whether there was an allocation at the address.
   bool remove(std::uint64_t address);
@@ -39,12 +69,28 @@ public:
 
   [[nodiscard]] std::optional<live_allocation> find(std::uint64_t address) const;
 
-  // These are for the program's pinned memory, and not NCCL's.
+  // These are for the program's memory, and not NCCL's. Shared memory is pinned or managed.
   [[nodiscard]] std::optional<live_allocation> pinned_allocation(std::uint64_t address) const;
-  [[nodiscard]] bool overlaps_pinned(byte_range range) const;
+  [[nodiscard]] std::optional<live_allocation> shared_allocation(std::uint64_t address) const;
+  [[nodiscard]] bool overlaps_shared(byte_range range) const;
 
-  // False for most ranges that were never pinned. It takes no lock, since every read and write of a file asks.
-  [[nodiscard]] bool may_be_pinned(byte_range range) const;
+  // Nothing if there are more than that.
+  [[nodiscard]] std::vector<byte_range> managed_allocations(std::size_t most) const;
+
+  // A copy reads this memory, which the driver has not pinned.
+  void add_pageable(byte_range range);
+
+  // These are false for most ranges that never were such. They take no lock, since every read and write of a file asks
+  // the first, and every free the second. That is for registered and pageable memory.
+  [[nodiscard]] bool may_be_watched(byte_range range) const
+  {
+    return watched_regions_.may_have(range);
+  }
+
+  [[nodiscard]] bool may_be_programs_own(byte_range range) const
+  {
+    return own_regions_.may_have(range);
+  }
 
   // Calls `visit(part, allocation)` with the session locked.
   template <class Visit>
@@ -57,7 +103,9 @@ public:
 private:
   session& session_;
   range_map<live_allocation> live_;
-  std::array<std::atomic<bool>, 1U << 16U> pinned_regions_{}; // For each 2 MiB, modulo its size.
+  std::map<std::uint64_t, byte_range> managed_;
+  region_filter watched_regions_;
+  region_filter own_regions_;
 };
 
 } // namespace races

@@ -49,6 +49,8 @@ struct thread_state
   bool has_open_pages; // For the driver, until the call returns.
 
   bool in_pinned_allocator;
+  std::uint64_t allocating_stream; // The model's number for that of its latest block.
+  int cupy_lookups; // How often it has looked for CuPy among its callers.
   byte_range latest_upload; // Empty once the thread has made another transfer, or recorded an event.
 
   static constexpr int deepest_range = 32;

@@ -24,6 +24,12 @@ described_frame describe_python(const source_line& source)
           source.file.find("-packages/") == std::string::npos ? source.file + ':' + line : ""};
 }
 
+template <class Frame>
+std::string key_for(const std::vector<Frame>& frames)
+{
+  return {reinterpret_cast<const char*>(frames.data()), frames.size() * sizeof(Frame)};
+}
+
 struct native_frame
 {
   std::uintptr_t address; // As in the module's file.
@@ -82,9 +88,8 @@ call_sites::call_sites(session& state)
 
 // `describe` gives the frames as JSON. It takes the loader's lock, so it runs outside ours.
 template <class Frame, class Describe>
-id call_sites::site_for(const std::vector<Frame>& frames, Describe describe)
+id call_sites::site_for(const std::string& key, const std::vector<Frame>& frames, Describe describe)
 {
-  const std::string key{reinterpret_cast<const char*>(frames.data()), frames.size() * sizeof(Frame)};
   {
     const auto lock = session_.lock();
     if (const auto found = by_stack_.find(key); found != by_stack_.end())
@@ -114,14 +119,63 @@ id call_sites::site_for(const std::vector<Frame>& frames, Describe describe)
   return at->second;
 }
 
+id call_sites::site_for(const std::vector<python_frame>& frames)
+{
+  bool in_graph_trees = false;
+  const id site       = site_for(key_for(frames), frames, [&](const python_frame& frame) {
+    const source_line source = python_.source_of(frame);
+    in_graph_trees           = in_graph_trees || source.file.find("/_inductor/cudagraph_trees.py") != std::string::npos;
+    return describe_python(source);
+  });
+  if (in_graph_trees)
+  {
+    const auto lock = session_.lock();
+    in_graph_trees_.insert(site);
+  }
+  return site;
+}
+
 id call_sites::current(const native_stack* native)
 {
   if (const std::vector<python_frame> python = python_.stack(); !python.empty())
   {
-    return site_for(python, [&](const python_frame& frame) { return describe_python(python_.source_of(frame)); });
+    return site_for(python);
   }
   const native_stack stack = native != nullptr ? *native : native_stack{};
-  return site_for(std::vector(stack.frames.begin() + stack.first, stack.frames.begin() + stack.end), describe_native);
+  const std::vector frames(stack.frames.begin() + stack.first, stack.frames.begin() + stack.end);
+  return site_for(key_for(frames), frames, describe_native);
+}
+
+id call_sites::current_if_users()
+{
+  if (!python_.is_present())
+  {
+    return current();
+  }
+  const std::vector<python_frame> python = python_.stack();
+  return python.empty() ? 0 : site_for(python);
+}
+
+id call_sites::in_kernel(const std::vector<source_line>& lines)
+{
+  std::string key;
+  for (const source_line& each : lines)
+  {
+    key += each.file + ':' + std::to_string(each.line) + '\n';
+  }
+  const auto describe = [](const source_line& source) {
+    return described_frame{json_object({{"file", json_text(source.file)},
+                                        {"line", std::to_string(std::max(source.line, 0))},
+                                        {"module", json_text("GPU code")}}),
+                           ""};
+  };
+  return lines.empty() ? 0 : site_for(key, lines, describe);
+}
+
+bool call_sites::is_in_graph_trees(id site) const
+{
+  const auto lock = session_.lock();
+  return in_graph_trees_.count(site) != 0;
 }
 
 } // namespace races

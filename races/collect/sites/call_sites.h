@@ -27,13 +27,25 @@ public:
   // The thread's Python stack if it has one, or else its native stack, or the one given.
   id current(const native_stack* native = nullptr);
 
+  // The same, but 0 for a Python program's thread that runs no Python code. Its native stack would be slow to get, and
+  // would name none of the user's lines.
+  id current_if_users();
+
+  // For lines of GPU code, innermost first. It is 0 if there are none.
+  id in_kernel(const std::vector<source_line>& lines);
+
+  // Whether torch.compile was managing its graphs' memory there.
+  [[nodiscard]] bool is_in_graph_trees(id site) const;
+
 private:
   template <class Frame, class Describe>
-  id site_for(const std::vector<Frame>& frames, Describe describe);
+  id site_for(const std::string& key, const std::vector<Frame>& frames, Describe describe);
+  id site_for(const std::vector<python_frame>& frames);
 
   session& session_;
   python_interpreter python_;
   std::unordered_map<std::string, id> by_stack_;
+  std::set<id> in_graph_trees_;
 };
 
 } // namespace races

@@ -33,6 +33,11 @@ class python_interpreter
 public:
   python_interpreter();
 
+  [[nodiscard]] bool is_present() const
+  {
+    return offsets_ != nullptr;
+  }
+
   // Innermost first.
   [[nodiscard]] std::vector<python_frame> stack() const;
   [[nodiscard]] source_line source_of(const python_frame& frame) const;

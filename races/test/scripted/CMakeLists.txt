@@ -25,12 +25,19 @@ include_directories(SYSTEM "${sanitizer_include}" "${cuda_include}" "${nvtx_incl
 link_libraries(Threads::Threads ${CMAKE_DL_LIBS})
 
 file(GLOB sources CONFIGURE_DEPENDS driver/*.cpp)
-add_library(cuda SHARED ${sources})
+add_library(cuda SHARED ${sources} ../../collect/code/cubin.cpp)
 set_target_properties(cuda PROPERTIES SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY driver)
 target_link_options(cuda PRIVATE LINKER:-z,defs,-z,nodelete,-Bsymbolic)
 
+find_program(nvcc nvcc HINTS ${NVIDIA_WHEELS} ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin REQUIRED)
+add_custom_command(
+  OUTPUT kernels.cubin
+  COMMAND "${nvcc}" --cubin -arch=sm_90 -lineinfo -std=c++17 "${PROJECT_SOURCE_DIR}/kernels.cu" -o kernels.cubin
+  DEPENDS kernels.cu touch.h
+  VERBATIM)
+
 file(GLOB sources CONFIGURE_DEPENDS cases/*.cpp)
-add_executable(scripted_cases ${sources})
+add_executable(scripted_cases ${sources} kernels.cubin)
 set_target_properties(scripted_cases PROPERTIES ENABLE_EXPORTS ON) # A case is found by its name.
 target_link_libraries(scripted_cases PRIVATE cuda)
 # A finding is located at the first frame that has a line, which must be the case's and not a helper's.

@@ -42,7 +42,8 @@ struct marker
     std::uint64_t grid_id = 0;
     asm("mov.u64 %0, %%gridid;" : "=l"(grid_id));
     const std::uint32_t code = reinterpret_cast<std::uint64_t>(callback_data) % table_alignment;
-    data = (reinterpret_cast<std::uint64_t>(callback_data) ^ code) | slot_block::from_code(code).slot_for(grid_id);
+    data                     = ((reinterpret_cast<std::uint64_t>(callback_data) & ~finds_early_accesses) ^ code)
+                             | slot_block::from_code(code).slot_for(grid_id);
   }
 
   [[nodiscard]] __device__ __forceinline__ std::uint32_t slot() const

@@ -24,16 +24,110 @@ mark_some_bytes(marker launch, std::uint64_t address, std::uint32_t kind, std::u
   }
 }
 
+__device__ __noinline__ void add_bounds(marker launch, std::uint64_t tag, std::uint64_t address, std::uint64_t end)
+{
+  constexpr std::uint32_t probes = 4;
+  const std::uint32_t hash       = hash_of(tag);
+  auto* const entries            = reinterpret_cast<instruction_bounds*>(words_of(launch, early_bounds, hash >> 30U));
+#pragma unroll 1
+  for (std::uint32_t probe = 0; entries != nullptr && probe < probes; ++probe)
+  {
+    instruction_bounds& entry = entries[(hash + probe) % bounds_in_leaf];
+    if (const unsigned long long owner = __ldcg(&entry.tag);
+        owner == tag || (owner == 0 && (atomicCAS(&entry.tag, 0, tag) == 0 || __ldcg(&entry.tag) == tag)))
+    {
+      if (__ldcg(&entry.inverted_begin) < ~address)
+      {
+        atomicMax(&entry.inverted_begin, ~address);
+      }
+      if (__ldcg(&entry.end) < end)
+      {
+        atomicMax(&entry.end, end);
+      }
+      return;
+    }
+  }
+}
+
+__device__ __forceinline__ bool may_be_early(const void* data)
+{
+  return (reinterpret_cast<std::uint64_t>(data) & finds_early_accesses) != 0;
+}
+
+// The marker for an access of a launch that may overlap the kernels before it. A size of 0 is an unknown one.
+__device__ __noinline__ marker
+early_or_late(void* data, std::uint64_t pc, bool writes, std::uint64_t address, std::uint32_t size)
+{
+  marker launch{data};
+  if (launch.slot() == 0)
+  {
+    return launch;
+  }
+  launch_status& status       = launch.marks().status[launch.slot()];
+  volatile launch_status& now = status;
+  const std::uint32_t bit     = code_bit_of(pc);
+  const std::uint32_t word    = cached(reinterpret_cast<const std::uint32_t*>(launch.marks().early_code) + (bit / 32));
+  launch_status seen{};
+  const std::uint32_t status_word = cached(reinterpret_cast<const std::uint32_t*>(&status));
+  memcpy(&seen, &status_word, sizeof seen);
+  const bool lingers = seen.is_lingering && now.is_lingering; // It never becomes true while this kernel runs.
+  if (lingers)
+  {
+    now.is_active = true;
+  }
+  if (lingers || ((word >> (bit % 32)) & 1U) != 0)
+  {
+    launch.data += early_slots;
+    add_bounds(launch, pc + (writes ? 1 : 0), address, size != 0 ? address + size : ~std::uint64_t{0});
+  }
+  return launch;
+}
+
+__device__ __forceinline__ marker
+marker_for(void* data, std::uint64_t pc, bool writes, std::uint64_t address, std::uint32_t size)
+{
+  return may_be_early(data) ? early_or_late(data, pc, writes, address, size) : marker{data};
+}
+
+__device__ __forceinline__ void
+mark_access(marker launch, std::uint64_t address, std::uint32_t size, std::uint32_t flags, const void* used)
+{
+  constexpr std::uint32_t strong = SANITIZER_MEMORY_DEVICE_FLAG_SCOPE_GPU | SANITIZER_MEMORY_DEVICE_FLAG_SCOPE_SYS
+                                 | SANITIZER_MEMORY_DEVICE_FLAG_ATOMSYS;
+  if (launch.slot() == 0 || (flags & SANITIZER_MEMORY_DEVICE_FLAG_PREFETCH) != 0)
+  {
+    return;
+  }
+  const bool writes        = (flags & SANITIZER_MEMORY_DEVICE_FLAG_WRITE) != 0;
+  const std::uint32_t kind = (writes ? write_layer : read_layer) + ((flags & strong) != 0 ? atomic : 0);
+  // The compiler may widen a load over a structure's members that the kernel does not use.
+  const std::uint32_t all   = ~0U >> (32 - size);
+  const std::uint32_t bytes = !writes && used != nullptr ? *static_cast<const std::uint32_t*>(used) & all : all;
+  bytes == all ? mark_in_warp(launch, kind, address, size) : mark_some_bytes(launch, address, kind, bytes);
+}
+
+// A function of its own, so that other launches do not pay for its registers.
+__device__ __noinline__ void mark_dependent_access(
+  void* data, std::uint64_t pc, std::uint64_t address, std::uint32_t size, std::uint32_t flags, const void* used)
+{
+  mark_access(early_or_late(data, pc, (flags & SANITIZER_MEMORY_DEVICE_FLAG_WRITE) != 0, address, size),
+              address,
+              size,
+              flags,
+              used);
+}
+
 // Bulk and tensor copies belong to a whole warp, whose active lanes all report the same.
 __device__ __forceinline__ unsigned rank_in_warp(unsigned lanes)
 {
   return __popc(lanes & ((1U << own_lane()) - 1));
 }
 
-__device__ __forceinline__ void mark_bulk(void* data, std::uint32_t kind, std::uint64_t address, std::uint32_t blocks)
+__device__ __forceinline__ void
+mark_bulk(void* data, std::uint64_t pc, std::uint32_t kind, std::uint64_t address, std::uint32_t blocks)
 {
   constexpr std::uint32_t block_bytes = 16;
-  const marker launch{data};
+  const marker launch                 = marker_for(data, pc, kind != read_layer, address, blocks * block_bytes);
   if (launch.slot() != 0 && blocks != 0 && rank_in_warp(__activemask()) == 0)
   {
     mark(launch, kind, address, blocks * block_bytes);
@@ -89,55 +183,48 @@ __device__ __noinline__ void mark_box(marker launch, const tensor_map& map, cons
 #define RACES_PATCH extern "C" __device__ __noinline__ SanitizerPatchResult
 
 RACES_PATCH
-races_access(void* data, std::uint64_t, void* pointer, std::uint32_t size, std::uint32_t flags, const void* used)
+races_access(void* data, std::uint64_t pc, void* pointer, std::uint32_t size, std::uint32_t flags, const void* used)
 {
-  constexpr std::uint32_t strong = SANITIZER_MEMORY_DEVICE_FLAG_SCOPE_GPU | SANITIZER_MEMORY_DEVICE_FLAG_SCOPE_SYS
-                                 | SANITIZER_MEMORY_DEVICE_FLAG_ATOMSYS;
-  const marker launch{data};
-  if (launch.slot() == 0 || (flags & SANITIZER_MEMORY_DEVICE_FLAG_PREFETCH) != 0)
-  {
-    return SANITIZER_PATCH_SUCCESS;
-  }
-  const bool writes        = (flags & SANITIZER_MEMORY_DEVICE_FLAG_WRITE) != 0;
-  const std::uint32_t kind = (writes ? write_layer : read_layer) + ((flags & strong) != 0 ? atomic : 0);
-  const auto address       = reinterpret_cast<std::uint64_t>(pointer);
-  // The compiler may widen a load over a structure's members that the kernel does not use.
-  const std::uint32_t all   = ~0U >> (32 - size);
-  const std::uint32_t bytes = !writes && used != nullptr ? *static_cast<const std::uint32_t*>(used) & all : all;
-  bytes == all ? mark_in_warp(launch, kind, address, size) : mark_some_bytes(launch, address, kind, bytes);
+  const auto address = reinterpret_cast<std::uint64_t>(pointer);
+  may_be_early(data) ? mark_dependent_access(data, pc, address, size, flags, used)
+                     : mark_access(marker{data}, address, size, flags, used);
   return SANITIZER_PATCH_SUCCESS;
 }
 
 RACES_PATCH
-races_async_copy(void* data, std::uint64_t, void* source, std::uint32_t, std::uint32_t size, std::uint32_t zero_fill)
+races_async_copy(void* data, std::uint64_t pc, void* source, std::uint32_t, std::uint32_t size, std::uint32_t zero_fill)
 {
-  const marker launch{data};
-  if (launch.slot() != 0 && source != nullptr && zero_fill < size)
+  const auto address = reinterpret_cast<std::uint64_t>(source);
+  if (marker{data}.slot() != 0 && source != nullptr && zero_fill < size)
   {
-    mark_in_warp(launch, read_layer, reinterpret_cast<std::uint64_t>(source), size - zero_fill);
+    mark_in_warp(marker_for(data, pc, false, address, size), read_layer, address, size - zero_fill);
   }
   return SANITIZER_PATCH_SUCCESS;
 }
 
 RACES_PATCH races_bulk_load(void* data,
-                            std::uint64_t,
+                            std::uint64_t pc,
                             std::uint64_t source,
                             std::uint32_t,
                             std::uint32_t,
                             std::uint32_t mask_and_size,
                             std::uint32_t)
 {
-  mark_bulk(data, read_layer, source, mask_and_size & 0xFFFFU);
+  mark_bulk(data, pc, read_layer, source, mask_and_size & 0xFFFFU);
   return SANITIZER_PATCH_SUCCESS;
 }
 
-RACES_PATCH races_bulk_store(
-  void* data, std::uint64_t, std::uint64_t target, std::uint32_t, std::uint32_t mask_and_size, std::uint32_t is_masked)
+RACES_PATCH races_bulk_store(void* data,
+                             std::uint64_t pc,
+                             std::uint64_t target,
+                             std::uint32_t,
+                             std::uint32_t mask_and_size,
+                             std::uint32_t is_masked)
 {
   const marker launch{data};
   if (is_masked == 0)
   {
-    mark_bulk(data, write_layer, target, mask_and_size & 0xFFFFU);
+    mark_bulk(data, pc, write_layer, target, mask_and_size & 0xFFFFU);
   }
   else if (launch.slot() != 0)
   {
@@ -146,14 +233,14 @@ RACES_PATCH races_bulk_store(
   return SANITIZER_PATCH_SUCCESS;
 }
 
-RACES_PATCH races_bulk_reduce(void* data, std::uint64_t, std::uint64_t target, std::uint32_t, std::uint32_t blocks)
+RACES_PATCH races_bulk_reduce(void* data, std::uint64_t pc, std::uint64_t target, std::uint32_t, std::uint32_t blocks)
 {
-  mark_bulk(data, write_layer + atomic, target, blocks);
+  mark_bulk(data, pc, write_layer + atomic, target, blocks);
   return SANITIZER_PATCH_SUCCESS;
 }
 
 RACES_PATCH races_tensor_load(void* data,
-                              std::uint64_t,
+                              std::uint64_t pc,
                               std::uint64_t map_address,
                               std::uint32_t,
                               std::uint32_t,
@@ -167,7 +254,7 @@ RACES_PATCH races_tensor_load(void* data,
                               std::uint32_t,
                               std::uint32_t mode)
 {
-  const marker launch{data};
+  const marker launch = marker_for(data, pc, false, 0, 0);
   if (launch.slot() == 0)
   {
     return SANITIZER_PATCH_SUCCESS;

@@ -1,4 +1,4 @@
-// The kernels that move finished launches' leaves from the table to the host, and free them.
+// The checker's own kernels. Most move finished launches' leaves from the table to the host, and free them.
 
 #include "table.h"
 
@@ -116,6 +116,13 @@ __device__ void for_each_finished(table& marks, std::uint32_t round, Visit visit
   }
 }
 
+__device__ std::uint64_t nanoseconds()
+{
+  std::uint64_t now = 0;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  return now;
+}
+
 } // namespace
 
 extern "C" __global__ void races_begin_round(table* marks, exchange* host, std::uint32_t launches, std::uint32_t round)
@@ -169,4 +176,30 @@ extern "C" __global__ void races_read_back(table* marks, exchange* host, std::ui
     }
     return true;
   });
+}
+
+// It goes before a dependent launch, lets that begin, and runs until it is idle. Whatever that kernel does meanwhile,
+// it does without having waited.
+extern "C" __global__ void races_linger(table* marks, exchange* host, std::uint32_t slot)
+{
+  constexpr std::uint64_t idle     = 100'000;
+  constexpr std::uint64_t longest  = 100'000'000;
+  volatile launch_status& status   = marks->status[slot];
+  const volatile bool& is_launched = host->is_launched[slot];
+  status.is_lingering              = true;
+  __threadfence();
+#if __CUDA_ARCH__ >= 900
+  cudaTriggerProgrammaticLaunchCompletion();
+#endif
+  const std::uint64_t start = nanoseconds();
+  for (std::uint64_t active = start, now = start; now - active < idle && now - start < longest; now = nanoseconds())
+  {
+    if (!is_launched || status.is_active)
+    {
+      status.is_active = false;
+      active           = nanoseconds();
+    }
+    __nanosleep(1000);
+  }
+  status.is_lingering = false;
 }

@@ -21,6 +21,19 @@ namespace races::device
 constexpr std::uint32_t slot_count      = 1U << 20U;
 constexpr std::uint32_t table_alignment = 2 * slot_count;
 
+// The upper half of the slots is for what the kernels of the lower half do before their grid waits. Such accesses are
+// told apart only if the callback data has this bit.
+constexpr std::uint32_t early_slots          = slot_count / 2;
+constexpr std::uint64_t finds_early_accesses = std::uint64_t{1} << 63U;
+
+// A bit for each instruction that can run only before its kernel's grid wait, by its address modulo 256 MiB.
+constexpr std::uint32_t early_code_bytes = 1U << 21U;
+
+RACES_SHARED constexpr std::uint32_t code_bit_of(std::uint64_t address)
+{
+  return address / 16 % (std::uint64_t{8} * early_code_bytes);
+}
+
 // The driver gives all kernels in a chain of graph nodes the same callback data, so a launch has a block of slots, and
 // its kernels' consecutive grid ids choose among them. The callback data is the table's address plus the block's code.
 struct slot_block
@@ -58,6 +71,7 @@ constexpr std::uint32_t sectors      = 4;
 constexpr std::uint32_t sector_shift = 5;
 constexpr std::uint32_t loaded_maps  = 8; // A bit for each tensor map that was loaded from.
 constexpr std::uint32_t known_boxes  = 9; // Scratch space, which is not read back.
+constexpr std::uint32_t early_bounds = 10; // Its leaves are hash tables of `instruction_bounds`.
 
 RACES_SHARED constexpr std::uint64_t make_key(std::uint32_t slot, std::uint32_t layer, std::uint64_t leaf)
 {
@@ -92,16 +106,28 @@ RACES_SHARED constexpr std::uint32_t next_hash(std::uint32_t hash)
   return (hash * 747796405U) + 2891336453U;
 }
 
-struct launch_status
+struct alignas(4) launch_status
 {
   bool table_full;
   bool unknown_access;
+  bool is_lingering; // A kernel of ours that this one's grid wait would wait for is running.
+  bool is_active; // This one has accessed memory since that one last looked.
 };
 
 struct leaf
 {
   std::uint32_t words[leaf_words];
 };
+
+// Where one instruction has accessed memory.
+struct alignas(32) instruction_bounds
+{
+  unsigned long long tag; // Its address, plus 1 if it writes.
+  unsigned long long inverted_begin; // Both only grow.
+  unsigned long long end;
+};
+
+constexpr std::uint32_t bounds_in_leaf = sizeof(leaf) / sizeof(instruction_bounds);
 
 // It is followed by its keys and then its leaves.
 struct alignas(256) table
@@ -112,6 +138,7 @@ struct alignas(256) table
   std::uint32_t copies_used;
   launch_status status[slot_count];
   std::uint32_t finished_in_round[slot_count];
+  std::uint8_t early_code[early_code_bytes];
 
   RACES_SHARED std::uint64_t* keys()
   {
@@ -142,6 +169,8 @@ struct exchange
   std::uint32_t slots[most_launches];
   launch_status status[most_launches];
   bool leaves_left;
+  bool is_launched[early_slots]; // For a lingering kernel: the launch after it has been made.
+  std::uint8_t early_code[early_code_bytes]; // The source of the table's.
   leaf_record records[most_records];
   alignas(256) leaf copies[most_copies];
 };

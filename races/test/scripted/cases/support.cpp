@@ -3,6 +3,9 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
 
 namespace cases
 {
@@ -63,6 +66,36 @@ CUfunction load_kernel(const std::string& name)
   return kernel;
 }
 
+CUmodule compiled_module()
+{
+  static std::ifstream file{std::filesystem::canonical("/proc/self/exe").replace_filename("kernels.cubin")};
+  static const std::string& image = *new std::string{std::istreambuf_iterator<char>{file}, {}};
+  static CUmodule module          = nullptr;
+  const CUresult status           = module == nullptr ? cuModuleLoadData(&module, image.data()) : CUDA_SUCCESS;
+  if (status == CUDA_ERROR_NO_BINARY_FOR_GPU)
+  {
+    std::exit(77);
+  }
+  check(status);
+  return module;
+}
+
+CUfunction compiled_kernel(const char* name)
+{
+  CUfunction kernel = nullptr;
+  check(cuModuleGetFunction(&kernel, compiled_module(), name));
+  return kernel;
+}
+
+void launch_dependent(CUfunction kernel, CUstream stream, accesses arguments)
+{
+  void* pointer = &arguments;
+  CUlaunchAttribute overlap{CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, {}, {}};
+  overlap.value.programmaticStreamSerializationAllowed = 1;
+  const CUlaunchConfig config{1, 1, 1, 32, 1, 1, 0, stream, &overlap, 1};
+  check(cuLaunchKernelEx(&config, kernel, &pointer, nullptr));
+}
+
 void launch(CUfunction kernel, CUstream stream, accesses arguments)
 {
   void* pointer = &arguments;
@@ -90,9 +123,24 @@ char* pinned_memory(std::size_t bytes)
   return static_cast<char*>(std::memset(memory, 0, bytes));
 }
 
+char* managed_memory(std::size_t bytes)
+{
+  CUdeviceptr memory = 0;
+  check(cuMemAllocManaged(&memory, bytes, CU_MEM_ATTACH_GLOBAL));
+  return static_cast<char*>(std::memset(reinterpret_cast<void*>(memory), 0, bytes));
+}
+
 CUdeviceptr address_of(const volatile void* pinned)
 {
   return reinterpret_cast<CUdeviceptr>(pinned);
+}
+
+void upload_in_order(CUdeviceptr target, const void* source, std::size_t size, CUstream stream)
+{
+  CUdeviceptr from  = address_of(source);
+  std::size_t first = 0;
+  CUmemcpyAttributes order{CU_MEMCPY_SRC_ACCESS_ORDER_STREAM, {}, {}, 0};
+  check(cuMemcpyBatchAsync(&target, &from, &size, 1, &order, &first, 1, stream));
 }
 
 CUstream new_stream(unsigned flags)

@@ -33,6 +33,11 @@ accesses writes(CUdeviceptr address, std::uint32_t bytes = 256, std::uint8_t val
 // Loads `touch` under that name into the current context, and runs it once, so that no later launch has to load it.
 CUfunction load_kernel(const std::string& name);
 
+// The module of kernels.cu, and one of its kernels. They end the program with status 77 on a GPU that cannot run it.
+CUmodule compiled_module();
+CUfunction compiled_kernel(const char* name);
+
+void launch_dependent(CUfunction kernel, CUstream stream, accesses arguments);
 void launch(CUfunction kernel, CUstream stream, accesses arguments);
 
 // A kernel node's parameters, which point to its own members.
@@ -49,7 +54,11 @@ struct kernel_node : CUDA_KERNEL_NODE_PARAMS
 // Memory is filled with zeros.
 CUdeviceptr device_memory(std::size_t bytes);
 char* pinned_memory(std::size_t bytes);
+char* managed_memory(std::size_t bytes);
 CUdeviceptr address_of(const volatile void* pinned);
+
+// A batch of one copy, whose source is read when the stream comes to it.
+void upload_in_order(CUdeviceptr target, const void* source, std::size_t size, CUstream stream);
 
 CUstream new_stream(unsigned flags = CU_STREAM_NON_BLOCKING);
 CUevent new_event();

@@ -1,6 +1,7 @@
 #include "footprints.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 namespace scripted
@@ -44,7 +45,8 @@ bool send_leaf(device::table& marks, device::exchange& host, std::uint64_t key, 
 marker::marker(CUcontext context, const void* callback_data, std::uint64_t grid_id)
     : context_(context)
 {
-  const auto data          = reinterpret_cast<std::uint64_t>(callback_data);
+  const auto data          = reinterpret_cast<std::uint64_t>(callback_data) & ~device::finds_early_accesses;
+  finds_early_             = data != reinterpret_cast<std::uint64_t>(callback_data);
   const std::uint32_t code = data % device::table_alignment;
   table_                   = reinterpret_cast<device::table*>(data - code);
   slot_                    = device::slot_block::from_code(code).slot_for(grid_id);
@@ -68,6 +70,30 @@ void marker::mark(std::uint32_t layer, std::uint64_t address, std::uint64_t size
     const std::uint64_t count = std::min(32 - (bit % 32), end - bit);
     context_->leaves[key].words[bit % device::leaf_bits / 32] |= ~0U >> (32 - count) << (bit % 32);
     bit += count;
+  }
+}
+
+marker marker::at(std::uint64_t pc, bool has_waited, std::uint64_t address, std::uint64_t size) const
+{
+  const std::uint32_t bit = device::code_bit_of(pc);
+  marker early            = *this;
+  if (finds_early_ && slot_ != 0 && size != 0
+      && (((table_->early_code[bit / 8] >> (bit % 8)) & 1U) != 0
+          || (!has_waited && table_->status[slot_].is_lingering)))
+  {
+    early.slot_ += device::early_slots;
+    const device::instruction_bounds bounds{pc, ~address, address + size};
+    std::memcpy(
+      context_->leaves[device::make_key(early.slot_, device::early_bounds, pc % 2)].words, &bounds, sizeof bounds);
+  }
+  return early;
+}
+
+void marker::end_lingering() const
+{
+  if (slot_ != 0)
+  {
+    table_->status[slot_].is_lingering = false;
   }
 }
 

@@ -18,10 +18,15 @@ public:
   void mark(std::uint32_t layer, std::uint64_t address, std::uint64_t size) const;
   void report_full_table() const;
 
+  // The marker for the instruction at `pc`. With `has_waited` false, it also comes before any lingering kernel's end.
+  [[nodiscard]] marker at(std::uint64_t pc, bool has_waited, std::uint64_t address, std::uint64_t size) const;
+  void end_lingering() const;
+
 private:
   CUcontext context_;
   races::device::table* table_;
   std::uint32_t slot_;
+  bool finds_early_;
 };
 
 void begin_round(races::device::table& marks,

@@ -125,10 +125,15 @@ SCRIPTED_FUNCTION(cuGraphGetEdges)
         given.from[count] = earlier;
         given.to[count]   = node.get();
       }
+      if (given.edgeData != nullptr)
+      {
+        const unsigned char is_programmatic = node->content.is_dependent ? 1 : 0;
+        given.edgeData[count]               = {is_programmatic, 0, is_programmatic, {}};
+      }
       ++count;
     }
   }
-  std::fill_n(given.edgeData, given.edgeData != nullptr ? count : 0, CUgraphEdgeData{});
+
   *given.numEdges = count;
 }
 

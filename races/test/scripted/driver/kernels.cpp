@@ -1,4 +1,4 @@
-// Modules, their patching, and launches.
+// Launches.
 
 #include "kernels.h"
 
@@ -25,7 +25,7 @@ std::vector<std::size_t> parameter_sizes(const CUfunc_st& function)
   {
     return {8, 4};
   }
-  if (function.name == "races_read_back")
+  if (function.name == "races_read_back" || function.name == "races_linger")
   {
     return {8, 8, 4};
   }
@@ -40,7 +40,7 @@ Value argument(const operation& content, std::size_t index)
   return value;
 }
 
-action read_back_action(const operation& content, CUcontext context)
+action collector_action(const operation& content, CUcontext context)
 {
   return {[=] {
     auto& marks = *reinterpret_cast<races::device::table*>(gpu_view(argument<CUdeviceptr>(content, 0)));
@@ -48,6 +48,10 @@ action read_back_action(const operation& content, CUcontext context)
     if (content.kernel.func->name == "races_begin_round")
     {
       begin_round(marks, host, argument<std::uint32_t>(content, 2), argument<std::uint32_t>(content, 3));
+    }
+    else if (content.kernel.func->name == "races_linger")
+    {
+      marks.status[argument<std::uint32_t>(content, 2)].is_lingering = true; // Until the next kernel has run.
     }
     else
     {
@@ -57,9 +61,10 @@ action read_back_action(const operation& content, CUcontext context)
   }};
 }
 
-bool run_touch(const touch_arguments& given, const std::string& name, CUcontext context, const marker& marks)
+bool run_touch(const touch_arguments& given, const CUfunc_st& function, CUcontext context, const marker& marks)
 {
-  const auto is_illegal = [](CUdeviceptr address, bool is_used) {
+  const std::string& name = function.name;
+  const auto is_illegal   = [](CUdeviceptr address, bool is_used) {
     return is_used && kind_of(address) == memory_kind::pageable;
   };
   if (is_scripted("fault", name) || is_illegal(given.read, given.read_bytes != 0)
@@ -83,14 +88,13 @@ bool run_touch(const touch_arguments& given, const std::string& name, CUcontext 
   }
   const std::uint32_t strength = given.is_volatile != 0 ? races::device::atomic : 0;
   marks.mark(races::device::read_layer + races::device::atomic, given.spin_on, given.spin_on != 0 ? 4 : 0);
-  marks.mark(races::device::read_layer + strength, given.read, given.read_bytes);
-  marks.mark(races::device::write_layer + strength, given.write, given.write_bytes);
+  const bool has_waited = name != "waits_if_filled" || given.fill != 0;
+  marks.at(first_instruction(function, {0x980, 0x981}), has_waited, given.read, given.read_bytes)
+    .mark(races::device::read_layer + strength, given.read, given.read_bytes);
+  marks.at(first_instruction(function, {0x985, 0x986}) + 1, has_waited, given.write, given.write_bytes)
+    .mark(races::device::write_layer + strength, given.write, given.write_bytes);
+  marks.end_lingering();
   return true;
-}
-
-SanitizerResult scripted_result(const char* function)
-{
-  return is_scripted("fail", function) ? SANITIZER_ERROR_UNKNOWN : SANITIZER_SUCCESS;
 }
 
 } // namespace
@@ -131,9 +135,9 @@ Sanitizer_LaunchData describe(const CUDA_KERNEL_NODE_PARAMS& kernel, CUstream_st
 action kernel_action(const operation& content, const Sanitizer_LaunchData& launch)
 {
   const std::string& name = launch.function->name;
-  if (name == "races_begin_round" || name == "races_read_back")
+  if (name == "races_begin_round" || name == "races_read_back" || name == "races_linger")
   {
-    return read_back_action(content, launch.context);
+    return collector_action(content, launch.context);
   }
   if (name == "races_join_layers") // It changes no footprint, only the size of one.
   {
@@ -142,28 +146,9 @@ action kernel_action(const operation& content, const Sanitizer_LaunchData& launc
   const auto given = argument<touch_arguments>(content, 0);
   const marker marks{
     launch.context, launch.module->is_patched ? launch.hLaunch->callback_data : nullptr, launch.gridId};
-  return {[=, context = launch.context] { return run_touch(given, name, context, marks); },
-          given.write_bytes != 0 && kind_of(given.write) == memory_kind::pinned};
-}
-
-SCRIPTED_FUNCTION(cuModuleLoadData)
-{
-  *given.module           = new CUmod_st{required_context()};
-  const auto* const image = static_cast<const char*>(given.image);
-  const Sanitizer_ResourceModuleData data{required_context(), *given.module, std::strlen(image), image, nullptr};
-  deliver(SANITIZER_CB_DOMAIN_RESOURCE, SANITIZER_CBID_RESOURCE_MODULE_LOADED, &data);
-}
-
-SCRIPTED_FUNCTION(cuModuleUnload)
-{
-  const Sanitizer_ResourceModuleData data{given.hmod->context, given.hmod, 0, nullptr, nullptr};
-  deliver(SANITIZER_CB_DOMAIN_RESOURCE, SANITIZER_CBID_RESOURCE_MODULE_UNLOAD_STARTING, &data);
-  delete given.hmod;
-}
-
-SCRIPTED_FUNCTION(cuModuleGetFunction)
-{
-  *given.hfunc = &given.hmod->functions.try_emplace(given.name, CUfunc_st{given.hmod, given.name}).first->second;
+  return {
+    [=, function = *launch.function, context = launch.context] { return run_touch(given, function, context, marks); },
+    given.write_bytes != 0 && kind_of(given.write) != memory_kind::device};
 }
 
 SCRIPTED_FUNCTION(cuFuncGetParamInfo)
@@ -175,15 +160,13 @@ SCRIPTED_FUNCTION(cuFuncGetParamInfo)
   *given.paramOffset = std::accumulate(sizes.begin(), sizes.end(), std::size_t{0});
 }
 
-SCRIPTED_FUNCTION(cuLaunchKernel)
+namespace
 {
-  // clang-format off
-  const operation content = kernel_operation({
-    given.f, given.gridDimX, given.gridDimY, given.gridDimZ, given.blockDimX, given.blockDimY, given.blockDimZ,
-    given.sharedMemBytes, given.kernelParams, given.extra, nullptr, nullptr});
-  // clang-format on
-  CUstream_st& stream = stream_of(given.hStream);
-  require(given.f->module->context == stream.context, CUDA_ERROR_INVALID_HANDLE);
+
+void launch_kernel(const operation& content, CUstream handle)
+{
+  CUstream_st& stream = stream_of(handle);
+  require(content.kernel.func->module->context == stream.context, CUDA_ERROR_INVALID_HANDLE);
   if (!capture(stream, content))
   {
     Sanitizer_Launch_st launch{stream.context->next_grid_id++};
@@ -194,31 +177,32 @@ SCRIPTED_FUNCTION(cuLaunchKernel)
   }
 }
 
-extern "C" SanitizerResult sanitizerAddPatches(const void*, CUcontext)
+template <class Sizes, class Parameters>
+operation kernel_operation(const Sizes& sizes, const Parameters& given)
 {
-  return scripted_result(__func__);
+  // clang-format off
+  return scripted::kernel_operation({
+    given.f, sizes.gridDimX, sizes.gridDimY, sizes.gridDimZ, sizes.blockDimX, sizes.blockDimY, sizes.blockDimZ,
+    sizes.sharedMemBytes, given.kernelParams, given.extra, nullptr, nullptr});
+  // clang-format on
 }
 
-extern "C" SanitizerResult sanitizerPatchInstructions(const Sanitizer_InstructionId, CUmodule, const char*)
+} // namespace
+
+SCRIPTED_FUNCTION(cuLaunchKernel)
 {
-  return scripted_result(__func__);
+  launch_kernel(kernel_operation(given, given), given.hStream);
 }
 
-extern "C" SanitizerResult sanitizerPatchModule(CUmodule module)
+// Its one attribute makes it a dependent launch, which nevertheless runs after the kernel before it.
+SCRIPTED_FUNCTION(cuLaunchKernelEx)
 {
-  const std::lock_guard lock{global<std::mutex>()};
-  module->is_patched = scripted_result(__func__) == SANITIZER_SUCCESS;
-  return scripted_result(__func__);
-}
-
-extern "C" SanitizerResult
-sanitizerSetLaunchCallbackData(Sanitizer_LaunchHandle launch, CUfunction, Sanitizer_StreamHandle, const void* userdata)
-{
-  if (scripted_result(__func__) == SANITIZER_SUCCESS && launch->callback_data == nullptr)
-  {
-    launch->callback_data = userdata;
-  }
-  return scripted_result(__func__);
+  require(given.config->numAttrs == 1
+            && given.config->attrs->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+          CUDA_ERROR_NOT_SUPPORTED);
+  operation content    = kernel_operation(*given.config, given);
+  content.is_dependent = true;
+  launch_kernel(content, given.config->hStream);
 }
 
 } // namespace scripted

@@ -1,4 +1,4 @@
-// A kernel is interpreted by its name: the collector's two as themselves, and every other as `touch`.
+// A kernel is interpreted by its name: the collector's own as themselves, and every other as `touch`.
 
 #pragma once
 
@@ -18,6 +18,9 @@ operation kernel_operation(const CUDA_KERNEL_NODE_PARAMS& kernel);
 
 // Takes the launch's next grid id.
 Sanitizer_LaunchData describe(const CUDA_KERNEL_NODE_PARAMS& kernel, CUstream_st& stream, Sanitizer_Launch_st& launch);
+
+// The address of the first with one of these opcodes, or 0.
+std::uint64_t first_instruction(const CUfunc_st& function, std::initializer_list<unsigned> opcodes);
 
 // For use after the launch's callback.
 action kernel_action(const operation& content, const Sanitizer_LaunchData& launch);

@@ -18,6 +18,7 @@ struct allocation
   std::size_t size;
   CUcontext context;
   bool is_stream_ordered;
+  bool is_managed = false;
 };
 
 // It is never unmapped, so a use after a free does no harm.
@@ -83,7 +84,11 @@ void announce_memory(Sanitizer_CallbackId what, CUdeviceptr address, const alloc
   data.address = address;
   data.size    = memory.size;
   data.context = memory.context;
-  if (global<address_space>().pinned.holds(address))
+  if (memory.is_managed)
+  {
+    data.flags = SANITIZER_MEMORY_FLAG_MANAGED;
+  }
+  else if (global<address_space>().pinned.holds(address))
   {
     data.flags = SANITIZER_MEMORY_FLAG_HOST_MAPPED | SANITIZER_MEMORY_FLAG_HOST_PINNED;
   }
@@ -115,8 +120,9 @@ void* allocate_pinned(std::size_t size)
 
 void release(arena& from, CUdeviceptr address)
 {
-  announce_memory(&from == &global<address_space>().pinned ? SANITIZER_CBID_RESOURCE_HOST_MEMORY_FREE
-                                                           : SANITIZER_CBID_RESOURCE_DEVICE_MEMORY_FREE,
+  announce_memory(&from == &global<address_space>().pinned && !from.starting_at(address).is_managed
+                    ? SANITIZER_CBID_RESOURCE_HOST_MEMORY_FREE
+                    : SANITIZER_CBID_RESOURCE_DEVICE_MEMORY_FREE,
                   address,
                   from.starting_at(address));
   from.live.erase(address);
@@ -140,7 +146,19 @@ memory_kind kind_of(CUdeviceptr address)
   {
     return memory_kind::device;
   }
-  return memory.pinned.holds(address) ? memory_kind::pinned : memory_kind::pageable;
+  if (!memory.pinned.holds(address))
+  {
+    return memory_kind::pageable;
+  }
+  const auto next = memory.pinned.live.upper_bound(address);
+  return next != memory.pinned.live.begin() && std::prev(next)->second.is_managed ? memory_kind::managed
+                                                                                  : memory_kind::pinned;
+}
+
+CUdeviceptr allocate_device(std::size_t size)
+{
+  return allocate(
+    global<address_space>().device, SANITIZER_CBID_RESOURCE_DEVICE_MEMORY_ALLOC, {size, required_context(), false});
 }
 
 char* gpu_view(CUdeviceptr address)
@@ -173,16 +191,22 @@ SCRIPTED_FUNCTION(cuMemGetInfo)
 
 SCRIPTED_FUNCTION(cuMemAlloc)
 {
-  *given.dptr = allocate(global<address_space>().device,
+  *given.dptr = allocate_device(given.bytesize);
+}
+
+SCRIPTED_FUNCTION(cuMemAllocManaged)
+{
+  *given.dptr = allocate(global<address_space>().pinned,
                          SANITIZER_CBID_RESOURCE_DEVICE_MEMORY_ALLOC,
-                         {given.bytesize, required_context(), false});
+                         {given.bytesize, required_context(), false, true});
 }
 
 SCRIPTED_FUNCTION(cuMemFree)
 {
   if (given.dptr != 0)
   {
-    wait_and_release(global<address_space>().device, given.dptr);
+    auto& memory = global<address_space>();
+    wait_and_release(kind_of(given.dptr) == memory_kind::managed ? memory.pinned : memory.device, given.dptr);
   }
 }
 
@@ -222,12 +246,13 @@ SCRIPTED_FUNCTION(cuMemFreeAsync)
 
 SCRIPTED_FUNCTION(cuPointerGetAttributes)
 {
-  constexpr unsigned memory_types[] = {0, CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_HOST};
+  constexpr unsigned memory_types[] = {0, CU_MEMORYTYPE_DEVICE, CU_MEMORYTYPE_HOST, CU_MEMORYTYPE_DEVICE};
   for (unsigned index = 0; index < given.numAttributes; ++index)
   {
     const bool asks_type = given.attributes[index] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
     require(asks_type || given.attributes[index] == CU_POINTER_ATTRIBUTE_IS_MANAGED, CUDA_ERROR_NOT_SUPPORTED);
-    *static_cast<unsigned*>(given.data[index]) = asks_type ? memory_types[static_cast<int>(kind_of(given.ptr))] : 0;
+    *static_cast<unsigned*>(given.data[index]) = asks_type ? memory_types[static_cast<int>(kind_of(given.ptr))]
+                                                           : unsigned{kind_of(given.ptr) == memory_kind::managed};
   }
 }
 

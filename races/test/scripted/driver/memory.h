@@ -12,13 +12,16 @@ enum class memory_kind
 {
   pageable,
   device,
-  pinned
+  pinned,
+  managed // It is kept among the pinned memory.
 };
 
 memory_kind kind_of(CUdeviceptr address);
 
 // Where the GPU finds that address.
 char* gpu_view(CUdeviceptr address);
+
+CUdeviceptr allocate_device(std::size_t size);
 
 void free_memory_of(CUcontext context);
 

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "../../../collect/code/cubin.h"
 #include "../../../collect/footprints/device/table.h"
 #include "queue.h"
 
@@ -24,6 +25,7 @@ struct operation
   CUstreamBatchMemOpParams value{};
   CUevent event = nullptr;
   std::shared_ptr<CUgraph_st> child{};
+  bool is_dependent = false; // Its edges are programmatic.
 };
 
 struct stream_capture
@@ -79,6 +81,8 @@ struct CUmod_st
   CUcontext context;
   bool is_patched = false;
   std::map<std::string, CUfunc_st> functions{};
+  std::string_view image{}; // The program keeps it.
+  CUdeviceptr constants = 0;
 };
 
 struct CUgraphNode_st

@@ -243,6 +243,14 @@ SCRIPTED_FUNCTION(cuMemcpyPeer)
   append(given.dstContext->legacy, {}, {own.last});
 }
 
+SCRIPTED_FUNCTION(cuMemcpyBatchAsync)
+{
+  for (std::size_t index = 0; index < given.count; ++index)
+  {
+    submit_copy(given.dsts[index], given.srcs[index], given.sizes[index], given.hStream);
+  }
+}
+
 SCRIPTED_FUNCTION(cuMemcpyWithAttributesAsync)
 {
   submit_copy(given.dst, given.src, given.size, given.hStream);

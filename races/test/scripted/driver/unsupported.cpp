@@ -20,6 +20,11 @@ extern "C" CUresult cuGraphMemFreeNodeGetParams(CUgraphNode, CUdeviceptr*)
   return CUDA_ERROR_NOT_SUPPORTED;
 }
 
+extern "C" CUresult cuKernelGetFunction(CUfunction*, CUkernel)
+{
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
 extern "C" CUresult cuKernelGetParamInfo(CUkernel, std::size_t, std::size_t*, std::size_t*)
 {
   return CUDA_ERROR_NOT_SUPPORTED;

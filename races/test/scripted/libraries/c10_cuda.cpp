@@ -9,6 +9,7 @@ namespace
 {
 
 std::vector<std::pair<CUdeviceptr, CUevent>> freed_blocks;
+CUstream current_stream = nullptr;
 
 void await_block(CUevent event){STAND_IN_POLL(event)}
 
@@ -51,6 +52,21 @@ void report(CUdeviceptr block, std::int64_t sign)
 }
 
 } // namespace
+
+CUstream cuda::CUDAStream::stream() const
+{
+  return handle;
+}
+
+cuda::CUDAStream cuda::getCurrentCUDAStream(std::int8_t)
+{
+  return {0, current_stream};
+}
+
+void cuda::set_current_stream(CUstream stream)
+{
+  current_stream = stream;
+}
 
 CUdeviceptr allocate_block()
 {

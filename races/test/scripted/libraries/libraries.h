@@ -30,6 +30,23 @@ constexpr std::size_t block_bytes = 4096;
 CUdeviceptr allocate_block();
 void free_block(CUdeviceptr block, CUstream used_in = nullptr);
 
+namespace cuda
+{
+
+// Blocks belong to the current stream.
+struct CUDAStream
+{
+  std::uint64_t device;
+  CUstream handle;
+
+  [[nodiscard]] CUstream stream() const;
+};
+
+CUDAStream getCurrentCUDAStream(std::int8_t device);
+void set_current_stream(CUstream stream);
+
+} // namespace cuda
+
 // As torch.Event.query does.
 bool query_for_program(CUevent event);
 

@@ -1,0 +1,70 @@
+// The code of the program's modules.
+
+#pragma once
+
+#include "../driver/driver.h"
+#include "../sites/call_sites.h"
+#include "kernel_code.h"
+#include "line_table.h"
+
+namespace races
+{
+
+struct loaded_module
+{
+  CUmodule handle;
+  std::unordered_map<std::string, kernel_code> kernels;
+  line_table lines;
+  std::vector<std::pair<std::string, std::uint64_t>> constants{}; // The name and the offset of each variable.
+  std::optional<std::uint64_t> constant_bank{}; // Its address, or 0 if the driver does not tell.
+  std::unordered_map<std::uint64_t, id> line_sites{}; // By the address of an instruction.
+};
+
+struct loaded_kernel
+{
+  std::shared_ptr<loaded_module> module;
+  const std::string& name;
+  const kernel_code& code;
+  std::uint64_t address = 0; // Of its code. It is known once the kernel has been loaded for a dependent launch.
+};
+
+// Null for a kernel whose code we cannot read.
+using kernel_ptr = std::shared_ptr<loaded_kernel>;
+
+// Its functions take the session's lock.
+class loaded_code
+{
+public:
+  loaded_code(session& state, const driver_api& driver, call_sites& sites)
+      : session_(state)
+      , driver_(driver)
+      , sites_(sites)
+  {}
+
+  void add(const Sanitizer_ResourceModuleData& module);
+  void forget(CUmodule module);
+
+  kernel_ptr find(const Sanitizer_LaunchData& launch);
+
+  // These two call the driver. The first has it load the kernel, as a launch would. `function` may be a CUkernel.
+  kernel_ptr load(CUfunction function, CUcontext context);
+  void locate_constants(const kernel_ptr& kernel);
+
+  // For a kernel whose constants have been located.
+  void add_constant_reads(const loaded_kernel& kernel, footprint& accesses);
+
+  // The line of the instruction at that address, or 0.
+  id site_at(const loaded_kernel& kernel, std::uint64_t address);
+
+private:
+  kernel_ptr find(CUmodule module, const char* name);
+
+  session& session_;
+  const driver_api& driver_;
+  call_sites& sites_;
+  std::unordered_map<CUmodule, std::shared_ptr<loaded_module>> modules_;
+  std::map<std::pair<CUfunction, CUcontext>, kernel_ptr> launched_;
+  std::map<std::pair<CUfunction, CUcontext>, kernel_ptr> loaded_;
+};
+
+} // namespace races

@@ -1,0 +1,131 @@
+#include "allocator_blocks.h"
+
+namespace races
+{
+
+// torch.compile also allocates in its graphs' pool outside a capture.
+void allocator_blocks::add(byte_range block, CUstream stream, const char* allocator, bool has_graph_pools)
+{
+  const std::optional<live_allocation> memory = memory_.find(block.begin);
+  if (!memory || block.empty())
+  {
+    return;
+  }
+  const auto made = std::make_shared<lifetime>(lifetime{block, memory->kind, sites_.current_if_users()});
+  made->stream = this_thread().allocating_stream = number_of_(stream, memory->context);
+  made->has_default_stream = stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+
+  const auto lock = session_.lock();
+  if (has_graph_pools && made->stream == 0)
+  {
+    graph_pools_.assign(memory->range, true);
+  }
+  made->allocator = session_.name(allocator);
+  made->is_pooled =
+    has_graph_pools && (graph_pools_.find(block.begin) != nullptr || sites_.is_in_graph_trees(made->site));
+  blocks_.assign(block, made);
+  if (made->stream != 0 && !made->is_pooled)
+  {
+    operation op = make_operation(operation_kind::allocate_block, made->stream, 0, made->site);
+    op.address   = block.begin;
+    op.value     = block.size();
+    op.memory    = made->kind;
+    op.name      = made->allocator;
+    session_.emit(std::move(op));
+  }
+}
+
+// During a capture, PyTorch puts off the events for `record_stream`, so we cannot tell whether that was called.
+void allocator_blocks::remove(std::uint64_t address)
+{
+  const id site                   = sites_.current_if_users();
+  const auto lock                 = session_.lock();
+  const lifetime_ptr* const found = blocks_.find(address);
+  if (found == nullptr)
+  {
+    return;
+  }
+  const lifetime_ptr block = *found;
+  blocks_.erase(block->range);
+  block->free_site = site;
+  if (block->stream != 0 && !block->is_pooled && open_captures <= 0)
+  {
+    operation op = make_operation(operation_kind::free_block, 0, 0, site);
+    op.address   = block->range.begin;
+    op.value     = block->has_default_stream || block->stream == this_thread().allocating_stream ? 1 : 0;
+    session_.emit(std::move(op));
+  }
+}
+
+void allocator_blocks::end_allocation(std::uint64_t address)
+{
+  const std::optional<live_allocation> memory = memory_.find(address);
+  std::vector<lifetime_ptr> ended;
+  if (const auto lock = session_.lock(); memory)
+  {
+    blocks_.for_each(memory->range, [&](byte_range, const lifetime_ptr& block) { ended.push_back(block); });
+    if (const auto entry = captured_allocations_.extract(memory->range.begin))
+    {
+      ended.push_back(entry.mapped());
+    }
+  }
+  const id site   = ended.empty() ? 0 : sites_.current();
+  const auto lock = session_.lock();
+  for (const lifetime_ptr& each : ended)
+  {
+    each->free_site = site;
+  }
+}
+
+// A block may span several allocations of an expandable segment, but none of those is freed while the block lives.
+void allocator_blocks::forget(byte_range allocation)
+{
+  const auto lock = session_.lock();
+  blocks_.erase(allocation);
+  graph_pools_.erase(allocation);
+  captured_allocations_.erase(allocation.begin);
+}
+
+lifetime_ptr allocator_blocks::lifetime_at(std::uint64_t address)
+{
+  const auto lock = session_.lock();
+  if (const lifetime_ptr* const block = blocks_.find(address); block != nullptr && !(*block)->is_pooled)
+  {
+    return *block;
+  }
+  const std::optional<live_allocation> memory = memory_.find(address);
+  if (!memory || memory->is_graphs || memory->is_registered)
+  {
+    return nullptr;
+  }
+  lifetime_ptr& known = captured_allocations_[memory->range.begin];
+  return known        = known ? known : std::make_shared<lifetime>(lifetime{memory->range, memory->kind, memory->site});
+}
+
+// Without a pool for graphs, as in CuPy, a capture's temporary blocks are always free. That does harm once they are
+// handed out again.
+void allocator_blocks::tell_stale(const std::vector<lifetime_ptr>& captured)
+{
+  const auto lock = session_.lock();
+  for (const lifetime_ptr& each : captured)
+  {
+    bool does_harm = each->allocator == 0 || each->stream != 0;
+    if (each->free_site && !does_harm)
+    {
+      blocks_.for_each(each->range,
+                       [&](byte_range, const lifetime_ptr& owner) { does_harm = does_harm || owner->stream != 0; });
+    }
+    if (each->free_site && does_harm)
+    {
+      operation op = make_operation(operation_kind::stale_block, 0, 0, each->site);
+      op.address   = each->range.begin;
+      op.value     = each->range.size();
+      op.memory    = each->kind;
+      op.name      = each->allocator;
+      op.free_site = *each->free_site;
+      session_.emit(std::move(op));
+    }
+  }
+}
+
+} // namespace races

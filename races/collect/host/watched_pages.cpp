@@ -1,0 +1,67 @@
+#include "watched_pages.h"
+
+namespace races
+{
+
+bool managed_cuts::add(byte_range pages)
+{
+  constexpr std::uint64_t block            = 2U << 20U;
+  constexpr std::size_t most_cuts          = 16384;
+  constexpr std::size_t most_within_blocks = 4096;
+  std::size_t within_blocks                = within_blocks_;
+  std::size_t cuts                         = cuts_.size();
+  for (const std::uint64_t end : {pages.begin, pages.end})
+  {
+    cuts += 1 - cuts_.count(end);
+    within_blocks += end % block != 0 ? 1 - cuts_.count(end) : 0;
+  }
+  if (cuts > most_cuts || within_blocks > most_within_blocks)
+  {
+    return false;
+  }
+  cuts_.insert({pages.begin, pages.end});
+  within_blocks_ = within_blocks;
+  return true;
+}
+
+bool watched_pages::forbids(byte_range range, bool is_write) const
+{
+  bool found = false;
+  requests_.for_each(
+    range, [&](byte_range, page_request request) { found = found || is_write || request == page_request::no_access; });
+  return found;
+}
+
+bool watched_pages::close()
+{
+  if (closed_bytes_ == pages_.size())
+  {
+    return true;
+  }
+  if (!protection_.add(pages_, page_request::no_access))
+  {
+    return false;
+  }
+  relax(pages_, true);
+  requests_.assign(pages_, page_request::no_access);
+  closed_bytes_ = pages_.size();
+  return true;
+}
+
+void watched_pages::relax(byte_range part, bool allows_writes)
+{
+  std::vector<std::pair<byte_range, page_request>> held;
+  requests_.for_each(part, [&](byte_range each, page_request request) { held.emplace_back(each, request); });
+  for (const auto& [pages, request] : held)
+  {
+    requests_.erase(pages);
+    if (!allows_writes && protection_.add(pages, page_request::no_writes))
+    {
+      requests_.assign(pages, page_request::no_writes);
+    }
+    protection_.remove(pages, request);
+    closed_bytes_ -= request == page_request::no_access ? pages.size() : 0;
+  }
+}
+
+} // namespace races
