@@ -1,4 +1,4 @@
-"""Replays logs that were recorded on an H100 from races/test/corpus. They also pin version 1 of the log's format."""
+"""Replays logs that were recorded on a GPU from races/test/corpus. They also pin each version of the log's format."""
 
 import json
 from pathlib import Path
@@ -22,7 +22,8 @@ def test_the_race_is_found_at_its_lines_and_its_twin_is_clean(name, tmp_path):
     done, report = replay(LOGS / f"{name}.racy.jsonl", tmp_path)
     (finding,) = report["findings"]
     places = filter(None, (finding[side]["location"] for side in ("first", "second")))
-    assert (done.returncode, finding["hazard"]) == (66, EXPECTED[name]["hazard"])
+    status = 0 if EXPECTED[name].get("possible") else 66
+    assert (done.returncode, finding["hazard"]) == (status, EXPECTED[name]["hazard"])
     assert {(Path(each["file"]).name, each["line"]) for each in places} == set(map(tuple, EXPECTED[name]["lines"]))
 
     done, report = replay(LOGS / f"{name}.mended.jsonl", tmp_path)

@@ -8,6 +8,7 @@ import json
 import re
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import driver
@@ -265,7 +266,7 @@ def test_a_freed_block_in_a_graph_has_the_lines_of_its_allocation_capture_free_a
     [
         ("grid_wait_missing", "missing"),
         ("grid_wait_late", "late"),
-        ("grid_wait_skipped", "late"),
+        ("grid_wait_skipped", "missing"),
         ("programmatic_edge", "late"),
     ],
 )
@@ -274,6 +275,40 @@ def test_an_early_access_has_its_line_in_the_kernel_and_says_what_is_wrong_with_
     (finding,) = report["findings"]
     assert (finding["grid_wait"], source_at(finding["kernel_location"]).endswith("kernel line: load")) == (fault, True)
     assert "cudaGridDependencySynchronize()" in done.stderr
+
+
+def test_a_chain_names_the_kernel_in_between_as_a_cause(check):
+    done, report = check("middle_never_waits")
+    assert (report["findings"][0]["through_chain"], "each kernel between the two" in done.stderr) == (True, True)
+    assert not check("grid_wait_missing")[1]["findings"][0]["through_chain"]
+
+
+def test_an_unrecognised_pytorch_falls_back_to_the_drivers_allocations(run_case, on_scripted_driver, scripted_build):
+    folders = f"{scripted_build / 'unrecognised'}:{scripted_build / 'driver'}:{scripted_build}"
+    done, report = run_case([*on_scripted_driver, f"LD_LIBRARY_PATH={folders}"], "captured_block_freed")
+    assert (done.returncode, report["unchecked"]) == (0, {"allocator_blocks": 1})
+    assert "only the driver's allocations" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "hazards", "unchecked"),
+    [
+        (["racy"], ["use after free"] * 2, {}),
+        (["mended"], [], {}),
+        (["racy", "without_hooks"], [], {"allocator_blocks": 1}),
+    ],
+)
+def test_cupys_blocks_are_followed_through_its_hook(
+    on_scripted_driver, scripted_build, tmp_path, words, hazards, unchecked
+):
+    program = [*on_scripted_driver, sys.executable, CASES.parent / "libraries" / "cupy_pool.py", scripted_build, *words]
+    subprocess.run([*COMMAND, "--json", tmp_path / "report.json", "--", *program], timeout=60, check=False)
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert (report["checked"]["memsets"], report["errors"], report["unchecked"]) == (2, [], unchecked)
+    assert [each["hazard"] for each in report["findings"]] == hazards
+    for finding in report["findings"]:
+        assert finding["allocation"]["allocator"] == "CuPy"
+        assert "= malloc()" in source_at(finding["allocation"]["location"])
 
 
 def test_a_dependent_launch_of_code_that_cannot_be_located_is_counted(check_with_script):

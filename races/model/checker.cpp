@@ -138,11 +138,13 @@ checker::running_kernel checker::add_kernel(const operation& op)
 {
   stream_state& state    = streams_.issue_to(op.stream);
   const node_ptr earlier = state.last;
+  const node_ptr chain   = state.overlap ? state.overlap->before_latest : nullptr;
   const node_ptr early   = streams_.begin_kernel(state, op.traits);
   if (early)
   {
     add_task(*early, op, work_kind::kernel);
     early->task->add_details().grid_wait = earlier;
+    early->task->add_details().chain     = chain;
   }
   std::optional<launch_overlap> overlap = std::move(state.overlap);
   const node_ptr whole                  = add_work(op, work_kind::kernel);

@@ -286,7 +286,7 @@ bool detector::is_harmless(const conflict& pair) const
     return second.kind != work_kind::host_free;
   }
   const bool may_be_ordered = signals_.may_order(first, second) || second.place.tick < first.earliest_start;
-  if (may_be_ordered)
+  if (may_be_ordered && first.kind != work_kind::kernel)
   {
     ++counts_.unchecked[key_of(reason::host_transfers)];
   }
@@ -344,8 +344,10 @@ std::vector<conflict> detector::worst_of_each(overlaps& found) const
     pair.reservation          = reservation_about(pair, share_flags.count(other) != 0);
     if (lacks_grid_wait(pair))
     {
-      pair.grid_wait   = (pair.second->traits & never_waits) != 0 ? grid_wait_fault::missing : grid_wait_fault::late;
-      pair.kernel_site = line_of(pair);
+      pair.grid_wait =
+        (pair.second->traits & (never_waits | may_skip_wait)) != 0 ? grid_wait_fault::missing : grid_wait_fault::late;
+      pair.kernel_site   = line_of(pair);
+      pair.through_chain = pair.second->details->chain && pair.second->details->chain->clock.covers(pair.first->place);
     }
     if (std::exchange(previous, other) != other)
     {

@@ -50,6 +50,7 @@ struct work_details
   std::vector<allocation> stale_blocks;
   std::vector<line_bounds> lines;
   std::shared_ptr<const node> grid_wait; // For the part of a kernel before its grid wait: what that waits for.
+  std::shared_ptr<const node> chain; // The part of that before the kernel that it directly depends on.
 };
 
 // An operation that touches memory, as a report describes it.
@@ -71,7 +72,7 @@ struct work
   std::uint64_t signal_tick    = 0; // From when the host may know of its end through a flag; 0 if it cannot.
   bool writes_zeros            = false;
   bool follows_work            = false; // When it was issued, the host did not know its stream to be idle.
-  std::uint8_t traits          = 0;
+  std::uint16_t traits         = 0;
   footprint flags; // Its first atomic accesses, which later ones displace from shadow memory.
   std::shared_ptr<const std::vector<wait_note>> waits; // Its stream's latest wait for each other stream.
   std::shared_ptr<work_details> details;
@@ -134,7 +135,8 @@ struct conflict
   std::optional<allocation> memory;
   bool has_certain_read = false; // Of constant memory.
   grid_wait_fault grid_wait{};
-  id kernel_site = 0; // The line within the second side's kernel.
+  bool through_chain = false; // A kernel between the two has let the second begin before it had waited itself.
+  id kernel_site     = 0; // The line within the second side's kernel.
   std::vector<conflict> hidden{}; // With the earlier accesses that one side displaced, if those are kept.
 };
 

@@ -129,7 +129,7 @@ enum class store_inference
 };
 
 // What is known of a kernel's launch and of its code. Logs store these bits.
-enum trait : std::uint8_t
+enum trait : std::uint16_t
 {
   is_dependent   = 1, // It was launched so that it may overlap the kernel before it.
   has_early_part = 2, // It may access memory before its grid wait.
@@ -138,7 +138,8 @@ enum trait : std::uint8_t
   triggers_early = 16, // It does so before its own grid wait.
   may_poll       = 32, // It has volatile loads, or atomic operations whose results it uses.
   system_stores  = 64, // It has volatile stores, or atomic operations of system scope.
-  system_fence   = 128
+  system_fence   = 128,
+  may_skip_wait  = 256 // It has an early part only if it takes a path without its grid wait.
 };
 
 struct operation

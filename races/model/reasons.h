@@ -18,7 +18,7 @@
   X(watch_limit, lost, "pinned transfer", "", \
     "Host accesses were not watched during {}, because a million, or 16,384 on separate pages, were in " \
     "flight. Each row of a copy counts as one. --host-reads=off watches none.") \
-  X(host_transfers, standing, "pinned transfer or launch", "pinned transfers or launches", \
+  X(host_transfers, standing, "pinned transfer", "", \
     "Host accesses were not watched during {}, because a gate, a host function, a flag or other GPU work may " \
     "rightly use the memory, or because of --host-reads=off.") \
   X(pageable, standing, "asynchronous copy", "asynchronous copies", \

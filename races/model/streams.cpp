@@ -80,13 +80,15 @@ void streams::follow_programmatically(stream_state& state, const stream_end& ear
     return follow(state, earlier.last);
   }
   const node_ptr own = state.overlap && state.overlap->is_required ? state.overlap->start : state.last;
-  state.overlap      = {graph_.join(own, earlier.overlap->start), earlier.overlap->later_starts, true};
-  state.last         = graph_.join(state.last, earlier.last);
+  state.overlap      = {
+    graph_.join(own, earlier.overlap->start), earlier.overlap->later_starts, true, earlier.overlap->before_latest};
+  state.last = graph_.join(state.last, earlier.last);
 }
 
 node_ptr streams::begin_kernel(stream_state& state, std::uint64_t traits)
 {
-  const bool overlaps = state.overlap && (state.overlap->is_required || (traits & is_dependent) != 0);
+  const bool overlaps    = state.overlap && (state.overlap->is_required || (traits & is_dependent) != 0);
+  const node_ptr earlier = state.last;
   node_ptr early;
   if (overlaps && (traits & has_early_part) != 0)
   {
@@ -102,6 +104,7 @@ node_ptr streams::begin_kernel(stream_state& state, std::uint64_t traits)
   constexpr std::size_t longest_chain = 16;
   launch_overlap& next                = *state.overlap;
   next.is_required                    = false;
+  next.before_latest                  = earlier;
   next.later_starts.push_back(state.last);
   if (next.later_starts.size() > longest_chain)
   {

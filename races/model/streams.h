@@ -17,6 +17,7 @@ struct launch_overlap
   node_ptr start; // What it follows from its start.
   std::vector<node_ptr> later_starts{}; // The same for the kernels of a chain that have not waited, the oldest first.
   bool is_required = false; // An edge or an event makes the next kernel a dependent one.
+  node_ptr before_latest{}; // The work before the latest kernel, if that has not waited for it.
 };
 
 // A point in a stream.

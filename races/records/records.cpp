@@ -80,6 +80,7 @@ std::string finding_line(const checker& model, std::size_t index)
        word_for(pair.reservation,
                 {"", "inferred_store", "kernel_flags", "unseen_order", "constant_read", "not_reused"})},
       {"grid_wait", word_for(pair.grid_wait, {"", "missing", "late"})},
+      {"through_chain", number(pair.through_chain)},
       {"kernel_site", number(pair.kernel_site)},
       {"first", side(model, *pair.first, pair.first_access)},
       {"second", side(model, *pair.second, pair.second_access)},

@@ -58,7 +58,9 @@ def _grid_wait_fixes(finding: Finding) -> list[str]:
     wait = "cudaGridDependencySynchronize() (in Triton, gdc_wait())"
     return [
         f"call {wait} before {after}" if finding.grid_wait == "missing" else f"make {after} come after {wait}",
-        "launch the second kernel without programmatic stream serialization, or with an ordinary edge or event",
+        "make each kernel between the two wait before it triggers or ends"
+        if finding.through_chain
+        else "launch the second kernel without programmatic stream serialization, or with an ordinary edge or event",
     ]
 
 

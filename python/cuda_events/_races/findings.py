@@ -112,6 +112,7 @@ class Finding:
     allocation: Allocation | None
     last_wait: LastWait | None
     grid_wait: str  # "missing" or "late", if that is why the second side's stream does not order it.
+    through_chain: bool  # Whether a kernel between the two lets the second begin too soon.
     kernel_location: Frame | None  # The line within the second side's kernel.
     count: int = 0
     number: int = 0
@@ -130,6 +131,7 @@ class Finding:
             allocation=Allocation.from_record(allocation, stack_of) if allocation else None,
             last_wait=LastWait.from_record(last_wait, stack_of) if last_wait else None,
             grid_wait=field(record, "grid_wait", str, ""),
+            through_chain=field(record, "through_chain", int, 0) != 0,
             kernel_location=_location(stack_of(field(record, "kernel_site", int, 0))),
         )
 

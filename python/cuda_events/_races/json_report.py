@@ -74,6 +74,7 @@ def _finding(finding: Finding) -> Record:
             "record_location": _location(wait.record_location),
         },
         "grid_wait": finding.grid_wait or None,
+        "through_chain": finding.through_chain,
         "kernel_location": _location(finding.kernel_location),
         "fixes": advice.fixes(finding),
         "suppression": finding.suppressed_by or str(suppressions.suggest(finding) or "") or None,

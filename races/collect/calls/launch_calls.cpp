@@ -179,8 +179,9 @@ void issue_kernel(collector& tool,
   op.name   = kernel.name;
   op.range  = tool.ranges.current();
   op.traits = kernel.code ? kernel.code->code.traits : may_poll | system_stores;
-  op.traits = launch.dependent ? op.traits | is_dependent | (launch.has_lingered ? has_early_part : 0)
-                               : op.traits & ~(has_early_part | never_waits | triggers_early);
+  op.traits =
+    launch.dependent ? op.traits | is_dependent : op.traits & ~(has_early_part | never_waits | triggers_early);
+  op.traits |= launch.has_lingered && (op.traits & has_early_part) == 0 ? has_early_part | may_skip_wait : 0;
 
   // NCCL orders its own use of the host's memory.
   std::vector<std::uint64_t> shared;

@@ -103,11 +103,11 @@ bool hook_pinned_allocator(void* library)
   return replace_pointer(&(*allocator)[2], reinterpret_cast<void*>(allocate_pinned_block));
 }
 
-// The library's other calls of the driver are made by the first function that is called in it.
+// The library's other calls of the driver are made by the first function that is called in it. A free has only two
+// frames there, since its entry points end in jumps.
 bool is_device_allocator(const caller_list& stack)
 {
-  return stack.size() >= 3
-      && std::all_of(stack.begin(), stack.begin() + 3, [](const caller* each) { return each->is_in("libc10_cuda."); });
+  return stack.size() >= 2 && stack[0]->is_in("libc10_cuda.") && stack[1]->is_in("libc10_cuda.");
 }
 
 // With pinned_use_background_threads, it polls on a thread of its own.
@@ -156,7 +156,13 @@ void pytorch::add_record(const caller_list& stack, CUevent event)
   events_with_a_block_.erase(event);
   if (is_device_allocator(stack))
   {
-    events_of_next_free_[&this_thread()].push_back(event);
+    std::vector<CUevent>& events = events_of_next_free_[&this_thread()];
+    if (constexpr std::size_t most_streams = 256;
+        events.size() == most_streams) // With cudaMallocAsync, no free is told.
+    {
+      events.clear();
+    }
+    events.push_back(event);
   }
 }
 

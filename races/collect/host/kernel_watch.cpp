@@ -181,6 +181,7 @@ void kernel_watch::end_completed_watches()
 void kernel_watch::forget(byte_range range)
 {
   const auto lock = session_.lock();
+  steps_on_pages_.erase(steps_on_pages_.lower_bound(range.begin), steps_on_pages_.lower_bound(range.end));
   for (auto at = watched_.upper_bound(range.begin); at != watched_.end() && at->second.range.begin < range.end;
        at      = watched_.erase(at))
   {
@@ -269,7 +270,7 @@ void kernel_watch::wait_for_users(byte_range range, bool is_write)
     {
       return;
     }
-    std::this_thread::sleep_for(has_caught_up ? 20us : 0us);
+    std::this_thread::sleep_for(std::chrono::steady_clock::now() - start > 1ms ? 50us : 0us);
     reader_.catch_up();
   }
 }
@@ -345,6 +346,20 @@ bool kernel_watch::open_unused(watched_memory& memory, byte_range page, bool is_
   return true;
 }
 
+// A loop over the other data of a page is followed once or twice. After that, the first access of each is enough.
+bool kernel_watch::can_step_on(watched_memory& memory, byte_range page)
+{
+  constexpr int free_steps = 4;
+  constexpr int most_steps = 2200;
+  if (constexpr std::size_t most_pages = 1U << 16U; steps_on_pages_.size() == most_pages)
+  {
+    steps_on_pages_.clear();
+  }
+  int& steps = steps_on_pages_[page.begin];
+  steps += steps <= most_steps && ++memory.use.steps > free_steps ? 1 : 0;
+  return steps <= most_steps && steps_left_ > 0;
+}
+
 void kernel_watch::give_up(watched_memory& memory, byte_range pages)
 {
   pages = pages.within(memory.pages.range());
@@ -379,7 +394,7 @@ void kernel_watch::let_pass(const page_fault& fault)
     {
       give_up(*memory, memory->pages.range());
     }
-    else if (!fault.can_step || fault.is_atomic || (!polls && steps_left_ <= 0)
+    else if (!fault.can_step || fault.is_atomic || (is_known && !can_step_on(*memory, page))
              || (memory->is_managed && !cuts_.add(page)))
     {
       give_up(*memory, {page.begin, page.end + (steps_left_ <= 0 ? 4 * use.given_up : 0)});

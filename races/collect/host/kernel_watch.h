@@ -64,6 +64,7 @@ private:
     std::set<std::uint64_t> told_reads{};
     int told               = 0;
     int repeats            = 0;
+    int steps              = 0;
     std::uint64_t latest   = 0; // The address of the latest access.
     std::uint64_t window   = 1U << 20U; // How far pages are opened at a time.
     std::uint64_t given_up = 0; // The bytes that were opened last for being busy.
@@ -88,6 +89,7 @@ private:
   [[nodiscard]] bool has_conflict(byte_range range, bool is_write) const;
   void wait_for_users(byte_range range, bool is_write);
   bool open_unused(watched_memory& memory, byte_range page, bool is_write);
+  bool can_step_on(watched_memory& memory, byte_range page);
   void give_up(watched_memory& memory, byte_range pages);
 
   session& session_;
@@ -99,6 +101,7 @@ private:
   std::map<std::uint64_t, watched_memory> watched_; // By the end of the allocation.
   std::unordered_map<id, reach> reaches_; // Of the kernels that have given a footprint, by name.
   std::optional<position> stuck_; // Work that we have waited for in vain.
+  std::map<std::uint64_t, int> steps_on_pages_; // Beyond a few for each launch.
   duration patience_with_polling_ = std::chrono::milliseconds{200};
 
   // What may still be spent. Each launch adds to both, so that the cost stays in proportion.

@@ -123,4 +123,38 @@ source_line python_interpreter::source_of(const python_frame& frame) const
   return {utf8_of(frame.file), utf8_of(frame.function), line_of_(frame.code, static_cast<int>(frame.instruction))};
 }
 
+bool run_python(const std::string& source)
+{
+  int (*take_gil)()                                           = nullptr;
+  void (*release_gil)(int)                                    = nullptr;
+  void* (*compile)(const char*, const char*, int, void*, int) = nullptr;
+  void* (*evaluate)(void*, void*, void*)                      = nullptr;
+  void* (*new_dictionary)()                                   = nullptr;
+  int (*set_item)(void*, const char*, void*)                  = nullptr;
+  void* (*builtins)()                                         = nullptr;
+  void (*release)(void*)                                      = nullptr;
+  void (*clear_error)()                                       = nullptr;
+  if (!find_symbol("PyGILState_Ensure", take_gil) || !find_symbol("PyGILState_Release", release_gil)
+      || !find_symbol("Py_CompileStringExFlags", compile) || !find_symbol("PyEval_EvalCode", evaluate)
+      || !find_symbol("PyDict_New", new_dictionary) || !find_symbol("PyDict_SetItemString", set_item)
+      || !find_symbol("PyEval_GetBuiltins", builtins) || !find_symbol("Py_DecRef", release)
+      || !find_symbol("PyErr_Clear", clear_error))
+  {
+    return false;
+  }
+  constexpr int file_input = 257;
+  const int gil            = take_gil();
+  void* const code         = compile(source.c_str(), "<frozen cuda_events>", file_input, nullptr, -1);
+  void* const names        = new_dictionary();
+  const bool is_ready      = code != nullptr && names != nullptr && set_item(names, "__builtins__", builtins()) == 0;
+  void* const result       = is_ready ? evaluate(code, names, names) : nullptr;
+  clear_error();
+  for (void* const object : {result, names, code})
+  {
+    release(object);
+  }
+  release_gil(gil);
+  return result != nullptr;
+}
+
 } // namespace races

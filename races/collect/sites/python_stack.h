@@ -53,4 +53,8 @@ private:
   std::uint32_t (*character_of_)(const void* text, std::intptr_t index) = nullptr;
 };
 
+// Takes the GIL, and runs the source in a namespace of its own. Returns whether it ran to its end. Reports leave out
+// its frames.
+bool run_python(const std::string& source);
+
 } // namespace races

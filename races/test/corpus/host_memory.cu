@@ -112,7 +112,7 @@ bool source_unmapped(bool mended)
     check(cudaStreamSynchronize(f.first));
     check(cudaHostUnregister(host));
   }
-  check(munmap(host, large_bytes));
+  check(munmap(host, large_bytes)); // race: source_unmapped
   check(cudaStreamSynchronize(f.first));
   return device_holds(f.data, 1, size);
 }
@@ -165,7 +165,7 @@ std::vector<pair> host_memory_pairs()
     {"word_read_early", word_read_early, hazard::read_after_write},
     {"large_source_changed", large_source_changed, hazard::write_after_read},
     {"small_source_changed", small_source_changed, hazard::write_after_read},
-    {"source_unmapped", source_unmapped, hazard::write_after_read},
+    {"source_unmapped", source_unmapped, hazard::use_after_free},
     {"download_to_write", download_to_write, hazard::read_after_write},
     {"download_to_fwrite", download_to_fwrite, hazard::read_after_write},
   };

@@ -95,6 +95,7 @@ def torch_reused_download_blocks():
                 assert torch.empty(source.shape, pin_memory=True).fill_(step)[-1].item() == step
             with torch.cuda.stream(side if step % 2 else main):
                 addresses.append(source.to("cpu", non_blocking=True).data_ptr())
+    side.synchronize()  # The sources are about to be freed.
     assert_reuse(addresses)
 
 

@@ -19,7 +19,7 @@ set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 # The program runs on a GPU unless LD_LIBRARY_PATH names the stand-in.
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
-set(CMAKE_INSTALL_RPATH "$ORIGIN" "$ORIGIN/cupy")
+set(CMAKE_INSTALL_RPATH "$ORIGIN" "$ORIGIN/cupy" "$ORIGIN/cupy_backends")
 add_compile_options(-O0 -g -Wall -Wextra -Werror)
 include_directories(SYSTEM "${sanitizer_include}" "${cuda_include}" "${nvtx_include}")
 link_libraries(Threads::Threads ${CMAKE_DL_LIBS})
@@ -43,7 +43,7 @@ target_link_libraries(scripted_cases PRIVATE cuda)
 # A finding is located at the first frame that has a line, which must be the case's and not a helper's.
 set_source_files_properties(cases/support.cpp PROPERTIES COMPILE_OPTIONS -g0 SKIP_UNITY_BUILD_INCLUSION ON)
 
-foreach(name c10 c10_cuda torch_cuda nccl cublas pinned_memory)
+foreach(name c10 c10_cuda torch_cuda nccl cublas pinned_memory runtime)
   add_library(${name} SHARED libraries/${name}.cpp)
   target_link_libraries(${name} PRIVATE cuda)
   target_compile_options(${name} PRIVATE -g0)
@@ -52,3 +52,12 @@ foreach(name c10 c10_cuda torch_cuda nccl cublas pinned_memory)
 endforeach()
 target_link_libraries(c10_cuda PRIVATE c10)
 set_target_properties(pinned_memory PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY cupy)
+set_target_properties(runtime PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY cupy_backends)
+
+# The same library without the functions that tell a block's stream.
+add_library(unrecognised SHARED libraries/c10_cuda.cpp)
+target_compile_definitions(unrecognised PRIVATE UNRECOGNISED_VERSION)
+target_compile_options(unrecognised PRIVATE -g0)
+target_link_libraries(unrecognised PRIVATE cuda c10)
+set_target_properties(unrecognised PROPERTIES OUTPUT_NAME c10_cuda SUFFIX .stand-in.so LIBRARY_OUTPUT_DIRECTORY
+                                              unrecognised)

@@ -39,9 +39,8 @@ extern "C" void pinned_input_changed(const setup& gpu)
 extern "C" void managed_word_is_a_result(const setup& gpu)
 {
   const volatile char* const shared = managed_memory(4);
-  launch(compiled_kernel("plain"),
-         gpu.first,
-         reads(gpu.data, 4).writes(address_of(shared), 4)); // race: managed_word_is_a_result
+  const accesses sum                = reads(gpu.data, 4).writes(address_of(shared), 4);
+  launch(compiled_kernel("plain"), gpu.first, sum); // race: managed_word_is_a_result
   gpu.synchronize_if_mended();
   expect(*shared <= 1); // race: managed_word_is_a_result
 }

@@ -41,11 +41,6 @@ CUevent record_use(CUstream stream)
   return event;
 }
 
-void keep_block(CUdeviceptr block, CUstream used_in)
-{
-  freed_blocks.emplace_back(block, used_in != nullptr ? record_use(used_in) : nullptr);
-}
-
 void report(CUdeviceptr block, std::int64_t sign)
 {
   reportMemoryUsageToProfiler(reinterpret_cast<void*>(block), sign * std::int64_t{block_bytes}, 0, 0, {1, 0});
@@ -53,6 +48,7 @@ void report(CUdeviceptr block, std::int64_t sign)
 
 } // namespace
 
+#ifndef UNRECOGNISED_VERSION
 CUstream cuda::CUDAStream::stream() const
 {
   return handle;
@@ -62,6 +58,8 @@ cuda::CUDAStream cuda::getCurrentCUDAStream(std::int8_t)
 {
   return {0, current_stream};
 }
+
+#endif
 
 void cuda::set_current_stream(CUstream stream)
 {
@@ -77,7 +75,7 @@ CUdeviceptr allocate_block()
 
 void free_block(CUdeviceptr block, CUstream used_in)
 {
-  keep_block(block, used_in);
+  freed_blocks.emplace_back(block, used_in != nullptr ? record_use(used_in) : nullptr);
   report(block, -1);
 }
 

@@ -96,6 +96,7 @@ extern "C" void nccl_host_function(void*);
 extern "C" CUdeviceptr cublas_allocate_workspace(std::size_t bytes);
 extern "C" void cublas_poll(CUevent event);
 
+extern "C" CUdeviceptr cupy_allocate(std::size_t bytes);
 extern "C" char* cupy_allocate_staging(std::size_t bytes);
 extern "C" void cupy_poll(CUevent event);
 
