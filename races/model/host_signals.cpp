@@ -19,21 +19,24 @@ bool may_be_flag(const access& touched)
   return touched.kind == access_kind::atomic_write || is_word(touched);
 }
 
-// Of a kernel's accesses to the host's memory, the writes that the host may rightly poll. The others are results, which
-// need a wait. A kernel that only stores one word after other work is there to tell of that work's end.
-footprint flags_among(const footprint& shared, const work& kernel, bool has_one_access)
+// The allocations are in ascending order.
+bool is_among(const footprint& allocations, byte_range range)
 {
-  const bool has_fence  = (kernel.traits & system_fence) != 0;
-  const bool is_unclear = has_fence && std::none_of(shared.begin(), shared.end(), may_be_flag);
-  footprint flags;
-  std::copy_if(shared.begin(), shared.end(), std::back_inserter(flags), [&](const access& each) {
-    const bool stands_alone =
-      has_one_access && kernel.follows_work && is_word({access_kind::write, each.range, nullptr});
-    return writes(each.kind)
-        && (is_unclear || stands_alone || (has_fence && may_be_flag(each))
-            || (is_atomic(each.kind) && (kernel.traits & system_stores) != 0));
-  });
-  return flags;
+  const auto next = std::partition_point(
+    allocations.begin(), allocations.end(), [&](const access& each) { return each.range.end <= range.begin; });
+  return next != allocations.end() && next->range.overlaps(range);
+}
+
+// Whether the host may rightly poll this write to its memory. Any other is a result, which needs a wait. A kernel that
+// only stores one word after other work is there to tell of that work's end. One that has a fence, but no word that
+// stands apart, may have its flag among its results.
+bool is_flag(const access& touched, const work& kernel, bool has_one_access, bool has_words)
+{
+  const bool stands_alone =
+    has_one_access && kernel.follows_work && is_word({access_kind::write, touched.range, nullptr});
+  const bool is_fenced = (kernel.traits & system_fence) != 0 && (may_be_flag(touched) || !has_words);
+  return writes(touched.kind)
+      && (stands_alone || is_fenced || (is_atomic(touched.kind) && (kernel.traits & system_stores) != 0));
 }
 
 } // namespace
@@ -85,6 +88,9 @@ void host_signals::watch(id kernel, const node_ptr& place, footprint memory)
 {
   if (!memory.empty())
   {
+    std::sort(memory.begin(), memory.end(), [](const access& left, const access& right) {
+      return left.range.begin < right.range.begin;
+    });
     running_[kernel] = {place, std::move(memory)};
   }
 }
@@ -93,7 +99,7 @@ void host_signals::add_flag(const node_ptr& setter, byte_range flag, const runni
 {
   const auto overlaps = [&](const auto& each) { return each.range.overlaps(flag); };
   const auto read     = std::find_if(kernel.reads.begin(), kernel.reads.end(), overlaps);
-  if (read == kernel.reads.end() && std::any_of(kernel.watched.begin(), kernel.watched.end(), overlaps))
+  if (read == kernel.reads.end() && is_among(kernel.watched, flag))
   {
     const node_ptr* const earlier = unread_flags_.find(flag.begin);
     unread_flags_.assign(flag, graph_.join(setter, earlier != nullptr ? *earlier : nullptr));
@@ -107,7 +113,7 @@ void host_signals::add_flag(const node_ptr& setter, byte_range flag, const runni
 // If the host has written what the kernel polls, the rest of the kernel may have waited for that.
 void host_signals::wait_for_host(node& kernel, byte_range polled, const running_kernel& observed)
 {
-  if (!touches(observed.watched, polled))
+  if (!is_among(observed.watched, polled))
   {
     dependency_graph::delay(kernel, graph_.next_tick());
   }
@@ -129,59 +135,68 @@ void host_signals::add_host_write(byte_range range, bool goes_on)
   host_writes_.assign(range, {graph_.next_tick(), goes_on});
 }
 
+bool host_signals::is_pinned(std::uint64_t address, std::uint64_t tick) const
+{
+  const allocations::pointer memory = memory_.at(address, tick);
+  return memory && memory->memory == memory_kind::pinned;
+}
+
+// Appends those of the accesses to the host's memory that may be for a flag.
+void host_signals::add_shared(footprint& shared, const node& part, const running_kernel& observed) const
+{
+  const std::uint16_t traits = part.task->traits;
+  for (const access& touched : part.accesses)
+  {
+    if (!may_be_flag(touched) && !((traits & may_poll) != 0 && is_atomic(touched.kind)) && (traits & system_fence) == 0)
+    {
+      continue;
+    }
+    memory_.for_each(touched.range, part.place.tick, [&](byte_range range, const allocation& memory) {
+      const bool is_shared = memory.memory == memory_kind::pinned
+                          || (memory.memory == memory_kind::managed
+                              && ((traits & (system_stores | system_fence)) != 0 || is_among(observed.watched, range)));
+      if (const std::optional<access> common =
+            is_shared ? intersection(touched, {touched.kind, range, nullptr}) : std::nullopt)
+      {
+        shared.push_back(*common);
+      }
+    });
+  }
+}
+
 void host_signals::add_footprint(id kernel, const node_ptr& finished, const node_ptr& early)
 {
   auto entry                    = running_.extract(kernel);
   const running_kernel observed = entry ? std::move(entry.mapped()) : running_kernel{};
   work& task                    = *finished->task;
-  const bool polls              = (task.traits & may_poll) != 0;
-  const bool has_system_scope   = (task.traits & (system_stores | system_fence)) != 0;
   footprint shared;
-  const auto add = [&](const access& touched) {
-    if (!may_be_flag(touched) && !(polls && is_atomic(touched.kind)) && (task.traits & system_fence) == 0)
-    {
-      return;
-    }
-    memory_.for_each(touched.range, finished->place.tick, [&](byte_range part, const allocation& memory) {
-      const bool is_seen =
-        memory.memory == memory_kind::pinned
-        || (memory.memory == memory_kind::managed && (has_system_scope || touches(observed.watched, part)));
-      if (const std::optional<access> common =
-            is_seen ? intersection(touched, {touched.kind, part, nullptr}) : std::nullopt)
-      {
-        shared.push_back(*common);
-      }
-    });
-  };
-  std::for_each(finished->accesses.begin(), finished->accesses.end(), add);
+  add_shared(shared, *finished, observed);
   if (early)
   {
-    std::for_each(early->accesses.begin(), early->accesses.end(), add);
+    add_shared(shared, *early, observed);
   }
-  const footprint flags =
-    flags_among(shared, task, finished->accesses.size() + (early ? early->accesses.size() : 0) == 1);
+  const bool has_one_access = finished->accesses.size() + (early ? early->accesses.size() : 0) == 1;
+  const bool has_words      = std::any_of(shared.begin(), shared.end(), may_be_flag);
   for (const access& touched : shared)
   {
-    if (may_be_flag(touched))
+    const bool can_poll = is_flag(touched, task, has_one_access, has_words);
+    if (can_poll)
+    {
+      task.add_details().host_flags.push_back(touched);
+    }
+    // Any word of pinned memory may be meant as a flag, also where the host's reads are not seen.
+    if (can_poll || (may_be_flag(touched) && is_pinned(bytes_in(touched).first, task.place.tick)))
     {
       add_flag(finished, touched.range, observed);
     }
-    if (polls && is_atomic(touched.kind))
+    if ((task.traits & may_poll) != 0 && is_atomic(touched.kind))
     {
       wait_for_host(early ? *early : *finished, touched.range, observed);
     }
   }
-  for (const access& flag : flags)
+  if (early && task.details)
   {
-    if (!may_be_flag(flag))
-    {
-      add_flag(finished, flag.range, observed);
-    }
-    task.add_details().host_flags.push_back(flag);
-  }
-  if (early && !flags.empty())
-  {
-    early->task->add_details().host_flags = flags;
+    early->task->add_details().host_flags = task.details->host_flags;
   }
   if (finished->task->signal_tick != 0)
   {
@@ -205,10 +220,9 @@ void host_signals::add_host_read(byte_range range)
   unread_flags_.erase(range);
   for (auto& [number, kernel] : running_)
   {
-    const auto overlaps = [&](const access& each) { return each.range.overlaps(range); };
+
     const auto contains = [&](const host_read& each) { return each.range.contains(range); };
-    if (std::any_of(kernel.watched.begin(), kernel.watched.end(), overlaps)
-        && std::none_of(kernel.reads.begin(), kernel.reads.end(), contains))
+    if (is_among(kernel.watched, range) && std::none_of(kernel.reads.begin(), kernel.reads.end(), contains))
     {
       kernel.reads.push_back({range, tick});
       if (!kernel.reader)

@@ -62,6 +62,8 @@ private:
   };
 
   void add_flag(const node_ptr& setter, byte_range flag, const running_kernel& kernel);
+  [[nodiscard]] bool is_pinned(std::uint64_t address, std::uint64_t tick) const;
+  void add_shared(footprint& shared, const node& part, const running_kernel& observed) const;
   void wait_for_host(node& kernel, byte_range polled, const running_kernel& observed);
 
   dependency_graph& graph_;

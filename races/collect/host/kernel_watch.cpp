@@ -103,6 +103,7 @@ std::vector<byte_range> kernel_watch::watch(const std::vector<std::uint64_t>& po
       }
     }
   }
+  std::sort(watched.begin(), watched.end(), [](byte_range left, byte_range right) { return left.begin < right.begin; });
   return watched;
 }
 
@@ -132,8 +133,9 @@ void kernel_watch::add_footprint(const pending_kernel& kernel, const footprint& 
     {
       reached.insert(memory.range.begin);
     }
-    if (std::none_of(
-          kernel.watched.begin(), kernel.watched.end(), [&](byte_range each) { return each.contains(part); }))
+    const auto next = std::partition_point(
+      kernel.watched.begin(), kernel.watched.end(), [&](byte_range each) { return each.end <= part.begin; });
+    if (next == kernel.watched.end() || !next->contains(part))
     {
       unwatched.emplace(memory.range.begin, memory);
     }
@@ -366,8 +368,14 @@ void kernel_watch::give_up(watched_memory& memory, byte_range pages)
   pages = !memory.is_managed || cuts_.add(pages) ? pages : memory.pages.range();
   session_.count_unchecked(reason::host_kernels, memory.use.given_up == 0 ? 1 : 0);
   memory.use.given_up = pages.size();
-  memory.pages.relax(pages, true);
   session_.emit_on(pages.within(memory.range), operation_kind::host_unwatched);
+  // The host's own part is likely to go on beyond them, and is opened with them.
+  if (memory.use.used)
+  {
+    memory.use.used->erase(pages);
+    open_unused(memory, pages_around({pages.begin, pages.begin + 1}), true);
+  }
+  memory.pages.relax(pages, true);
 }
 
 // A lock's word may next go to the kernel as a futex, which fails on a protected page.

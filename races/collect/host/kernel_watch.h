@@ -28,7 +28,7 @@ public:
   {}
 
   // Before work is issued that has these pointers. A kernel, which has a name, may reach further. Returns the
-  // allocations that are watched for it, which are then given to `add_user`.
+  // allocations that are watched for it, in ascending order, which are then given to `add_user`.
   std::vector<byte_range> watch(const std::vector<std::uint64_t>& pointers, id kernel = 0);
   void add_user(const std::vector<byte_range>& watched, position place);
 
