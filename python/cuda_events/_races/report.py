@@ -102,7 +102,8 @@ def _memory(finding: Finding) -> str:
     allocation = finding.allocation
     if allocation is None:
         return f"on {size(finding.bytes)} at address {finding.address:#x}"
-    whole = f"{_MEMORIES.get(allocation.memory, '')}{'block' if allocation.allocator else 'allocation'} of {size(allocation.size)}"
+    noun = "block" if allocation.allocator else "allocation"
+    whole = f"{_MEMORIES.get(allocation.memory, '')}{noun} of {size(allocation.size)}"
     whole += f" from {allocation.allocator}'s allocator" if allocation.allocator else ""
     origin = f", made{_at(allocation.location)}" if allocation.location else ""
     offset = finding.address - allocation.address

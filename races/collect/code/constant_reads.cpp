@@ -26,9 +26,9 @@ std::set<std::int64_t> bases_of(const std::vector<instruction>& code,
   std::set<std::int64_t> inexact{0}; // A constant index may be part of the number.
   std::set<unsigned> wanted{index};
   bool has_choice = false;
-  for (std::size_t at = load; at-- > 0 && load - at < farthest && !wanted.empty();)
+  for (std::size_t back = 1; back <= std::min(load, farthest) && !wanted.empty(); ++back)
   {
-    const instruction& each = code[at];
+    const instruction& each = code[load - back];
     const auto set = std::find_if(wanted.begin(), wanted.end(), [&](unsigned number) { return each.sets(number); });
     if (set == wanted.end())
     {

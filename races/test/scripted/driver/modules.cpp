@@ -108,9 +108,9 @@ SCRIPTED_FUNCTION(cuFuncGetModule)
 }
 
 extern "C" SanitizerResult
-sanitizerGetFunctionPcAndSize(CUmodule module, const char* functionName, std::uint64_t* pc, std::uint64_t* size)
+sanitizerGetFunctionPcAndSize(CUmodule module, const char* function, std::uint64_t* pc, std::uint64_t* size)
 {
-  const std::string_view code = code_of(module, functionName);
+  const std::string_view code = code_of(module, function);
   *pc                         = address_of(module, code);
   *size                       = code.size();
   return scripted_result(__func__);
