@@ -88,6 +88,7 @@ RACES = {
     "managed_written_to_file": "read after write",
     "managed_memset": "read after write",
     "read_beyond_polled_flag": "read after write",
+    "read_after_many_frees": "read after write",
     "pageable_source_changed": "write after read",
     "pageable_source_freed": "use after free",
     "grid_wait_missing": "read after write",
@@ -120,6 +121,8 @@ CLEAN = [
     "kernel_waits_for_host",
     "managed_behind_gate",
     "managed_path_after_wait",
+    "text_beside_kernel",
+    "lock_beside_kernel",
     "long_chain_without_waits",
     "graph_reuses_its_pool",
     "captured_block_unused",
@@ -275,6 +278,7 @@ def test_an_early_access_has_its_line_in_the_kernel_and_says_what_is_wrong_with_
     (finding,) = report["findings"]
     assert (finding["grid_wait"], source_at(finding["kernel_location"]).endswith("kernel line: load")) == (fault, True)
     assert "cudaGridDependencySynchronize()" in done.stderr
+    assert finding["suppression"] == f"kernel:{finding['second']['name']}"
 
 
 def test_a_chain_names_the_kernel_in_between_as_a_cause(check):
@@ -319,6 +323,7 @@ def test_a_dependent_launch_of_code_that_cannot_be_located_is_counted(check_with
 def test_a_copy_to_a_part_of_an_indexed_constant_table_is_a_possible_race(check):
     done, report = check("constant_table_filled_in_part")
     assert (done.returncode, [each["doubt"] for each in report["findings"]]) == (0, ["constant_read"])
+    assert "at offset 128 of the __constant__ variable second_table, of 256 bytes" in done.stderr
 
 
 def test_a_page_that_the_host_keeps_busy_beside_a_kernel_is_given_up_and_counted(check):

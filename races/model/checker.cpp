@@ -232,6 +232,7 @@ void checker::add_footprint(operation& op)
     if (part)
     {
       part->task->inference = op.inference;
+      part->task->traits |= op.traits & system_stores;
       summarise_accesses(*part);
     }
   }
@@ -317,7 +318,12 @@ std::size_t checker::add_finding(conflict pair, std::size_t behind)
     {
       racing_origins_.emplace(pair.first->site, pair.first->name);
     }
-    if (const allocations::pointer block = blocks_.at(pair.address, pair.first->place.tick))
+    // A variable becomes known with the first kernel that reads it.
+    const bool is_constant =
+      pair.first_access == access_kind::possible_read || pair.second_access == access_kind::possible_read;
+    if (const allocations::pointer block =
+          blocks_.at(pair.address, (is_constant ? pair.second : pair.first)->place.tick);
+        block && (block->memory == memory_kind::constant) == is_constant)
     {
       pair.memory = *block;
     }

@@ -30,7 +30,7 @@ struct allocation
   id site            = 0;
   std::uint64_t tick = 0;
   work_ptr freed_by;
-  id allocator              = 0; // The name of the caching allocator whose block this is.
+  id allocator              = 0; // The name of the caching allocator whose block this is, or of the constant variable.
   id stream                 = 0; // The one in which that allocator hands out the block again.
   std::uint64_t returned_at = 0; // The tick at which the allocator took it back.
 };

@@ -8,15 +8,36 @@ namespace races
 namespace
 {
 
+constexpr std::uint64_t widest_flag = 8;
+
 bool is_word(const access& touched)
 {
-  constexpr std::uint64_t widest_flag = 8;
   return touched.kind == access_kind::write && touched.range.size() <= widest_flag;
 }
 
 bool may_be_flag(const access& touched)
 {
   return touched.kind == access_kind::atomic_write || is_word(touched);
+}
+
+// An atomic operation of device scope that is not repeated in a loop is a counter's, and waits for nobody.
+bool is_polled(const access& touched, std::uint16_t traits)
+{
+  return (traits & may_poll) != 0
+      && (touched.kind == access_kind::atomic_read
+          || (touched.kind == access_kind::atomic_write && (traits & (spins | system_stores)) != 0));
+}
+
+// Whether the kernel polls a word that it does not write itself, and that is not among `shared`.
+bool waits_for_gpu_work(const node& kernel, const footprint& shared)
+{
+  const footprint& flags = kernel.task->flags;
+  return (kernel.task->traits & spins) != 0 && std::any_of(flags.begin(), flags.end(), [&](const access& flag) {
+           const auto is_written = [&](const access& each) { return writes(each.kind) && touches({each}, flag.range); };
+           return flag.kind == access_kind::atomic_read && flag.range.size() <= widest_flag
+               && !touches(shared, flag.range)
+               && std::none_of(kernel.accesses.begin(), kernel.accesses.end(), is_written);
+         });
 }
 
 // The allocations are in ascending order.
@@ -28,13 +49,14 @@ bool is_among(const footprint& allocations, byte_range range)
 }
 
 // Whether the host may rightly poll this write to its memory. Any other is a result, which needs a wait. A kernel that
-// only stores one word after other work is there to tell of that work's end. One that has a fence, but no word that
-// stands apart, may have its flag among its results.
+// only stores one word after other work is there to tell of that work's end. One that stores after a fence, but has no
+// word that stands apart, may have its flag among its results.
 bool is_flag(const access& touched, const work& kernel, bool has_one_access, bool has_words)
 {
   const bool stands_alone =
     has_one_access && kernel.follows_work && is_word({access_kind::write, touched.range, nullptr});
-  const bool is_fenced = (kernel.traits & system_fence) != 0 && (may_be_flag(touched) || !has_words);
+  const bool is_fenced = (kernel.traits & (may_be_flag(touched) ? system_fence : stores_after_fence)) != 0
+                      && (may_be_flag(touched) || !has_words);
   return writes(touched.kind)
       && (stands_alone || is_fenced || (is_atomic(touched.kind) && (kernel.traits & system_stores) != 0));
 }
@@ -147,7 +169,7 @@ void host_signals::add_shared(footprint& shared, const node& part, const running
   const std::uint16_t traits = part.task->traits;
   for (const access& touched : part.accesses)
   {
-    if (!may_be_flag(touched) && !((traits & may_poll) != 0 && is_atomic(touched.kind)) && (traits & system_fence) == 0)
+    if (!may_be_flag(touched) && !is_polled(touched, traits) && (traits & stores_after_fence) == 0)
     {
       continue;
     }
@@ -189,10 +211,14 @@ void host_signals::add_footprint(id kernel, const node_ptr& finished, const node
     {
       add_flag(finished, touched.range, observed);
     }
-    if ((task.traits & may_poll) != 0 && is_atomic(touched.kind))
+    if (is_polled(touched, task.traits))
     {
       wait_for_host(early ? *early : *finished, touched.range, observed);
     }
+  }
+  if (waits_for_gpu_work(*finished, shared)) // The host may have issued that work at any time until now.
+  {
+    dependency_graph::delay(*finished, graph_.next_tick());
   }
   if (early && task.details)
   {

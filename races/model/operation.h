@@ -24,7 +24,7 @@ enum class operation_kind
   destroy_stream, // stream
   work, // stream, work_type, name, range, traits, and either accesses or an object whose footprint follows. With
   // an object, the accesses are the host's memory whose use by the host will be told. A memset of zeros has value 1
-  footprint, // object, accesses, inference; value 1 if it was lost
+  footprint, // object, accesses, inference, traits; value 1 if it was lost
   record, // object (an event), stream; value 1 for a programmatic event of the latest kernel
   record_context, // object, context (0 for all)
   copy_event, // object takes the record of the event in value
@@ -52,7 +52,7 @@ enum class operation_kind
   early_footprint, // object, accesses: what a kernel touched before its grid wait. It comes before the footprint
   early_line, // object, accesses, site: the line of the kernel that made early accesses within these bounds
   programmatic_edges, // stream, after: the latest graph node follows these nodes only from its grid wait on
-  allocate_block, // address, value (the size), stream, name (the caching allocator)
+  allocate_block, // address, value (the size), stream, memory, name (the caching allocator, or a constant variable)
   free_block, // address; value 1 if the block's stream is a default stream, or the current one
   stale_block, // address, value (the size), memory, name, free_site: the next work captured this, and it was freed
   count
@@ -86,6 +86,7 @@ enum class memory_kind
   pinned,
   managed,
   stream_ordered,
+  constant,
   count
 };
 
@@ -131,15 +132,17 @@ enum class store_inference
 // What is known of a kernel's launch and of its code. Logs store these bits.
 enum trait : std::uint16_t
 {
-  is_dependent   = 1, // It was launched so that it may overlap the kernel before it.
-  has_early_part = 2, // It may access memory before its grid wait.
-  never_waits    = 4,
-  triggers       = 8, // It lets its dependent kernels begin before it ends.
-  triggers_early = 16, // It does so before its own grid wait.
-  may_poll       = 32, // It has volatile loads, or atomic operations whose results it uses.
-  system_stores  = 64, // It has volatile stores, or atomic operations of system scope.
-  system_fence   = 128,
-  may_skip_wait  = 256 // It has an early part only if it takes a path without its grid wait.
+  is_dependent       = 1, // It was launched so that it may overlap the kernel before it.
+  has_early_part     = 2, // It may access memory before its grid wait.
+  never_waits        = 4,
+  triggers           = 8, // It lets its dependent kernels begin before it ends.
+  triggers_early     = 16, // It does so before its own grid wait.
+  may_poll           = 32, // It has volatile loads, or atomic operations whose results it uses.
+  system_stores      = 64, // It has made a volatile store, or an atomic operation of system scope.
+  system_fence       = 128,
+  may_skip_wait      = 256, // It has an early part only if it takes a path without its grid wait.
+  spins              = 512, // It polls in a loop.
+  stores_after_fence = 1024
 };
 
 struct operation

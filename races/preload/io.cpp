@@ -6,6 +6,7 @@
 #include <array>
 #include <climits>
 #include <cstdint>
+#include <cstring>
 #include <sys/socket.h>
 #include <sys/uio.h>
 
@@ -112,4 +113,18 @@ RACES_VECTOR(pwritev2, sends)
 RACES_VECTOR(pwritev64, sends)
 RACES_VECTOR(pwritev64v2, sends)
 RACES_IO(sendmsg, sends, message_at(b), )
+
+// The C library may hand these texts to the kernel as they are. A path seldom leaves its first page.
+RACES_BUFFER(fputs, sends, a, std::strlen(reinterpret_cast<const char*>(a)))
+RACES_BUFFER(fputs_unlocked, sends, a, std::strlen(reinterpret_cast<const char*>(a)))
+RACES_BUFFER(puts, sends, a, std::strlen(reinterpret_cast<const char*>(a)))
+RACES_BUFFER(access, sends, a, 1)
+RACES_BUFFER(fopen, sends, a, 1)
+RACES_BUFFER(fopen64, sends, a, 1)
+RACES_BUFFER(open, sends, a, 1)
+RACES_BUFFER(open64, sends, a, 1)
+RACES_BUFFER(openat, sends, b, 1)
+RACES_BUFFER(openat64, sends, b, 1)
+RACES_BUFFER(stat, sends, a, 1)
+RACES_BUFFER(stat64, sends, a, 1)
 // clang-format on

@@ -44,8 +44,8 @@ std::string describe(const checker& model, const allocation& memory)
     {"address", number(memory.range.begin)},
     {"size", number(memory.range.size())},
     {"site", number(memory.site)},
-    {"memory", word_for(memory.memory, {"device", "pinned", "managed", "stream_ordered"})},
-    {"allocator", json_text(model.text_of(memory.allocator))},
+    {"memory", word_for(memory.memory, {"device", "pinned", "managed", "stream_ordered", "constant"})},
+    {memory.memory == memory_kind::constant ? "variable" : "allocator", json_text(model.text_of(memory.allocator))},
   });
 }
 

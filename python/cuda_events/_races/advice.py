@@ -44,6 +44,8 @@ def nouns(finding: Finding) -> tuple[str, str]:
 def missing_order(finding: Finding) -> str:
     if finding.is_stale_capture:
         return "by a graph that captured the memory before it was freed"
+    if finding.second.kind == "block_free":
+        return "since the block is freed while another stream may still use it"
     if finding.grid_wait == "missing":
         return "in a dependent launch whose grid wait is missing"
     if finding.grid_wait:

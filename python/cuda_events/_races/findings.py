@@ -72,6 +72,7 @@ class Allocation:
     size: int
     memory: str
     allocator: str  # The caching allocator whose block this is, if it is one.
+    variable: str  # The name, if it is a __constant__ variable.
     location: Frame | None
 
     @classmethod
@@ -81,6 +82,7 @@ class Allocation:
             size=field(record, "size", int),
             memory=field(record, "memory", str),
             allocator=field(record, "allocator", str, ""),
+            variable=names.demangle(field(record, "variable", str, "")),
             location=_location(stack_of(field(record, "site", int, 0))),
         )
 

@@ -100,14 +100,18 @@ def _sides(finding: Finding) -> Iterator[Line]:
 
 def _memory(finding: Finding) -> str:
     allocation = finding.allocation
+    # A page fault tells only an access's first byte.
+    amount = "" if finding.bytes == 1 and finding.second.kind == "host" else f"on {size(finding.bytes)} "
     if allocation is None:
-        return f"on {size(finding.bytes)} at address {finding.address:#x}"
+        return f"{amount}at address {finding.address:#x}"
+    part = f"{amount}at offset {finding.address - allocation.address:,} of"
+    if allocation.variable:
+        return f"{part} the __constant__ variable {allocation.variable}, of {size(allocation.size)}"
     noun = "block" if allocation.allocator else "allocation"
     whole = f"{_MEMORIES.get(allocation.memory, '')}{noun} of {size(allocation.size)}"
     whole += f" from {allocation.allocator}'s allocator" if allocation.allocator else ""
     origin = f", made{_at(allocation.location)}" if allocation.location else ""
-    offset = finding.address - allocation.address
-    return f"on {size(finding.bytes)} at offset {offset:,} of {'an' if whole[0] == 'a' else 'a'} {whole}{origin}"
+    return f"{part} {'an' if whole[0] == 'a' else 'a'} {whole}{origin}"
 
 
 def _last_wait(finding: Finding) -> str:

@@ -66,7 +66,8 @@ def first_match(suppressions: list[Suppression], finding: Finding) -> Suppressio
 def suggest(finding: Finding) -> Suppression | None:
     """The narrowest suppression that matches the finding and survives a rebuild, if anything names it."""
     sides = finding.second, finding.first
-    locations = [side.location for side in sides if side.location]
+    # The fault is in the kernel, and many may be launched from one line.
+    locations = [] if finding.grid_wait else [side.location for side in sides if side.location]
     candidates = [
         *(("frame", f"{Path(each.file).name}:{each.line}") for each in locations if each.has_line),
         *(("kernel", names.qualified(side.name)) for side in sides if side.kind == "kernel"),

@@ -42,11 +42,12 @@ _PYTHON_LIBRARY = _any_of(
     r"^<(frozen |eval_with_key>)",
 )
 _INDUCTOR_LAUNCHER = "<string>", "launcher"
+_OUR_HOOK = "<frozen cuda_events>"
 
 
 def is_driver(frame: Frame) -> bool:
     """Whether a frame is in the driver or the checker, or in the C library, which delivers the checker's signals."""
-    return bool(_DRIVER_MODULE.search(frame.module) or _SYSTEM_MODULE.search(frame.module))
+    return bool(_DRIVER_MODULE.search(frame.module) or _SYSTEM_MODULE.search(frame.module)) or frame.file == _OUR_HOOK
 
 
 def _is_stub(frame: Frame) -> bool:

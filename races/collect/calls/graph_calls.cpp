@@ -85,7 +85,7 @@ void issue_node(collector& tool,
     case CU_GRAPH_NODE_TYPE_KERNEL:
       if (launched.runs)
       {
-        tool.blocks.tell_stale(content.captured);
+        tool.blocks.tell_stale(content.captured, launch_site);
         issue_kernel(tool,
                      stream,
                      launched.kernel,
@@ -97,7 +97,7 @@ void issue_node(collector& tool,
     case CU_GRAPH_NODE_TYPE_MEMSET:
       if (launched.runs)
       {
-        tool.blocks.tell_stale(content.captured);
+        tool.blocks.tell_stale(content.captured, launch_site);
         (launched.memset ? *launched.memset : content.copy)
           .issue(tool, stream.number, site, true, !launch.runs_program_code);
       }
@@ -161,9 +161,10 @@ void discard_shared_slots(graph_launch& launch)
 void issue_graph(collector& tool, const stream_info& stream, graph_launch& launch)
 {
   discard_shared_slots(launch);
-  for (const launched_node& node : launch.nodes)
+  for (std::size_t index = 0; index < launch.nodes.size(); ++index)
   {
-    tool.code.locate_constants(node.kernel.code);
+    tool.code.locate_constants(launch.nodes[index].kernel.code);
+    tool.blocks.ask_about_pools(launch.plan->nodes[index].content.captured);
   }
   const id site = tool.sites.current();
   std::vector<pending_kernel> pending;

@@ -178,7 +178,7 @@ void issue_kernel(collector& tool,
     make_operation(operation_kind::work, stream.number, kernel.slot != 0 ? tool.session.new_id() : 0, launch.site);
   op.name   = kernel.name;
   op.range  = tool.ranges.current();
-  op.traits = kernel.code ? kernel.code->code.traits : may_poll | system_stores;
+  op.traits = kernel.code ? kernel.code->code.traits : may_poll | spins;
   op.traits =
     launch.dependent ? op.traits | is_dependent : op.traits & ~(has_early_part | never_waits | triggers_early);
   op.traits |= launch.has_lingered && (op.traits & has_early_part) == 0 ? has_early_part | may_skip_wait : 0;
@@ -191,7 +191,8 @@ void issue_kernel(collector& tool,
                [&](std::uint64_t pointer) { return !kernel.is_collective && tool.memory.shared_allocation(pointer); });
   const bool can_watch = launch.can_watch && kernel.slot != 0 && !kernel.is_collective;
   const std::vector<byte_range> watched =
-    can_watch ? tool.kernels.watch(shared, kernel.name) : std::vector<byte_range>{};
+    can_watch ? tool.kernels.watch(shared, kernel.name, !kernel.code || kernel.code->code.may_follow_pointers)
+              : std::vector<byte_range>{};
   for (const byte_range range : watched)
   {
     op.accesses.push_back({access_kind::read, range, nullptr});
@@ -274,6 +275,7 @@ void receive_footprint(collector& tool, const pending_kernel& kernel, kernel_mar
 
   // What a kernel stores through a tensor map is inferred from all else that it has touched.
   operation op = make_operation(operation_kind::footprint, 0, kernel.number);
+  op.traits    = marks.status.has_system_store ? system_stores : 0;
   op.accesses  = std::move(marks.accesses);
   op.accesses.insert(op.accesses.begin(), early.accesses.begin(), early.accesses.end());
   tool.maps.add_accesses(kernel.maps, marks, op);

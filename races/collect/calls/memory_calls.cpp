@@ -110,7 +110,7 @@ after_call free_pinned(collector& tool, const Parameters& given, const api_call&
   }
   tool.watch.end_watches_in(freed->range);
   tool.flags.forget(freed->range);
-  tool.kernels.forget(freed->range);
+  tool.kernels.remove(freed->range);
   tool.blocks.end_allocation(freed->range.begin);
   return wait_for_owner(tool, freed);
 }
@@ -228,7 +228,7 @@ void memory_freed(collector& tool, const Sanitizer_ResourceMemoryData& memory)
                         && !tool.streams.has_context(memory.context);
   if ((memory.flags & SANITIZER_MEMORY_FLAG_PEER) == 0 && !is_anothers && known)
   {
-    tool.kernels.forget(known->range);
+    tool.kernels.remove(known->range);
     tool.blocks.forget(known->range);
     tool.memory.remove(memory.address);
   }

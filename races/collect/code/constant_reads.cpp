@@ -14,6 +14,12 @@ struct read_range
   bool is_only_choice;
 };
 
+bool is_start(const std::vector<byte_range>& variables, std::uint32_t value)
+{
+  return value != 0
+      && std::any_of(variables.begin(), variables.end(), [&](byte_range each) { return each.begin == value; });
+}
+
 // The compiler often adds a variable's offset to the index register. This finds the offsets that may have been added.
 std::set<std::int64_t> bases_of(const std::vector<instruction>& code,
                                 std::size_t load,
@@ -30,6 +36,10 @@ std::set<std::int64_t> bases_of(const std::vector<instruction>& code,
   {
     const instruction& each = code[load - back];
     const auto set = std::find_if(wanted.begin(), wanted.end(), [&](unsigned number) { return each.sets(number); });
+    if (!each.falls_through() && !each.is_branch())
+    {
+      break;
+    }
     if (set == wanted.end())
     {
       continue;
@@ -39,11 +49,9 @@ std::set<std::int64_t> bases_of(const std::vector<instruction>& code,
       wanted.erase(set);
     }
     each.for_each_addend([&](unsigned number) { wanted.insert(number); });
-    wanted.erase(instruction::zero_register);
+
     const std::uint32_t value = each.immediate(literals);
-    if (value != 0 && std::any_of(variables.begin(), variables.end(), [&](byte_range variable) {
-          return variable.begin == value;
-        }))
+    if (is_start(variables, value))
     {
       bases.insert(value);
       has_choice = has_choice || each.is_selection() || each.is_predicated();
@@ -53,6 +61,14 @@ std::set<std::int64_t> bases_of(const std::vector<instruction>& code,
       inexact.insert(value);
     }
   }
+  // The index comes from beyond what we can follow, such as a subroutine's caller.
+  for (auto each = code.begin(); bases.empty() && !wanted.empty() && each != code.end(); ++each)
+  {
+    if (each->adds_immediate() && is_start(variables, each->immediate(literals)))
+    {
+      inexact.insert(each->immediate(literals));
+    }
+  }
   if (has_choice)
   {
     bases.insert(0);
@@ -60,43 +76,49 @@ std::set<std::int64_t> bases_of(const std::vector<instruction>& code,
   return bases.empty() ? inexact : bases;
 }
 
-// A load of `table[i - 1]` has the offset of the bytes before the table.
+// A load of `table[i - 48]` has an offset before the table. So one that is not near a variable's start may be the next
+// variable's. A variable of up to 8 bytes is taken for a scalar.
 std::vector<read_range>
-indexed_variables(const std::set<std::int64_t>& bases, std::int64_t offset, const std::vector<byte_range>& variables)
+indexed_variables(const std::set<std::int64_t>& bases, std::int64_t offset, std::vector<byte_range> tables)
 {
-  constexpr std::int64_t largest_bias = 16;
-  std::vector<read_range> found;
+  tables.erase(std::remove_if(tables.begin(), tables.end(), [](byte_range each) { return each.size() <= 8; }),
+               tables.end());
+  std::map<std::uint64_t, read_range> found;
   for (const std::int64_t base : bases)
   {
-    const std::int64_t first = std::max<std::int64_t>(base + offset, 0);
-    for (const byte_range variable : variables)
+    const std::uint64_t first = std::max<std::int64_t>(base + offset, 0);
+    const auto next =
+      std::partition_point(tables.begin(), tables.end(), [&](byte_range each) { return each.begin <= first; });
+    const bool is_inside       = next != tables.begin() && first < std::prev(next)->end;
+    const std::uint64_t behind = is_inside ? first - std::prev(next)->begin : 0;
+    const std::uint64_t ahead  = next != tables.end() ? next->begin - first : ~std::uint64_t{0};
+    if (is_inside)
     {
-      const bool is_named = variable.begin == static_cast<std::uint64_t>(first) && variable.size() > 8;
-      if (variable.overlaps({static_cast<std::uint64_t>(first), static_cast<std::uint64_t>(first + largest_bias + 1)}))
-      {
-        found.push_back({variable, false});
-      }
-      if (is_named)
-      {
-        break;
-      }
+      found[std::prev(next)->begin] = {*std::prev(next), 8 * behind <= ahead};
+    }
+    if (next != tables.end() && (!is_inside || 2 * behind > ahead))
+    {
+      found[next->begin] = {*next, false};
     }
   }
-  if (found.size() == 1)
+  std::vector<read_range> choices;
+  choices.reserve(found.size());
+  for (const auto& [begin, each] : found)
   {
-    found.front().is_only_choice = true;
+    choices.push_back({each.range, each.is_only_choice && found.size() == 1});
   }
-  return found;
+  return choices;
 }
 
-} // namespace
+using bounds = std::pair<std::uint64_t, std::uint64_t>;
 
-footprint constant_reads(const std::vector<instruction>& code,
-                         const std::vector<byte_range>& variables,
-                         std::string_view literals)
+// All ranges that may be read, each with the instructions that read it whenever they run. In an unrolled loop, the
+// first load tells which variable the others read.
+std::map<bounds, std::vector<std::size_t>>
+readers_of(const std::vector<instruction>& code, const std::vector<byte_range>& variables, std::string_view literals)
 {
-  using bounds = std::pair<std::uint64_t, std::uint64_t>;
-  std::map<bounds, std::vector<std::size_t>> sure_readers;
+  std::map<bounds, std::vector<std::size_t>> readers;
+  std::vector<std::vector<read_range>> unclear;
   for (std::size_t at = 0; at < code.size() && !variables.empty(); ++at)
   {
     const std::optional<constant_operand> operand = code[at].constant();
@@ -105,18 +127,46 @@ footprint constant_reads(const std::vector<instruction>& code,
       continue;
     }
     const auto begin = static_cast<std::uint64_t>(operand->offset);
-    for (const auto& [range, is_only_choice] :
-         operand->index
-           ? indexed_variables(bases_of(code, at, *operand->index, variables, literals), operand->offset, variables)
-           : std::vector<read_range>{{{begin, begin + operand->size}, true}})
+    std::vector<read_range> choices =
+      operand->index
+        ? indexed_variables(bases_of(code, at, *operand->index, variables, literals), operand->offset, variables)
+        : std::vector<read_range>{{{begin, begin + operand->size}, true}};
+    if (choices.size() != 1)
     {
-      std::vector<std::size_t>& readers = sure_readers[{range.begin, range.end}];
-      if (is_only_choice && !code[at].is_predicated())
-      {
-        readers.push_back(at);
-      }
+      unclear.push_back(std::move(choices));
+    }
+    else if (std::vector<std::size_t>& sure = readers[{choices[0].range.begin, choices[0].range.end}];
+             choices[0].is_only_choice && !code[at].is_predicated())
+    {
+      sure.push_back(at);
     }
   }
+  std::set<bounds> others;
+  for (const std::vector<read_range>& choices : unclear)
+  {
+    const auto is_known = [&](const read_range& each) {
+      return readers.count({each.range.begin, each.range.end}) != 0;
+    };
+    for (auto each = choices.begin(); each != choices.end() && std::none_of(choices.begin(), choices.end(), is_known);
+         ++each)
+    {
+      others.emplace(each->range.begin, each->range.end);
+    }
+  }
+  for (const bounds& each : others)
+  {
+    readers.try_emplace(each);
+  }
+  return readers;
+}
+
+} // namespace
+
+footprint constant_reads(const std::vector<instruction>& code,
+                         const std::vector<byte_range>& variables,
+                         std::string_view literals)
+{
+  const std::map<bounds, std::vector<std::size_t>> sure_readers = readers_of(code, variables, literals);
   footprint reads;
   if (sure_readers.empty())
   {

@@ -114,13 +114,20 @@ public:
   [[nodiscard]] bool may_poll() const
   {
     const unsigned device_scope = architecture_ >= 80 ? 7 : 10;
-    return (is_load() && (has_system_scope() || field(77, 4) == device_scope))
-        || (is_atomic() && result() != zero_register);
+    return (is_load() && (has_system_scope() || field(77, 4) == device_scope)) || (is_atomic() && operand(16, false));
   }
 
-  [[nodiscard]] bool is_system_store() const
+  // Whether it is of a kind that never waits for another thread.
+  [[nodiscard]] bool is_independent() const
   {
-    return stores() && has_system_scope();
+    const bool is_plain = is_arithmetic() || is_branch() || is_exit() || accesses_global_memory()
+                       || is_one_of({0x118, 0x119, 0x141, 0x145, 0x182, 0x1AC, 0x1C3});
+    return is_plain && !is_grid_wait() && !may_poll();
+  }
+
+  [[nodiscard]] bool may_load_pointer() const
+  {
+    return (is_load() && field(73, 3) >= 5) || is_one_of({0x1AE, 0x1B4, 0x1BA});
   }
 
   [[nodiscard]] bool is_system_fence() const
@@ -135,10 +142,9 @@ public:
     {
       return std::nullopt;
     }
-    const std::uint32_t size = field(73, 3) < 4 ? 1U << (field(73, 3) / 2) : 1U << (field(73, 3) - 2);
-    const std::optional<unsigned> index =
-      first_source() != zero_register ? std::optional{first_source()} : std::nullopt;
-    const std::int64_t offset = field(38, 16);
+    const std::uint32_t size            = field(73, 3) < 4 ? 1U << (field(73, 3) / 2) : 1U << (field(73, 3) - 2);
+    const std::optional<unsigned> index = operand(24, is_uniform());
+    const std::int64_t offset           = field(38, 16);
     if (opcode() == 0xB82 || (opcode() == 0xABB && architecture_ < 100))
     {
       return constant_operand{index ? static_cast<std::int16_t>(offset) : offset, size, index};
@@ -154,7 +160,7 @@ public:
                        : std::nullopt;
   }
 
-  // The functions from here on are for following how an index is computed. They do not tell uniform registers apart.
+  // The functions from here on are for following how an index is computed. Uniform registers count from 256.
   [[nodiscard]] bool is_arithmetic() const
   {
     return operation() < 0xD0 || (operation() >= 0x100 && operation() < 0x114);
@@ -169,7 +175,7 @@ public:
   {
     const bool is_comparison = is_one_of({0x00B, 0x00C, 0x01C, 0x02A, 0x034, 0x08C, 0x09C});
     const bool loads         = is_load() || is_one_of({0x119, 0x182, 0x184, 0x1AC, 0x1C3});
-    return result() == number && ((is_arithmetic() && !is_comparison) || loads);
+    return operand(16, is_uniform()) == number && ((is_arithmetic() && !is_comparison) || loads);
   }
 
   // A number that is part of the code, or 0. `literals` is the bank in which the compiler keeps some.
@@ -200,21 +206,16 @@ public:
     const bool adds       = is_selection() || is_one_of({0x010, 0x035, 0x036, 0x090});
     const bool scales     = is_one_of({0x011, 0x091});
     const bool multiplies = is_one_of({0x024, 0x0A4});
-    if (adds)
-    {
-      visit(first_source());
-    }
-    if ((moves || adds || scales || (multiplies && form() == 7)) && (form() == 1 || form() >= 6))
-    {
-      visit(field(32, 8));
-    }
-    if ((is_one_of({0x010, 0x090}) || multiplies) && (form() == 1 || (form() >= 4 && form() <= 6)))
-    {
-      visit(field(64, 8));
-    }
+    const auto add        = [&](bool is_addend, unsigned field, bool is_uniform_field) {
+      if (const std::optional<unsigned> number = operand(field, is_uniform() || is_uniform_field); is_addend && number)
+      {
+        visit(*number);
+      }
+    };
+    add(adds, 24, false);
+    add((moves || adds || scales || (multiplies && form() == 7)) && (form() == 1 || form() >= 6), 32, form() >= 6);
+    add((is_one_of({0x010, 0x090}) || multiplies) && (form() == 1 || (form() >= 4 && form() <= 6)), 64, false);
   }
-
-  static constexpr unsigned zero_register = 255;
 
 private:
   static constexpr unsigned always = 7;
@@ -240,14 +241,17 @@ private:
     return field(9, 3);
   }
 
-  [[nodiscard]] unsigned result() const
+  [[nodiscard]] bool is_uniform() const
   {
-    return field(16, 8);
+    return (operation() >= 0x80 && operation() < 0xD0) || is_one_of({0x1AC, 0x1C3});
   }
 
-  [[nodiscard]] unsigned first_source() const
+  // Nothing for the register that is always zero.
+  [[nodiscard]] std::optional<unsigned> operand(unsigned first, bool is_uniform_register) const
   {
-    return field(24, 8);
+    const unsigned number = field(first, 8);
+    const bool is_zero    = number == 255 || (is_uniform_register && number == 63 && architecture_ < 100);
+    return is_zero ? std::nullopt : std::optional{number + (is_uniform_register ? 256 : 0)};
   }
 
   [[nodiscard]] bool is_one_of(std::initializer_list<unsigned> operations) const

@@ -1,6 +1,7 @@
 #include "kernel_code.h"
 
 #include "constant_reads.h"
+#include "early_code.h"
 
 #include <set>
 
@@ -22,88 +23,177 @@ std::vector<instruction> decode(std::string_view bytes, int architecture)
   return code;
 }
 
-// What any of the module's separately compiled functions does. A kernel that calls one may call each.
-struct callees
+// A loop that stores nothing else, around an instruction that can see others' writes.
+bool has_polling_loop(const std::vector<instruction>& code)
 {
-  std::uint8_t traits = 0;
-  bool waits          = false;
-  footprint constants;
-};
-
-std::uint8_t traits_in(const std::vector<instruction>& code)
-{
-  unsigned traits = 0;
-  for (const instruction& each : code)
+  constexpr std::int64_t longest = 256;
+  for (auto last = code.begin(); last != code.end(); ++last)
   {
-    traits |= each.is_trigger() ? triggers : 0;
-    if (each.may_concern_memory())
+    if (const std::int64_t length = last->is_branch() ? -last->distance() : 0;
+        length > 0 && length <= std::min(longest, last - code.begin() + 1))
     {
-      traits |= (each.may_poll() ? may_poll : 0) | (each.is_system_store() ? system_stores : 0)
-              | (each.is_system_fence() ? system_fence : 0);
+      const auto is_work = [](const instruction& each) { return each.stores() && !each.may_poll(); };
+      if (std::any_of(last + 1 - length, last, std::mem_fn(&instruction::may_poll))
+          && std::none_of(last + 1 - length, last, is_work))
+      {
+        return true;
+      }
     }
   }
-  return traits;
+  return false;
 }
 
-bool has(const std::vector<instruction>& code, bool (instruction::*test)() const)
-{
-  return std::any_of(code.begin(), code.end(), std::mem_fn(test));
-}
-
-// An instruction is early if a wait can follow it, and it cannot follow one. So the code of a warp that relies on
-// another warp's wait, through a barrier, is not early.
-void find_early_part(kernel_code& kernel, const std::vector<instruction>& code, bool calls_wait)
+bool has_store_after_fence(const std::vector<instruction>& code)
 {
   const control_flow flow{code};
-  instruction_set waits =
-    flow.where([&](const instruction& each) { return each.is_grid_wait() || (calls_wait && each.is_other_call()); });
-  const instruction_set before = flow.before(waits);
+  const instruction_set after = flow.after(flow.where(&instruction::is_system_fence));
   for (std::size_t index = 0; index < code.size(); ++index)
   {
-    if (const std::size_t callee = index + 1 + code[index].distance();
-        code[index].is_local_call() && callee < code.size())
+    if (after[index] && (code[index].stores() || code[index].is_return() || code[index].is_other_call()))
     {
-      waits[index] = before[callee];
+      return true;
     }
   }
-  const instruction_set after = flow.after(waits);
-  const instruction_set without =
-    flow.from_entry(flow.where([](const instruction& each) { return each.is_grid_wait() && !each.is_predicated(); }));
-  instruction_set early(code.size());
-  for (std::size_t index = 0; index < code.size(); ++index)
-  {
-    const bool accesses = code[index].accesses_global_memory();
-    early[index]        = before[index] && !after[index];
-    kernel.traits |=
-      (early[index] && accesses ? has_early_part : 0) | (early[index] && code[index].is_trigger() ? triggers_early : 0);
-    kernel.may_skip_wait = kernel.may_skip_wait || (accesses && after[index] && without[index]);
-  }
-  if ((kernel.traits & has_early_part) != 0)
-  {
-    kernel.early = std::move(early);
-  }
+  return false;
 }
 
-kernel_code analyse(const std::vector<instruction>& code, footprint constants, const callees& others)
+// What a function does by itself.
+struct function_facts
 {
-  kernel_code kernel{traits_in(code), code.size()};
-  kernel.constants = std::move(constants);
-  const bool calls = has(code, &instruction::is_other_call);
-  if (calls)
+  std::uint16_t traits = 0;
+  bool waits           = false;
+  bool loads_pointers  = false;
+  footprint constants{};
+  std::map<std::uint64_t, std::string_view> references{}; // By offset. Calls of other functions are among them.
+};
+
+function_facts facts_of(const std::vector<instruction>& code)
+{
+  function_facts facts;
+  bool has_fence = false;
+  for (const instruction& each : code)
   {
-    kernel.traits |= others.traits;
-    kernel.constants.insert(kernel.constants.end(), others.constants.begin(), others.constants.end());
+    facts.traits |= each.is_trigger() ? triggers : 0;
+    facts.waits = facts.waits || each.is_grid_wait();
+    if (each.may_concern_memory())
+    {
+      facts.traits |= each.may_poll() ? may_poll : 0;
+      facts.loads_pointers = facts.loads_pointers || each.may_load_pointer();
+      has_fence            = has_fence || each.is_system_fence();
+    }
   }
-  if (has(code, &instruction::is_grid_wait) || (calls && others.waits))
-  {
-    find_early_part(kernel, code, others.waits);
-  }
-  else
-  {
-    kernel.traits |= never_waits | has_early_part;
-  }
-  return kernel;
+  facts.traits |= (facts.traits & may_poll) != 0 && has_polling_loop(code) ? spins : 0;
+  facts.traits |= has_fence ? system_fence | (has_store_after_fence(code) ? stores_after_fence : 0) : 0;
+  return facts;
 }
+
+class module_functions
+{
+public:
+  explicit module_functions(const cubin& image)
+      : image_(image)
+  {
+    std::vector<byte_range> variables;
+    for (const cubin_symbol& each : constant_variables(image))
+    {
+      variables.push_back({each.offset, each.offset + each.size});
+    }
+    for (const auto& [section, bytes] : image.sections())
+    {
+      if (section.substr(0, code_section.size()) == code_section)
+      {
+        const std::string_view name         = section.substr(code_section.size());
+        const std::vector<instruction> code = decode(bytes, image.architecture());
+        function_facts& facts = functions_[name] = facts_of(code);
+        facts.constants  = constant_reads(code, variables, image.section(".nv.constant2." + std::string{name}));
+        facts.references = image.relocations(section);
+      }
+    }
+    for (const cubin_symbol& each : image.symbols())
+    {
+      if (const auto found = functions_.find(each.name); found != functions_.end() && !each.is_kernel)
+      {
+        has_waiting_function_ = has_waiting_function_ || found->second.waits;
+      }
+    }
+  }
+
+  [[nodiscard]] bool has(std::string_view name) const
+  {
+    return functions_.count(name) != 0;
+  }
+
+  [[nodiscard]] kernel_code analyse(std::string_view name) const
+  {
+    const function_facts& own    = functions_.at(name);
+    const std::string_view bytes = image_.section(std::string{code_section} + std::string{name});
+    kernel_code kernel{0, bytes.size() / instruction_bytes};
+    for (const function_facts* each : reached_from(name))
+    {
+      kernel.traits |= each->traits | (each != &own && (each->traits & may_poll) != 0 ? spins : 0);
+      kernel.may_follow_pointers = kernel.may_follow_pointers || each->loads_pointers || !each->constants.empty();
+      std::copy_if(each->constants.begin(),
+                   each->constants.end(),
+                   std::back_inserter(kernel.constants),
+                   [&](const access& read) { return each == &own || read.kind == access_kind::possible_read; });
+    }
+    const std::vector<instruction> code =
+      own.waits || has_waiting_function_ ? decode(bytes, image_.architecture()) : std::vector<instruction>{};
+    instruction_set waits(code.size());
+    for (std::size_t index = 0; index < code.size(); ++index)
+    {
+      waits[index] = code[index].is_grid_wait() || (code[index].is_other_call() && call_may_wait(own, index));
+    }
+    if (std::find(waits.begin(), waits.end(), true) != waits.end())
+    {
+      find_early_part(kernel, code, control_flow{code}, std::move(waits));
+    }
+    else
+    {
+      kernel.traits |= never_waits | has_early_part;
+    }
+    return kernel;
+  }
+
+private:
+  // The function and those that it calls, which are in sections of their own with -G or -rdc.
+  [[nodiscard]] std::vector<const function_facts*> reached_from(std::string_view name) const
+  {
+    std::vector<const function_facts*> reached;
+    std::set<std::string_view> seen;
+    const auto add = [&](std::string_view function) {
+      if (has(function) && seen.insert(function).second)
+      {
+        reached.push_back(&functions_.at(function));
+      }
+    };
+    add(name);
+    for (std::size_t index = 0; index < reached.size(); ++index) // NOLINT(modernize-loop-convert): It grows.
+    {
+      for (const auto& [offset, symbol] : reached[index]->references)
+      {
+        add(symbol);
+      }
+    }
+    return reached;
+  }
+
+  // A call through a pointer may be to any function.
+  [[nodiscard]] bool call_may_wait(const function_facts& caller, std::size_t index) const
+  {
+    const auto target = caller.references.find(index * instruction_bytes);
+    if (target == caller.references.end())
+    {
+      return has_waiting_function_;
+    }
+    const std::vector<const function_facts*> reached = reached_from(target->second);
+    return std::any_of(reached.begin(), reached.end(), [](const function_facts* each) { return each->waits; });
+  }
+
+  const cubin& image_;
+  std::map<std::string_view, function_facts> functions_;
+  bool has_waiting_function_ = false;
+};
 
 } // namespace
 
@@ -124,44 +214,12 @@ std::unordered_map<std::string, kernel_code> kernels_in(const cubin& image)
   {
     return kernels;
   }
-  std::vector<byte_range> variables;
-  for (const cubin_symbol& each : constant_variables(image))
-  {
-    variables.push_back({each.offset, each.offset + each.size});
-  }
-  std::map<std::string_view, std::string_view> entries; // The name of each kernel, by its section.
+  const module_functions functions{image};
   for (const cubin_symbol& each : image.symbols())
   {
-    if (each.is_kernel)
+    if (each.is_kernel && functions.has(each.name))
     {
-      entries.emplace(each.section, each.name);
-    }
-  }
-
-  const auto constants_in = [&](const std::vector<instruction>& code, std::string_view section) {
-    const std::string literals =
-      ".nv.constant2." + std::string{section.substr(std::min(code_section.size(), section.size()))};
-    return constant_reads(code, variables, image.section(literals));
-  };
-  callees others;
-  for (const auto& [name, bytes] : image.sections())
-  {
-    if (name.substr(0, code_section.size()) == code_section && entries.count(name) == 0)
-    {
-      const std::vector<instruction> code = decode(bytes, image.architecture());
-      const footprint reads               = constants_in(code, name);
-      others.traits |= traits_in(code);
-      others.waits = others.waits || has(code, &instruction::is_grid_wait);
-      std::copy_if(reads.begin(), reads.end(), std::back_inserter(others.constants), [](const access& each) {
-        return each.kind == access_kind::possible_read;
-      });
-    }
-  }
-  for (const auto& [section, name] : entries)
-  {
-    if (const std::vector<instruction> code = decode(image.section(section), image.architecture()); !code.empty())
-    {
-      kernels.emplace(name, analyse(code, constants_in(code, section), others));
+      kernels.emplace(each.name, functions.analyse(each.name));
     }
   }
   return kernels;

@@ -13,10 +13,11 @@ namespace races
 
 struct kernel_code
 {
-  std::uint8_t traits      = 0;
+  std::uint16_t traits     = 0;
   std::size_t instructions = 0;
   instruction_set early{}; // Those that can run only before the grid wait. It is empty if none of them matters.
-  bool may_skip_wait = false; // Some accesses come after the grid wait on one path, and without it on another.
+  bool may_skip_wait       = false; // A path leads to other accesses without a grid wait.
+  bool may_follow_pointers = false; // It may reach memory that no argument points to.
   footprint constants{}; // Their addresses are offsets in the bank.
 };
 

@@ -11,7 +11,7 @@ void loaded_code::add(const Sanitizer_ResourceModuleData& module)
   auto loaded = std::make_shared<loaded_module>(loaded_module{module.module, kernels_in(image), line_table{image}});
   for (const cubin_symbol& each : constant_variables(image))
   {
-    loaded->constants.emplace_back(each.name, each.offset);
+    loaded->constants.emplace_back(each.name, byte_range{each.offset, each.offset + each.size});
   }
   const auto lock         = session_.lock();
   modules_[module.module] = std::move(loaded);
@@ -90,11 +90,20 @@ void loaded_code::locate_constants(const kernel_ptr& kernel)
   {
     CUdeviceptr address = 0;
     bank = driver_.cuModuleGetGlobal(&address, nullptr, module.handle, each->first.c_str()) == CUDA_SUCCESS
-           ? address - each->second
+           ? address - each->second.begin
            : 0;
   }
   const auto lock      = session_.lock();
   module.constant_bank = bank;
+  for (auto each = module.constants.begin(); each != module.constants.end() && bank != 0; ++each)
+  {
+    operation variable = make_operation(operation_kind::allocate_block);
+    variable.address   = bank + each->second.begin;
+    variable.value     = each->second.size();
+    variable.memory    = memory_kind::constant;
+    variable.name      = session_.name(each->first);
+    session_.emit(std::move(variable));
+  }
 }
 
 // If the driver finds none of the variables by name, neither can the program, which then cannot copy to them.

@@ -15,7 +15,7 @@ struct loaded_module
   CUmodule handle;
   std::unordered_map<std::string, kernel_code> kernels;
   line_table lines;
-  std::vector<std::pair<std::string, std::uint64_t>> constants{}; // The name and the offset of each variable.
+  std::vector<std::pair<std::string, byte_range>> constants{}; // The name and the offsets of each variable.
   std::optional<std::uint64_t> constant_bank{}; // Its address, or 0 if the driver does not tell.
   std::unordered_map<std::uint64_t, id> line_sites{}; // By the address of an instruction.
 };

@@ -51,7 +51,7 @@ void early_accesses::prepare(const stream_info& stream, const loaded_kernel& ker
                                                      : kernel.code.early);
 }
 
-// That takes a tenth of a millisecond, so it is not repeated with arguments that have given no early access.
+// That takes a tenth of a millisecond, so it is not repeated with arguments for which it has shown nothing new.
 bool early_accesses::linger(const stream_info& stream,
                             const loaded_kernel& kernel,
                             std::uint64_t arguments,
@@ -82,8 +82,13 @@ void early_accesses::add_footprint(const pending_kernel& kernel,
                                    footprint& rest,
                                    const std::vector<device::instruction_bounds>& bounds)
 {
-  const auto lock = session_.lock();
-  if (kernel.lingered_for != 0 && early.empty())
+  const auto lock     = session_.lock();
+  const auto is_known = [&](const device::instruction_bounds& each) {
+    const instruction_set& known = kernel.dependent->code.early;
+    const std::uint64_t index    = (each.tag - kernel.dependent->address) / instruction_bytes;
+    return index < known.size() && known[index];
+  };
+  if (kernel.lingered_for != 0 && std::all_of(bounds.begin(), bounds.end(), is_known))
   {
     if (constexpr std::size_t most_remembered = 1U << 16U; waiting_.size() == most_remembered)
     {

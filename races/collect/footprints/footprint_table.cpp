@@ -241,7 +241,8 @@ std::map<std::uint32_t, kernel_marks> footprint_table::take_marks()
 {
   for (std::size_t index = 0; index < launches_; ++index)
   {
-    if (const device::launch_status status = shared_->status[index]; status.table_full || status.unknown_access)
+    if (const device::launch_status status = shared_->status[index];
+        status.table_full || status.unknown_access || status.has_system_store)
     {
       marks_[shared_->slots[index]].status = status;
     }

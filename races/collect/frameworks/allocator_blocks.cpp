@@ -1,5 +1,7 @@
 #include "allocator_blocks.h"
 
+#include <utility>
+
 namespace races
 {
 
@@ -23,6 +25,7 @@ void allocator_blocks::add(byte_range block, CUstream stream, const char* alloca
   made->allocator = session_.name(allocator);
   made->is_pooled =
     has_graph_pools && (graph_pools_.find(block.begin) != nullptr || sites_.is_in_graph_trees(made->site));
+  made->may_be_pooled = has_graph_pools;
   blocks_.assign(block, made);
   if (made->stream != 0 && !made->is_pooled)
   {
@@ -102,20 +105,43 @@ lifetime_ptr allocator_blocks::lifetime_at(std::uint64_t address)
   return known        = known ? known : std::make_shared<lifetime>(lifetime{memory->range, memory->kind, memory->site});
 }
 
+// A program can also allocate in a graph's pool outside any capture, which only PyTorch knows.
+void allocator_blocks::ask_about_pools(const std::vector<lifetime_ptr>& captured)
+{
+  constexpr const char* question = R"python(
+import sys
+segments = sys.modules["torch"].cuda.memory_snapshot()
+(segment,) = (each for each in segments if 0 <= address - each["address"] < each["total_size"])
+if segment["segment_pool_id"] == (0, 0):
+    raise LookupError
+)python";
+  for (const lifetime_ptr& each : captured)
+  {
+    if (session_.with_lock([&] { return each->free_site && std::exchange(each->may_be_pooled, false); })
+        && sites_.is_in_python() && run_python("address = " + std::to_string(each->range.begin) + question))
+    {
+      const auto lock = session_.lock();
+      each->is_pooled = true;
+    }
+  }
+}
+
 // Without a pool for graphs, as in CuPy, a capture's temporary blocks are always free. That does harm once they are
-// handed out again.
-void allocator_blocks::tell_stale(const std::vector<lifetime_ptr>& captured)
+// handed out again. torch.compile, on the other hand, replays a graph for new tensors that have the old addresses.
+void allocator_blocks::tell_stale(const std::vector<lifetime_ptr>& captured, id launch_site)
 {
   const auto lock = session_.lock();
   for (const lifetime_ptr& each : captured)
   {
-    bool does_harm = each->allocator == 0 || each->stream != 0;
-    if (each->free_site && !does_harm)
+    if (!each->free_site || each->is_pooled)
     {
-      blocks_.for_each(each->range,
-                       [&](byte_range, const lifetime_ptr& owner) { does_harm = does_harm || owner->stream != 0; });
+      continue;
     }
-    if (each->free_site && does_harm)
+    bool has_owner = false;
+    blocks_.for_each(each->range,
+                     [&](byte_range, const lifetime_ptr& owner) { has_owner = has_owner || owner->stream != 0; });
+    const bool is_temporary = each->allocator != 0 && each->stream == 0;
+    if (has_owner ? !sites_.is_in_graph_trees(launch_site) : !is_temporary)
     {
       operation op = make_operation(operation_kind::stale_block, 0, 0, each->site);
       op.address   = each->range.begin;

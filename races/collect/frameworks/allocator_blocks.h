@@ -19,6 +19,7 @@ struct lifetime
   bool has_default_stream = false;
   bool is_pooled          = false; // It is in a graph's pool, where blocks are freed and go on being used.
   std::optional<id> free_site{};
+  bool may_be_pooled = false; // We have yet to ask.
 };
 
 using lifetime_ptr = std::shared_ptr<lifetime>;
@@ -50,8 +51,11 @@ public:
   // Null for memory that may rightly be freed and come back, or that is in no allocation.
   lifetime_ptr lifetime_at(std::uint64_t address);
 
-  // Tells the model of those among a graph node's memory that have been freed, before the node's work.
-  void tell_stale(const std::vector<lifetime_ptr>& captured);
+  // For a graph node's memory, at the exit of the graph's launch. It may take the GIL, so the session is not locked.
+  void ask_about_pools(const std::vector<lifetime_ptr>& captured);
+
+  // Then tells the model of what has been freed, before the node's work.
+  void tell_stale(const std::vector<lifetime_ptr>& captured, id launch_site);
 
   std::atomic<int> open_captures{0};
 

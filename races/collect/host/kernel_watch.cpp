@@ -7,9 +7,8 @@ namespace races
 namespace
 {
 
-constexpr std::size_t most_guessed   = 1024; // Allocations, for one launch.
-constexpr int most_told              = 256; // Accesses to one allocation, before its users have finished.
-constexpr std::uint64_t driver_block = 2U << 20U;
+constexpr std::size_t most_guessed = 1024; // Allocations, for one launch.
+constexpr int most_told            = 256; // Accesses to one allocation, before its users have finished.
 
 // The host's reads of the pages that work has only read need no watch.
 range_map<bool> pages_in(const footprint& accesses)
@@ -59,7 +58,8 @@ bool kernel_watch::start(const live_allocation& memory)
 
 // Structures in managed memory often point to more of it. So a kernel is taken to reach all of it until it has shown
 // that it does not.
-std::vector<byte_range> kernel_watch::watch(const std::vector<std::uint64_t>& pointers, id kernel)
+std::vector<byte_range>
+kernel_watch::watch(const std::vector<std::uint64_t>& pointers, id kernel, bool may_follow_pointers)
 {
   const auto lock = session_.lock();
   std::map<std::uint64_t, std::pair<live_allocation, bool>> wanted; // With whether it is more than a guess.
@@ -73,7 +73,7 @@ std::vector<byte_range> kernel_watch::watch(const std::vector<std::uint64_t>& po
   };
   std::for_each(pointers.begin(), pointers.end(), [&](std::uint64_t address) { want(address, true); });
   const auto known   = reaches_.find(kernel);
-  bool may_reach_all = kernel != 0 && known == reaches_.end();
+  bool may_reach_all = may_follow_pointers && known == reaches_.end();
   if (known != reaches_.end())
   {
     for (const std::uint64_t address : known->second)
@@ -81,8 +81,10 @@ std::vector<byte_range> kernel_watch::watch(const std::vector<std::uint64_t>& po
       may_reach_all = want(address, false) || may_reach_all || !memory_.find(address);
     }
   }
-  for (const byte_range range : may_reach_all ? memory_.managed_allocations(most_guessed) : std::vector<byte_range>{})
+  guesses_left_ = std::min<std::size_t>(guesses_left_ + 4, 16'384);
+  for (const byte_range range : memory_.managed_allocations(may_reach_all ? std::min(most_guessed, guesses_left_) : 0))
   {
+    guesses_left_ -= wanted.count(range.begin) + watched_.count(range.end) == 0 ? 1 : 0;
     want(range.begin, false);
   }
 
@@ -114,6 +116,12 @@ void kernel_watch::add_user(const std::vector<byte_range>& watched, position pla
   {
     std::uint64_t& latest = watched_.upper_bound(range.begin)->second.users[place.chain];
     latest                = std::max(latest, place.tick);
+    for (auto page = lock_pages_.lower_bound(pages_around(range).begin); page != lock_pages_.end() && *page < range.end;
+         ++page)
+    {
+      session_.emit_on(range.within({*page, *page + page_size()}), operation_kind::host_unwatched);
+      session_.count_unchecked(reason::host_kernels);
+    }
   }
 }
 
@@ -183,12 +191,27 @@ void kernel_watch::end_completed_watches()
 void kernel_watch::forget(byte_range range)
 {
   const auto lock = session_.lock();
-  steps_on_pages_.erase(steps_on_pages_.lower_bound(range.begin), steps_on_pages_.lower_bound(range.end));
+
   for (auto at = watched_.upper_bound(range.begin); at != watched_.end() && at->second.range.begin < range.end;
        at      = watched_.erase(at))
   {
     at->second.pages.relax(at->second.pages.range(), true);
     session_.emit_on(at->second.range, operation_kind::host_unwatched);
+  }
+}
+
+// A small allocation's neighbours may have locks on the same page.
+void kernel_watch::remove(byte_range range)
+{
+  const auto lock = session_.lock();
+  forget(range);
+  cuts_.count_free();
+  steps_on_pages_.erase(steps_on_pages_.lower_bound(range.begin), steps_on_pages_.lower_bound(range.end));
+  const byte_range own = pages_inside(range);
+  for (auto page = lock_pages_.lower_bound(own.begin); page != lock_pages_.end() && *page < own.end;
+       page      = lock_pages_.erase(page))
+  {
+    pages_.remove({*page, *page + page_size()}, page_request::open);
   }
 }
 
@@ -378,7 +401,8 @@ void kernel_watch::give_up(watched_memory& memory, byte_range pages)
   memory.pages.relax(pages, true);
 }
 
-// A lock's word may next go to the kernel as a futex, which fails on a protected page.
+// A lock's word may next go to the kernel as a futex, which fails on a protected page. So such a page is never
+// protected again.
 void kernel_watch::let_pass(const page_fault& fault)
 {
   constexpr int most_repeats = 20'000;
@@ -388,6 +412,10 @@ void kernel_watch::let_pass(const page_fault& fault)
   bool is_step          = false;
   for (watched_memory* memory : forbidding(touched, fault.is_write))
   {
+    if (fault.is_atomic && (!memory->is_managed || cuts_.add(page)) && lock_pages_.insert(page.begin).second)
+    {
+      pages_.add(page, page_request::open);
+    }
     host_use& use       = memory->use;
     const bool is_known = is_checked(*memory);
     if (is_known && open_unused(*memory, page, fault.is_write))

@@ -29,7 +29,8 @@ public:
 
   // Before work is issued that has these pointers. A kernel, which has a name, may reach further. Returns the
   // allocations that are watched for it, in ascending order, which are then given to `add_user`.
-  std::vector<byte_range> watch(const std::vector<std::uint64_t>& pointers, id kernel = 0);
+  std::vector<byte_range>
+  watch(const std::vector<std::uint64_t>& pointers, id kernel = 0, bool may_follow_pointers = false);
   void add_user(const std::vector<byte_range>& watched, position place);
 
   void add_footprint(const pending_kernel& kernel, const footprint& accesses);
@@ -38,6 +39,9 @@ public:
 
   // The host may do anything to the memory from now on.
   void forget(byte_range range);
+
+  // The same for memory that is freed.
+  void remove(byte_range range);
 
   // The same for all of it, which is counted.
   void give_up_all();
@@ -102,11 +106,13 @@ private:
   std::unordered_map<id, reach> reaches_; // Of the kernels that have given a footprint, by name.
   std::optional<position> stuck_; // Work that we have waited for in vain.
   std::map<std::uint64_t, int> steps_on_pages_; // Beyond a few for each launch.
+  std::set<std::uint64_t> lock_pages_; // They are held open.
   duration patience_with_polling_ = std::chrono::milliseconds{200};
 
-  // What may still be spent. Each launch adds to both, so that the cost stays in proportion.
-  std::int64_t steps_left_ = 20'000;
-  std::int64_t bytes_left_ = std::int64_t{64} << 30U;
+  // What may still be spent. Each launch adds to these, so that the cost stays in proportion.
+  std::int64_t steps_left_  = 20'000;
+  std::size_t guesses_left_ = 16'384;
+  std::int64_t bytes_left_  = std::int64_t{64} << 30U;
 };
 
 } // namespace races

@@ -1,11 +1,43 @@
 #include "watched_pages.h"
 
+#include <algorithm>
+#include <fstream>
+#include <string>
+
 namespace races
 {
 
+void managed_cuts::forget_unmapped()
+{
+  std::set<std::uint64_t> kept;
+  std::ifstream mappings{"/proc/self/maps"};
+  for (std::string line; std::getline(mappings, line);)
+  {
+    if (const std::uint64_t begin = std::strtoull(line.c_str(), nullptr, 16); cuts_.count(begin) != 0)
+    {
+      kept.insert(begin);
+    }
+  }
+  cuts_          = std::move(kept);
+  within_blocks_ = std::count_if(cuts_.begin(), cuts_.end(), [](std::uint64_t cut) { return cut % driver_block != 0; });
+  frees_         = 0;
+}
+
 bool managed_cuts::add(byte_range pages)
 {
-  constexpr std::uint64_t block            = 2U << 20U;
+  if (try_to_add(pages))
+  {
+    return true;
+  }
+  if (constexpr std::size_t worth_a_look = 64; frees_ >= worth_a_look)
+  {
+    forget_unmapped();
+  }
+  return try_to_add(pages);
+}
+
+bool managed_cuts::try_to_add(byte_range pages)
+{
   constexpr std::size_t most_cuts          = 16384;
   constexpr std::size_t most_within_blocks = 4096;
   std::size_t within_blocks                = within_blocks_;
@@ -13,7 +45,7 @@ bool managed_cuts::add(byte_range pages)
   for (const std::uint64_t end : {pages.begin, pages.end})
   {
     cuts += 1 - cuts_.count(end);
-    within_blocks += end % block != 0 ? 1 - cuts_.count(end) : 0;
+    within_blocks += end % driver_block != 0 ? 1 - cuts_.count(end) : 0;
   }
   if (cuts > most_cuts || within_blocks > most_within_blocks)
   {

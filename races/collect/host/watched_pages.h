@@ -10,6 +10,9 @@
 namespace races
 {
 
+// The driver migrates managed memory in blocks of this size.
+constexpr std::uint64_t driver_block = 2U << 20U;
+
 // The driver never joins the parts of managed memory that differed in their protection. Each part costs the process a
 // mapping, and each cut through one of the driver's blocks slows its migration.
 class managed_cuts
@@ -18,7 +21,17 @@ public:
   // Returns false, and changes nothing, if the range's ends would be too many.
   bool add(byte_range pages);
 
+  // Its parts may have been unmapped.
+  void count_free()
+  {
+    ++frees_;
+  }
+
 private:
+  bool try_to_add(byte_range pages);
+  void forget_unmapped();
+
+  std::size_t frees_ = 0; // Since the mappings were last read.
   std::set<std::uint64_t> cuts_;
   std::size_t within_blocks_ = 0;
 };

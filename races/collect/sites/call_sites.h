@@ -34,6 +34,12 @@ public:
   // For lines of GPU code, innermost first. It is 0 if there are none.
   id in_kernel(const std::vector<source_line>& lines);
 
+  // Whether the thread is running Python code.
+  [[nodiscard]] bool is_in_python() const
+  {
+    return !python_.stack().empty();
+  }
+
   // Whether torch.compile was managing its graphs' memory there.
   [[nodiscard]] bool is_in_graph_trees(id site) const;
 

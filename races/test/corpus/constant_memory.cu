@@ -12,6 +12,7 @@ constexpr auto from_gpu  = cudaMemcpyDeviceToDevice;
 
 __constant__ int scale;
 __constant__ int table[count];
+__constant__ int rows[2][threads];
 
 __global__ void read_scale(int* to)
 {
@@ -21,6 +22,22 @@ __global__ void read_scale(int* to)
 __global__ void read_table(int* to)
 {
   to[threadIdx.x] = table[threadIdx.x];
+}
+
+__global__ void read_row(int* to, int row)
+{
+  to[threadIdx.x] = rows[row][threadIdx.x];
+}
+
+//! The twin fills another variable. The compiler adds this one's offset to the index, in a uniform register.
+bool constant_row(bool mended)
+{
+  const fixture f;
+  void* target = nullptr;
+  check(mended ? cudaGetSymbolAddress(&target, table) : cudaGetSymbolAddress(&target, rows));
+  check(cudaMemcpyAsync(target, f.data, mended ? bytes : sizeof rows, from_gpu, f.first)); // race: constant_row
+  read_row<<<1, threads, 0, f.second>>>(f.result, 1); // race: constant_row
+  return device_holds(f.result, 0);
 }
 
 bool constant_scalar(bool mended)
@@ -120,6 +137,7 @@ std::vector<pair> constant_memory_pairs()
   return {
     {"constant_scalar", constant_scalar, hazard::read_after_write},
     {"constant_table", constant_table, hazard::read_after_write},
+    {"constant_row", constant_row, hazard::read_after_write},
     {"constant_overwritten", constant_overwritten, hazard::write_after_read},
     {"constant_graph_branches", constant_graph_branches, hazard::read_after_write},
     {"constant_then_graph", constant_then_graph, hazard::read_after_write},

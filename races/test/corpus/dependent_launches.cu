@@ -64,6 +64,30 @@ __global__ void store_around_wait(int* early, int* late)
   late[thread_index()] = 2;
 }
 
+__device__ __noinline__ int own_element(const int* from)
+{
+  return from[thread_index()];
+}
+
+__global__ void add_with_subroutine(int* to, const int* early, const int* late)
+{
+  const int term = own_element(early);
+  grid_wait();
+  to[thread_index()] = term + late[thread_index()];
+}
+
+__global__ void copy_with_early_exit(int* to, const int* from, unsigned waiting_blocks)
+{
+  if (blockIdx.x >= waiting_blocks)
+  {
+    to[thread_index()] = from[thread_index()];
+    return;
+  }
+  grid_wait();
+  __syncthreads();
+  atomicAdd(&to[thread_index()], from[thread_index()]);
+}
+
 auto consumer(bool mended)
 {
   return mended ? copy_after_wait : copy_without_wait;
@@ -98,6 +122,28 @@ bool pdl_wait_missing(bool mended)
   const auto launch = dependent_on(f.first);
   produce<<<covering_blocks, threads, 0, f.first>>>(f.data); // race: pdl_wait_missing
   check(cudaLaunchKernelEx(&launch, consumer(mended), f.result, f.data)); // race: pdl_wait_missing
+  return device_holds(f.result, 1);
+}
+
+bool pdl_load_in_subroutine(bool mended)
+{
+  require_dependent_launch();
+  const fixture f;
+  const terms in{mended, f.data, device_ints(2)};
+  const auto launch = dependent_on(f.first);
+  produce<<<covering_blocks, threads, 0, f.first>>>(f.data); // race: pdl_load_in_subroutine
+  check(cudaLaunchKernelEx(&launch, add_with_subroutine, f.result, in.early, in.late)); // race: pdl_load_in_subroutine
+  return device_holds(f.result, 3);
+}
+
+bool pdl_exit_before_wait(bool mended)
+{
+  require_dependent_launch();
+  const fixture f;
+  const unsigned waiting = mended ? covering_blocks : 1;
+  const auto launch      = dependent_on(f.first);
+  produce<<<covering_blocks, threads, 0, f.first>>>(f.data); // race: pdl_exit_before_wait
+  check(cudaLaunchKernelEx(&launch, copy_with_early_exit, f.result, f.data, waiting)); // race: pdl_exit_before_wait
   return device_holds(f.result, 1);
 }
 
@@ -262,6 +308,8 @@ std::vector<pair> dependent_launch_pairs()
     {"pdl_wait_missing", pdl_wait_missing, hazard::read_after_write},
     {"pdl_load_early-one_block", pdl_load_early<1>, hazard::read_after_write},
     {"pdl_load_early-many_waves", pdl_load_early<32768>, hazard::read_after_write},
+    {"pdl_load_in_subroutine", pdl_load_in_subroutine, hazard::read_after_write},
+    {"pdl_exit_before_wait", pdl_exit_before_wait, hazard::read_after_write},
     {"pdl_store_early", pdl_store_early, hazard::write_after_read},
     {"pdl_wait_switched_off", pdl_wait_switched_off, hazard::read_after_write},
     {"pdl_driver_api", pdl_driver_api, hazard::read_after_write},

@@ -26,6 +26,26 @@ struct span
   int size;
 };
 
+__global__ void append_index(int* size, int* list)
+{
+  list[atomicAdd(size, 1) % count] = static_cast<int>(threadIdx.x);
+}
+
+__global__ void count_unless_negative(int* sum, volatile int* error, int value)
+{
+  if (value < 0)
+  {
+    *error = 1;
+  }
+  atomicAdd(sum, 1);
+}
+
+__global__ void fill_and_fence(int* data)
+{
+  data[threadIdx.x] = 1;
+  __threadfence_system();
+}
+
 __global__ void store_squares()
 {
   squares[threadIdx.x] = static_cast<int>(threadIdx.x * threadIdx.x);
@@ -146,6 +166,39 @@ bool managed_atomic_sum(bool mended)
   const int seen = *view; // race: managed_atomic_sum
   check(cudaDeviceSynchronize());
   return seen == count;
+}
+
+//! The kernel uses the result of its atomic operation, but does not wait for the host with it.
+bool managed_counter_reset(bool mended)
+{
+  const fixture f;
+  int* const size          = managed_ints(0, 1);
+  volatile int* const view = size;
+  append_index<<<1, count, 0, f.first>>>(size, f.data); // race: managed_counter_reset
+  synchronize_if(mended, f.first);
+  *view = 0; // race: managed_counter_reset
+  return device_holds(size, 0, 1);
+}
+
+//! A volatile store that does not run makes no flag of the sum.
+bool managed_sum_beside_error_flag(bool mended)
+{
+  const fixture f;
+  int* const sum                 = managed_ints(0, 1);
+  const volatile int* const view = sum;
+  count_unless_negative<<<1, count, 0, f.first>>>(sum, f.data, 1); // race: managed_sum_beside_error_flag
+  synchronize_if(mended, f.first);
+  return *view == count; // race: managed_sum_beside_error_flag
+}
+
+bool managed_fence_without_flag(bool mended)
+{
+  const auto stream              = new_stream();
+  int* const data                = managed_ints(0);
+  const volatile int* const view = data;
+  fill_and_fence<<<1, count, 0, stream>>>(data); // race: managed_fence_without_flag
+  synchronize_if(mended, stream);
+  return view[5] == 1; // race: managed_fence_without_flag
 }
 
 //! The early access is made inside the C library.
@@ -318,6 +371,9 @@ std::vector<pair> managed_memory_pairs()
     {"managed_copy_target", managed_copy_target, hazard::read_after_write},
     {"managed_copy_source", managed_copy_source, hazard::write_after_read},
     {"managed_past_own_half", managed_past_own_half, hazard::read_after_write},
+    {"managed_counter_reset", managed_counter_reset, hazard::write_after_write},
+    {"managed_sum_beside_error_flag", managed_sum_beside_error_flag, hazard::read_after_write},
+    {"managed_fence_without_flag", managed_fence_without_flag, hazard::read_after_write},
     {"managed_driver_api", managed_driver_api, hazard::read_after_write},
     {"managed_thrust_nosync", managed_thrust_nosync, hazard::read_after_write},
   };

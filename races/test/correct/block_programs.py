@@ -93,5 +93,33 @@ def torch_blocks_graphed_callables():
     torch.testing.assert_close(graphed.state_dict(), eager.state_dict(), rtol=1e-3, atol=1e-3)
 
 
+@program(allocators=CACHING_ALLOCATORS[:1])
+def torch_blocks_made_in_pool():
+    """The buffer comes from the graph's pool before the capture, and is then held only by its address."""
+    x, y, pool = filled(1), filled(0), torch.cuda.MemPool()
+    with torch.cuda.use_mem_pool(pool):
+        buffer = torch.empty(SIZE, device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, pool=pool.id):
+        torch.neg(x, out=buffer)
+        y.copy_(buffer)
+    del buffer
+    graph.replay()
+    assert holds(y, -1)
+    del graph
+
+
+@program(alone=True)
+def torch_blocks_compiled_static_input():
+    """torch.compile replays a graph for a new tensor that has the old one's address, as for generate's static cache."""
+    compiled, x = torch.compile(lambda cache, x: (cache * x).sum(), mode="reduce-overhead"), filled(1)
+    for step in range(3):
+        cache = filled(step)
+        torch._dynamo.mark_static_address(cache, guard=False)  # noqa: SLF001
+        for _ in range(3):
+            assert compiled(cache, x).item() == SIZE * step
+        del cache
+
+
 if __name__ == "__main__":
     corpus_harness.main()

@@ -145,6 +145,50 @@ bool feeds_mailbox()
   check(cudaStreamSynchronize(stream));
   return is_right;
 }
+
+__global__ void count_blocks(int* progress)
+{
+  atomicAdd(progress, 1);
+  __threadfence_system();
+}
+
+bool poll_progress_counter()
+{
+  int* const progress            = pinned_ints(0, 1);
+  const volatile int* const view = progress;
+  count_blocks<<<count, 1>>>(progress);
+  while (*view < count)
+  {
+    std::this_thread::yield();
+  }
+  return device_holds(progress, count, 1);
+}
+
+__global__ void copy_when_released(int* to, const int* from, const volatile int* flag)
+{
+  while (*flag == 0)
+  {
+  }
+  __threadfence_system();
+  to[threadIdx.x] = from[threadIdx.x];
+}
+
+__global__ void release(volatile int* flag)
+{
+  *flag = 1;
+}
+
+bool mailbox_released_by_kernel()
+{
+  const fixture f;
+  int* const input = pinned_ints(0, threads);
+  release<<<1, 1>>>(f.result); // Its first launch would wait for the spinning kernel.
+  check(cudaDeviceSynchronize());
+  copy_when_released<<<1, threads, 0, f.first>>>(f.result, input, f.data);
+  std::fill_n(input, threads, 2);
+  release<<<1, 1, 0, f.second>>>(f.data);
+  return device_holds(f.result, 2, threads);
+}
 } // namespace
 
 std::vector<program> polling_programs()
@@ -154,6 +198,8 @@ std::vector<program> polling_programs()
     {"poll_volatile_pinned", polls_then_reads<volatile_flag, pinned_ints>},
     {"poll_atomic_managed", polls_then_reads<atomic_flag, managed_ints>},
     {"poll_atomic_pinned", polls_then_reads<atomic_flag, pinned_ints>},
+    {"poll_progress_counter", poll_progress_counter},
+    {"mailbox_released_by_kernel", mailbox_released_by_kernel},
     {"mailbox_volatile_managed", feeds_mailbox<volatile_flag, managed_ints>},
     {"mailbox_volatile_pinned", feeds_mailbox<volatile_flag, pinned_ints>},
     {"mailbox_atomic_managed", feeds_mailbox<atomic_flag, managed_ints>},

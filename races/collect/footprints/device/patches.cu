@@ -73,7 +73,7 @@ early_or_late(void* data, std::uint64_t pc, bool writes, std::uint64_t address, 
   const bool lingers = seen.is_lingering && now.is_lingering; // It never becomes true while this kernel runs.
   if (lingers)
   {
-    now.is_active = true;
+    (&now)[early_slots].is_lingering = true;
   }
   if (lingers || ((word >> (bit % 32)) & 1U) != 0)
   {
@@ -106,15 +106,23 @@ mark_access(marker launch, std::uint64_t address, std::uint32_t size, std::uint3
   bytes == all ? mark_in_warp(launch, kind, address, size) : mark_some_bytes(launch, address, kind, bytes);
 }
 
-// A function of its own, so that other launches do not pay for its registers.
-__device__ __noinline__ void mark_dependent_access(
+__device__ __forceinline__ bool is_system_store(std::uint32_t flags)
+{
+  return (flags & SANITIZER_MEMORY_DEVICE_FLAG_WRITE) != 0
+      && (flags & (SANITIZER_MEMORY_DEVICE_FLAG_SCOPE_SYS | SANITIZER_MEMORY_DEVICE_FLAG_ATOMSYS)) != 0;
+}
+
+// A function of its own, so that other accesses do not pay for its registers.
+__device__ __noinline__ void mark_unusual_access(
   void* data, std::uint64_t pc, std::uint64_t address, std::uint32_t size, std::uint32_t flags, const void* used)
 {
-  mark_access(early_or_late(data, pc, (flags & SANITIZER_MEMORY_DEVICE_FLAG_WRITE) != 0, address, size),
-              address,
-              size,
-              flags,
-              used);
+  if (const marker launch{data};
+      is_system_store(flags) && launch.slot() != 0 && !launch.marks().status[launch.slot()].has_system_store)
+  {
+    launch.marks().status[launch.slot()].has_system_store = true;
+  }
+  mark_access(
+    marker_for(data, pc, (flags & SANITIZER_MEMORY_DEVICE_FLAG_WRITE) != 0, address, size), address, size, flags, used);
 }
 
 // Bulk and tensor copies belong to a whole warp, whose active lanes all report the same.
@@ -186,8 +194,8 @@ RACES_PATCH
 races_access(void* data, std::uint64_t pc, void* pointer, std::uint32_t size, std::uint32_t flags, const void* used)
 {
   const auto address = reinterpret_cast<std::uint64_t>(pointer);
-  may_be_early(data) ? mark_dependent_access(data, pc, address, size, flags, used)
-                     : mark_access(marker{data}, address, size, flags, used);
+  may_be_early(data) || is_system_store(flags) ? mark_unusual_access(data, pc, address, size, flags, used)
+                                               : mark_access(marker{data}, address, size, flags, used);
   return SANITIZER_PATCH_SUCCESS;
 }
 

@@ -185,6 +185,7 @@ extern "C" __global__ void races_linger(table* marks, exchange* host, std::uint3
   constexpr std::uint64_t idle     = 100'000;
   constexpr std::uint64_t longest  = 100'000'000;
   volatile launch_status& status   = marks->status[slot];
+  volatile bool& is_active         = marks->status[slot + early_slots].is_lingering;
   const volatile bool& is_launched = host->is_launched[slot];
   status.is_lingering              = true;
   __threadfence();
@@ -194,10 +195,10 @@ extern "C" __global__ void races_linger(table* marks, exchange* host, std::uint3
   const std::uint64_t start = nanoseconds();
   for (std::uint64_t active = start, now = start; now - active < idle && now - start < longest; now = nanoseconds())
   {
-    if (!is_launched || status.is_active)
+    if (!is_launched || is_active)
     {
-      status.is_active = false;
-      active           = nanoseconds();
+      is_active = false;
+      active    = nanoseconds();
     }
     __nanosleep(1000);
   }

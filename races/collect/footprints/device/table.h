@@ -110,8 +110,10 @@ struct alignas(4) launch_status
 {
   bool table_full;
   bool unknown_access;
-  bool is_lingering; // A kernel of ours that this one's grid wait would wait for is running.
-  bool is_active; // This one has accessed memory since that one last looked.
+  bool has_system_store; // A volatile one, or an atomic operation of system scope.
+  // A kernel of ours that this one's grid wait would wait for is running. In the early slot: this one has accessed
+  // memory since that one last looked.
+  bool is_lingering;
 };
 
 struct leaf

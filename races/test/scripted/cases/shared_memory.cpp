@@ -2,10 +2,13 @@
 
 #include "support.h"
 
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
+#include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include <unistd.h>
 
@@ -123,7 +126,43 @@ extern "C" void managed_path_after_wait(const setup& gpu)
   char* const shared = std::strcpy(managed_memory(setup::bytes), "/");
   gpu.launch(gpu.first, writes(address_of(shared + half)));
   check(cuStreamSynchronize(gpu.first));
-  expect(access(shared, F_OK) == 0);
+  expect(chdir(shared) == 0);
+}
+
+extern "C" void text_beside_kernel(const setup& gpu)
+{
+  char* const shared = std::strcpy(managed_memory(setup::bytes), "/dev/null");
+  gpu.launch(gpu.first, writes(address_of(shared + 256)));
+  std::FILE* const file = std::fopen(shared, "w");
+  expect(file != nullptr && std::setvbuf(file, nullptr, _IONBF, 0) == 0 && std::fputs(shared, file) >= 0);
+  std::fclose(file);
+}
+
+// A thread that has tried to take a lock goes on to wait for it, perhaps after the next launch.
+extern "C" void lock_beside_kernel(const setup& gpu)
+{
+  char* const shared = managed_memory(setup::bytes);
+  auto* const lock   = reinterpret_cast<int*>(shared);
+  gpu.launch(gpu.first, writes(address_of(shared + 256)));
+  expect(__atomic_exchange_n(lock, 1, __ATOMIC_ACQUIRE) == 0);
+  check(cuStreamSynchronize(gpu.first));
+  gpu.launch(gpu.first, writes(address_of(shared + 256)));
+  expect(syscall(SYS_futex, lock, FUTEX_WAIT_PRIVATE, 2, nullptr) == -1 && errno == EAGAIN);
+}
+
+extern "C" void read_after_many_frees(const setup& gpu)
+{
+  for (std::size_t pages = 1; pages < 5000; ++pages)
+  {
+    CUdeviceptr memory = 0;
+    check(cuMemAllocManaged(&memory, pages * 4096, CU_MEM_ATTACH_GLOBAL));
+    gpu.launch(gpu.first, writes(memory));
+    check(cuMemFree(memory));
+  }
+  const volatile char* const shared = managed_memory(5001 * std::size_t{4096});
+  gpu.launch(gpu.first, writes(address_of(shared))); // race: read_after_many_frees
+  gpu.synchronize_if_mended();
+  expect(shared[100] <= 1); // race: read_after_many_frees
 }
 
 extern "C" void busy_beside_kernel(const setup& gpu)

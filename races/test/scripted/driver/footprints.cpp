@@ -55,6 +55,10 @@ marker::marker(CUcontext context, const void* callback_data, std::uint64_t grid_
 // Whole sectors are marked as such, as a coalesced access would be.
 void marker::mark(std::uint32_t layer, std::uint64_t address, std::uint64_t size) const
 {
+  if (slot_ != 0 && size != 0 && layer == device::write_layer + device::atomic)
+  {
+    table_->status[slot_ % device::early_slots].has_system_store = true;
+  }
   const bool whole_sectors = (address | size) % (1U << device::sector_shift) == 0;
   const unsigned shift     = whole_sectors ? device::sector_shift : 0;
   const std::uint64_t end  = slot_ != 0 ? (address + size) >> shift : 0;
