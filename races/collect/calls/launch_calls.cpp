@@ -256,8 +256,12 @@ void receive_footprint(collector& tool, const pending_kernel& kernel, kernel_mar
 {
   for (footprint* const accesses : {&marks.accesses, &early.accesses})
   {
+    if (accesses == &early.accesses && accesses->empty())
+    {
+      break;
+    }
     tool.collectives.remove_own_memory(*accesses);
-    if (kernel.is_collective && (accesses == &marks.accesses || !accesses->empty()))
+    if (kernel.is_collective)
     {
       tool.collectives.keep_buffers(*accesses, kernel.context);
     }

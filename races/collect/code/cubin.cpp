@@ -53,12 +53,14 @@ cubin::cubin(std::string_view image)
   for (const Elf64_Sym& each : entries_in<Elf64_Sym>(section(".symtab")))
   {
     constexpr unsigned entry_point = 0x10;
+    constexpr unsigned managed     = 0x04;
     symbols_.push_back({text_at(section(".strtab"), each.st_name),
                         name_of(each.st_shndx),
                         each.st_value,
                         each.st_size,
                         ELF64_ST_TYPE(each.st_info) == STT_OBJECT,
-                        ELF64_ST_TYPE(each.st_info) == STT_FUNC && (each.st_other & entry_point) != 0});
+                        ELF64_ST_TYPE(each.st_info) == STT_FUNC && (each.st_other & entry_point) != 0,
+                        (each.st_other & managed) != 0});
   }
 }
 

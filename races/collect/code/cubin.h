@@ -20,6 +20,7 @@ struct cubin_symbol
   std::uint64_t size;
   bool is_variable;
   bool is_kernel;
+  bool is_managed;
 };
 
 // It refers to the image. Anything that does not lie within that is empty.

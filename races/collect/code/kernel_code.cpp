@@ -215,11 +215,14 @@ std::unordered_map<std::string, kernel_code> kernels_in(const cubin& image)
     return kernels;
   }
   const module_functions functions{image};
+  const bool has_managed = std::any_of(image.symbols().begin(), image.symbols().end(), [](const cubin_symbol& each) {
+    return each.is_variable && each.is_managed;
+  });
   for (const cubin_symbol& each : image.symbols())
   {
     if (each.is_kernel && functions.has(each.name))
     {
-      kernels.emplace(each.name, functions.analyse(each.name));
+      kernels.emplace(each.name, functions.analyse(each.name)).first->second.may_follow_pointers |= has_managed;
     }
   }
   return kernels;

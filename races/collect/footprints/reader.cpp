@@ -130,13 +130,15 @@ void footprint_reader::deliver(context_footprints& state)
     std::uint64_t leaves = 0;
     for (pending_kernel& kernel : done.kernels)
     {
-      leaves += all[kernel.slot].leaves + all[kernel.slot + device::early_slots].leaves;
+      kernel_marks none;
+      kernel_marks& early = done.slots.finds_early ? all[kernel.slot + device::early_slots] : none;
+      leaves += all[kernel.slot].leaves + early.leaves;
       if (!state.table.understands_tensor_maps())
       {
         kernel.maps.clear();
       }
       const auto lock = session_.lock();
-      receive_(kernel, all[kernel.slot], all[kernel.slot + device::early_slots]);
+      receive_(kernel, all[kernel.slot], early);
     }
     const auto lock = session_.lock();
     state.budget.learn(done.slots.kind, leaves);
