@@ -83,18 +83,12 @@ TEST_CASE_METHOD(loop_fixture, "The loop is a real one, without the gate", "[loo
   CHECK((most_in_a_row != 0) == (options.max_samples != 10)); // max_samples limits these runs too.
 }
 
-TEST_CASE_METHOD(loop_fixture, "A slow call after a wait does not count in the loop", "[loop][no-sanitizer-pace]")
+TEST_CASE_METHOD(loop_fixture, "A slow call after a flush does not count in the loop", "[loop][no-sanitizer-pace]")
 {
   test::needs_simulated_driver();
-  const std::string how = GENERATE("cold_cache", "setup", "cold_cache and setup");
-  INFO(how);
   options.min_samples = 10;
   options.resolution  = 1ms;
-  options.cold_cache  = how != "setup";
-  if (how != "cold_cache")
-  {
-    options.setup = spin_for(5us);
-  }
+  options.cold_cache  = true;
   // This host takes 1 ms for a call that follows a launch, and 20 ms for one that follows an event or a wait.
   std::optional<test::call_log> log{std::in_place};
   const auto body = [&](cudaStream_t on) {
@@ -114,7 +108,7 @@ TEST_CASE_METHOD(loop_fixture, "A slow call after a wait does not count in the l
   CHECK(result.loop_time() == result.host_time());
 }
 
-TEST_CASE_METHOD(loop_fixture, "In the loop, each run has a set-up that overlaps no run", "[loop][no-sanitizer-pace]")
+TEST_CASE_METHOD(loop_fixture, "Each run has a set-up that overlaps no run", "[loop][no-sanitizer-pace]")
 {
   const cuda::stream elsewhere{test::device};
   options.min_samples = 10;

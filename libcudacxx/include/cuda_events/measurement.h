@@ -147,8 +147,8 @@ public:
   }
 
   //! The median time that one call of the body took on the host, outside any graph, or the mean if long calls recur. If
-  //! it exceeds `median()`, the body is launch-bound: in a loop, the GPU would wait for the host. With `setup` or
-  //! `cold_cache`, the calls of a launch-bound body are timed again in a loop, and this is their time there.
+  //! it exceeds `median()`, the body is launch-bound: in a loop, the GPU would wait for the host. With `cold_cache`
+  //! and no `setup`, the calls of a launch-bound body are timed again in a loop, and this is their time there.
   [[nodiscard]] duration host_time() const noexcept
   {
     return host_time_;

@@ -115,7 +115,7 @@ def torch_blocks_compiled_static_input():
     compiled, x = torch.compile(lambda cache, x: (cache * x).sum(), mode="reduce-overhead"), filled(1)
     for step in range(3):
         cache = filled(step)
-        torch._dynamo.mark_static_address(cache, guard=False)  # noqa: SLF001
+        torch._dynamo.mark_static_address(cache, guard=False)
         for _ in range(3):
             assert compiled(cache, x).item() == SIZE * step
         del cache

@@ -21,7 +21,6 @@ struct timed_body
   std::size_t graph_launches = 0;
   time_span host_time{}; // Of the latest call or launch.
   time_span run_time{}; // Of the latest untimed run, from the host's side.
-  time_span sample_time{}; // Of the latest sample with its set-up, from the host's side.
   std::size_t calls      = 0;
   std::size_t extra_runs = 0; // In loops.
   int timeouts           = 0;
@@ -143,7 +142,6 @@ public:
     const bool last_chance  = record.gated && (body.timed_out || body.timeouts >= 2);
     const time_span timeout = gate_timeout(body);
     cudaStream_t handle     = explicit_stream(target_.stream, measuring);
-    const host_timer timer;
     prepare(body);
     std::optional<queue_probe> probe;
     if (last_chance && look_for_overflow && !body.in_graph() && handle != cudaStreamPerThread)
@@ -159,8 +157,7 @@ public:
     };
     const std::optional<double> time = samples_.take(
       target_.stream, record.gated ? std::optional{timeout} : std::nullopt, lead_in, [&] { host_time = launch(body); });
-    body.sample_time = timer.elapsed();
-    body.timed_out   = !time;
+    body.timed_out = !time;
     if (time && !body.in_graph())
     {
       record.host_times.push_back(static_cast<double>(host_time.count()));

@@ -11,8 +11,8 @@ CUDA_EVENTS_BEGIN_DETAIL
 
 // Events divide the loop into batches. If those disagree, from long calls or from a disturbance, a longer loop follows.
 //
-// With a set-up or a cold cache, the GPU's time in a plain loop would be the wrong one. The loop then times only the
-// host's calls, and the samples give the GPU's time.
+// With a cold cache, the GPU's time in a plain loop would be the wrong one. The loop then times only the host's calls,
+// and the samples give the GPU's time. With a set-up, the body cannot run back to back at all.
 class loop_timer
 {
 public:
@@ -36,7 +36,7 @@ public:
       for (timed_body& body : bodies)
       {
         run_record& record            = body.record;
-        std::optional<estimate>& kept = host_only() ? record.host_loop : record.loop;
+        std::optional<estimate>& kept = options_.cold_cache ? record.host_loop : record.loop;
         if (round == 0 ? needs_loop(body)
                        : kept && record.empty_launch > (1 + host_drift) * quickest && host_limits_loop(record))
         {
@@ -69,11 +69,6 @@ public:
   }
 
 private:
-  [[nodiscard]] bool host_only() const noexcept
-  {
-    return options_.setup || options_.cold_cache;
-  }
-
   // Not for long runs on the GPU: the gap between those is negligible, and a loop of them could lower the clock that
   // the options ask for. The host alone is timed only if it is the limit, and its calls do not wait for the GPU.
   [[nodiscard]] bool needs_loop(const timed_body& body) const
@@ -82,21 +77,21 @@ private:
     const double on_gpu        = median_of(record).value;
     const bool samples_suffice = record.gated && record.gpu.complete && !body.in_graph() && on_gpu >= 200e3
                               && 2 * mean(record.host_times) <= on_gpu && period_of_long_calls(record) == 0;
-    return !record.is_disqualified() && (host_only() ? record.gated && host_limits_loop(record) : !samples_suffice);
+    return !options_.setup && !record.is_disqualified()
+        && (options_.cold_cache ? record.gated && host_limits_loop(record) : !samples_suffice);
   }
 
   // Nothing if the options leave too few runs or too little time. Batches without a long call would agree, and be
   // wrong.
   [[nodiscard]] CUDA_EVENTS_ABI std::optional<estimate> time(timed_body& body, cudaStream_t stream)
   {
-    const run_record& record   = body.record;
-    const double period        = period_of_long_calls(record);
-    const bool uneven          = period != 0;
-    const double least_per_run = std::max(options_.setup ? static_cast<double>(body.sample_time.count()) : 0, 1000.0);
-    double per_run             = std::max({sampled_loop_time(record), mean(record.host_times), least_per_run});
-    double limit               = options_.max_time.nanoseconds();
-    double batch_size = std::exp2(std::max(std::floor(std::log2(1e6 * std::max(share_, 0.25) / per_run)), 0.0));
-    batch_size        = std::max(batch_size, std::exp2(std::ceil(std::log2(std::max(period, 1.0)))));
+    const run_record& record = body.record;
+    const double period      = period_of_long_calls(record);
+    const bool uneven        = period != 0;
+    double per_run           = std::max({sampled_loop_time(record), mean(record.host_times), 1000.0});
+    double limit             = options_.max_time.nanoseconds();
+    double batch_size        = std::exp2(std::max(std::floor(std::log2(1e6 * std::max(share_, 0.25) / per_run)), 0.0));
+    batch_size               = std::max(batch_size, std::exp2(std::ceil(std::log2(std::max(period, 1.0)))));
     std::optional<estimate> found;
     const host_timer timer;
     for (double least = std::max(std::floor(period), 1.0);; batch_size *= 4)
@@ -110,7 +105,7 @@ private:
         return found;
       }
       const auto size      = static_cast<std::size_t>(batch_size);
-      const series batches = host_only() ? time_calls(body, stream, size) : time_batches(body, stream, size);
+      const series batches = options_.cold_cache ? time_calls(body, stream, size) : time_batches(body, stream, size);
       const double middle  = median(sorted(batches));
       found                = mean_of(batches);
       if (found->known.half_width() <= 0.05 * found->value)
@@ -119,7 +114,7 @@ private:
       }
       // Without long calls, a batch that stands out was disturbed.
       found->value = uneven ? found->value : middle;
-      per_run      = std::max(found->value, least_per_run);
+      per_run      = std::max(found->value, 1000.0);
       least        = 2 * batch_size;
       limit        = options_.max_time.nanoseconds() * (uneven ? 1 : share_ / 4);
     }
@@ -148,19 +143,16 @@ private:
     return times;
   }
 
-  // The same for the host's time of one call, without the set-up. No flush is needed, since the host does not feel it.
+  // The same for the host's time of one call. No flush is needed, since the host does not feel it.
   [[nodiscard]] CUDA_EVENTS_ABI series time_calls(timed_body& body, cudaStream_t stream, std::size_t size)
   {
     series times;
     while (times.size() <= mean_batch_count)
     {
+      synchronize(stream, target_.hooks); // A full launch queue would hold up the calls.
       time_span total{};
       for (std::size_t run = 0; run < size; ++run)
       {
-        if (run == 0 || options_.setup)
-        {
-          lead_in(body, stream);
-        }
         total += runner_.call(body, stream);
       }
       body.extra_runs += size;
@@ -169,19 +161,6 @@ private:
     synchronize(stream, target_.hooks);
     times.erase(times.begin());
     return times;
-  }
-
-  // A set-up may use the host or other streams, so it must overlap neither the run before nor the one after. The first
-  // launches after a wait are slow, so empty ones take that cost, and the body follows them as it would in a loop.
-  CUDA_EVENTS_ABI void lead_in(timed_body& body, cudaStream_t stream)
-  {
-    constexpr int empty_launches = 8;
-    synchronize(stream, target_.hooks);
-    runner_.set_up(body);
-    for (int launch = 0; target_.kernels && launch < empty_launches; ++launch)
-    {
-      target_.kernels.launch_empty(stream);
-    }
   }
 
   const measure_target& target_;
