@@ -58,8 +58,8 @@ class Options:
         action="store_true",
     )
     host_reads: str = _option(
-        "which downloads are watched for early reads by the host: none, only the pages that a download fills, or "
-        "also the pages that it shares with other data (the default)",
+        "which memory is watched for early accesses by the host: none, only the pages that a copy fills, or also "
+        "shared pages and the managed and pinned memory of kernels (the default)",
         variable="CUDA_EVENTS_RACES_HOST_READS",
         replay=False,
         default="all",
