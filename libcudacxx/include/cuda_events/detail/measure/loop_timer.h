@@ -99,7 +99,8 @@ private:
       const auto runs_left =
         static_cast<double>(options_.max_samples - std::min(record.raw.size() + body.extra_runs, options_.max_samples));
       const double time_left = limit - static_cast<double>(timer.elapsed().count());
-      batch_size = std::min(batch_size, std::floor(std::min(runs_left, time_left / per_run) / (mean_batch_count + 1)));
+      const double calls     = std::floor(std::min(runs_left, time_left / per_run) / (mean_batch_count + 1));
+      batch_size             = std::min(batch_size, options_.cold_cache ? calls - 1 : calls);
       if (batch_size < least)
       {
         return found;
@@ -150,12 +151,13 @@ private:
     while (times.size() <= mean_batch_count)
     {
       synchronize(stream, target_.hooks); // A full launch queue would hold up the calls.
+      runner_.call(body, stream); // Not timed, since the call after a wait is a slow one.
       time_span total{};
       for (std::size_t run = 0; run < size; ++run)
       {
         total += runner_.call(body, stream);
       }
-      body.extra_runs += size;
+      body.extra_runs += size + 1;
       times.push_back(static_cast<double>(total.count()) / static_cast<double>(size));
     }
     synchronize(stream, target_.hooks);
