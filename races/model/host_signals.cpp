@@ -246,7 +246,6 @@ void host_signals::add_host_read(byte_range range)
   unread_flags_.erase(range);
   for (auto& [number, kernel] : running_)
   {
-
     const auto contains = [&](const host_read& each) { return each.range.contains(range); };
     if (is_among(kernel.watched, range) && std::none_of(kernel.reads.begin(), kernel.reads.end(), contains))
     {

@@ -254,18 +254,18 @@ void launch_begins(collector& tool, const Sanitizer_LaunchData& launch)
 
 void receive_footprint(collector& tool, const pending_kernel& kernel, kernel_marks& marks, kernel_marks& early)
 {
-  for (footprint* const accesses : {&marks.accesses, &early.accesses})
-  {
-    if (accesses == &early.accesses && accesses->empty())
-    {
-      break;
-    }
-    tool.collectives.remove_own_memory(*accesses);
+  const auto receive = [&](footprint& accesses) {
+    tool.collectives.remove_own_memory(accesses);
     if (kernel.is_collective)
     {
-      tool.collectives.keep_buffers(*accesses, kernel.context);
+      tool.collectives.keep_buffers(accesses, kernel.context);
     }
-    tool.kernels.add_footprint(kernel, *accesses);
+    tool.kernels.add_footprint(kernel, accesses);
+  };
+  receive(marks.accesses);
+  if (!early.accesses.empty())
+  {
+    receive(early.accesses);
   }
   marks.loaded_maps.insert(marks.loaded_maps.end(), early.loaded_maps.begin(), early.loaded_maps.end());
   std::sort(marks.loaded_maps.begin(), marks.loaded_maps.end());

@@ -37,7 +37,6 @@ struct
 
 void tell_cupy_block(std::uint64_t address, std::int64_t change, CUstream stream)
 {
-
   const auto follow = [&] {
     allocator_blocks& blocks = *cupy_hook.blocks;
     return change >= 0 ? blocks.add({address, address + change}, stream, "CuPy", false) : blocks.remove(address);

@@ -92,7 +92,6 @@ void flag_watch::forget(byte_range range)
   const auto lock = session_.lock();
   for (auto at = watched_.upper_bound(range.begin); at != watched_.end() && at->second.range.begin < range.end;)
   {
-
     at = stop(at);
   }
   polled_.erase(range);

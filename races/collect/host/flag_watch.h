@@ -38,7 +38,6 @@ private:
   struct watched_memory
   {
     byte_range range;
-
     model_event setters{};
     model_event unseen_words{};
   };

@@ -34,6 +34,15 @@ void host_accesses::report(byte_range range, bool is_write, const native_stack& 
   }
 }
 
+void host_accesses::check_against_kernels(byte_range range, bool is_write, work_kind kind, const void* caller)
+{
+  if (kernels_.must_tell(range, is_write))
+  {
+    const native_stack stack{caller, true};
+    kernels_.tell({is_write ? access_kind::write : access_kind::read, range, nullptr}, kind, sites_.current(&stack));
+  }
+}
+
 void host_accesses::touch_flags(byte_range range)
 {
   for (const model_event& written : flags_.touch(range))
@@ -114,11 +123,7 @@ void host_accesses::begin_io(byte_range buffer, bool is_write, const void* calle
       report(buffer, is_write, native_stack{caller, true});
     }
     touch_flags(buffer);
-    if (const native_stack stack{caller, true}; kernels_.must_tell(buffer, is_write))
-    {
-      kernels_.tell(
-        {is_write ? access_kind::write : access_kind::read, buffer, nullptr}, work_kind::host, sites_.current(&stack));
-    }
+    check_against_kernels(buffer, is_write, work_kind::host, caller);
   }
   const auto lock = session_.lock();
   // It may block for long, and no access to these pages is seen meanwhile.
@@ -143,11 +148,7 @@ void host_accesses::before_free(byte_range range, const void* caller)
   {
     report(range, true, native_stack{caller, true}, work_kind::host_free);
   }
-  if (kernels_.must_tell(range, true))
-  {
-    const native_stack stack{caller, true};
-    kernels_.tell({access_kind::write, range, nullptr}, work_kind::host_free, sites_.current(&stack));
-  }
+  check_against_kernels(range, true, work_kind::host_free, caller);
   kernels_.forget(range);
 }
 

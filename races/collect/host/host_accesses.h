@@ -53,6 +53,7 @@ private:
   bool is_protected(byte_range range, bool is_write);
   bool is_too_early(byte_range range, bool is_write);
   void report(byte_range range, bool is_write, const native_stack& stack, work_kind kind = work_kind::host);
+  void check_against_kernels(byte_range range, bool is_write, work_kind kind, const void* caller);
   void touch_flags(byte_range range);
 
   session& session_;

@@ -77,7 +77,6 @@ void host_knowledge::add_write(id stream, const host_word& word)
   writes_[stream].push_back(word);
   ++count_;
   session_.emit(operation_kind::record, stream, word.object);
-
   flags_.add_setter(stream, word.address);
 }
 
