@@ -12,7 +12,7 @@ constexpr auto from_gpu  = cudaMemcpyDeviceToDevice;
 
 __constant__ int scale;
 __constant__ int table[count];
-__constant__ int rows[2][threads];
+__constant__ int two_rows[2][threads];
 
 __global__ void read_scale(int* to)
 {
@@ -26,7 +26,7 @@ __global__ void read_table(int* to)
 
 __global__ void read_row(int* to, int row)
 {
-  to[threadIdx.x] = rows[row][threadIdx.x];
+  to[threadIdx.x] = two_rows[row][threadIdx.x];
 }
 
 //! The twin fills another variable. The compiler adds this one's offset to the index, in a uniform register.
@@ -34,8 +34,8 @@ bool constant_row(bool mended)
 {
   const fixture f;
   void* target = nullptr;
-  check(mended ? cudaGetSymbolAddress(&target, table) : cudaGetSymbolAddress(&target, rows));
-  check(cudaMemcpyAsync(target, f.data, mended ? bytes : sizeof rows, from_gpu, f.first)); // race: constant_row
+  check(mended ? cudaGetSymbolAddress(&target, table) : cudaGetSymbolAddress(&target, two_rows));
+  check(cudaMemcpyAsync(target, f.data, mended ? bytes : sizeof two_rows, from_gpu, f.first)); // race: constant_row
   read_row<<<1, threads, 0, f.second>>>(f.result, 1); // race: constant_row
   return device_holds(f.result, 0);
 }
