@@ -99,7 +99,7 @@ def test_a_failure_of_the_checker_is_replayed(tmp_path):
         (b"", "log:1: the log is empty"),
         (b"\x7fELF" + bytes(9000), "log:1: this is not a log"),
         (b'{"format":"cuda-events races","version":1}\n', "log:1: this is not a log"),
-        (log_of(version=4), "log:1: the log has version 4"),
+        (log_of(version=5), "log:1: the log has version 5"),
         (HEADER.decode().encode("utf-16"), "log:1: this is not UTF-8 text"),
         (gzip.compress(HEADER), "log:1: this is not UTF-8 text. If the file is compressed with gzip"),
         (HEADER + b"\n{oops\n" + CLOSING, "log:3: the log is damaged at this line: it is not valid JSON"),

@@ -35,7 +35,7 @@ def test_a_race_is_told_in_full(tmp_path):
         "",
         "cuda-events races: found 1 race",
         "  race 1: read after write: fill at pipeline.py:31, then twice at pipeline.py:47 (seen 40 times)",
-        "  Checked 80 kernels and 1 copy on 2 streams, in 1 process.",
+        "  Checked 80 kernels (12 marked) and 1 copy on 2 streams, in 1 process.",
         "  Not checked (limits that do not change the status):",
         "    Host accesses to 2 managed allocations were not checked.",
     ]

@@ -100,6 +100,15 @@ RACES = {
     "constant_table_filled": "read after write",
     "captured_block_freed": "use after free",
     "captured_allocation_freed": "use after free",
+    "late_wait": "read after write",
+    "late_wait_with_new_sizes": "read after write",
+    "late_reader_of_part": "read after write",
+    "late_reader_of_whole": "read after write",
+    "buffer_shared_late": "write after write",
+    "index_collides_late": "write after write",
+    "old_index_reused": "write after write",
+    "late_wait_before_graph": "read after write",
+    "late_read_by_host": "read after write",
 }
 
 # The same for a missing record_stream, which is only a possible race while nothing reuses the block.
@@ -127,6 +136,7 @@ CLEAN = [
     "graph_reuses_its_pool",
     "captured_block_unused",
     "stream_waits_after_free",
+    "late_reader_meets_guess",
 ]
 
 # A script for `race_beside_victim`, the counts that it must give, and whether the race is still found.
@@ -242,9 +252,63 @@ def test_the_correct_program_is_clean(check, case):
     assert [each["ended"] for each in report["processes"]] == [True]
 
 
+@pytest.mark.parametrize(
+    "case",
+    [
+        "many_launches",
+        "attribute_raised_late",
+        "node_updated_late",
+        "copy_due_behind_gate",
+        "late_wait",
+        "late_reader_of_part",
+        "late_reader_of_whole",
+        "late_wait_before_graph",
+        "late_read_by_host",
+    ],
+)
+def test_most_launches_of_a_long_run_are_not_marked(check, case):
+    done, report = check(case, "mended")
+    kernels, marked = report["checked"]["kernels"], report["checked"]["marked_kernels"]
+    assert (done.returncode, report["findings"]) == (0, [])
+    assert 0 < marked < kernels / 2
+    assert f"Checked {kernels:,} kernels ({marked:,} marked)" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("case", "options"),
+    [("many_launches", ["--mark-all"]), ("many_launches_with_variable", []), ("index_collides_late", [])],
+)
+def test_the_option_a_variable_or_a_partner_keeps_launches_marked(check, case, options):
+    done, report = check(case, "mended", options=options)
+    assert (done.returncode, report["checked"]["marked_kernels"]) == (0, report["checked"]["kernels"])
+
+
+def test_a_race_with_a_guess_that_never_recurs_is_possible_and_mark_all_settles_it(check):
+    done, report = check("late_reader_meets_guess")
+    (finding,) = report["findings"]
+    assert (done.returncode, finding["doubt"]) == (0, "guessed_footprint")
+    assert reported_lines(finding) == marked_lines("late_reader_meets_guess")
+    assert "--mark-all" in done.stderr
+    assert check("late_reader_meets_guess", options=["--mark-all"])[0].returncode == RACE
+
+
+@pytest.mark.parametrize("case", ["late_reader_of_whole", "late_reader_meets_guess", "old_index_reused"])
+def test_a_log_with_remembered_footprints_gives_the_same_report(check, tmp_path, case):
+    log, replayed = tmp_path / "log", tmp_path / "replayed.json"
+    _, report = check(case, options=["--log", log])
+    subprocess.run([*COMMAND, "--replay", log, "--json", replayed], check=False)
+    again = json.loads(replayed.read_text())
+    assert (again["findings"], again["checked"]) == (report["findings"], report["checked"])
+
+
+def test_launches_stay_marked_if_the_driver_will_not_switch_a_node(check_with_script):
+    done, report = check_with_script("fail:cuGraphExecKernelNodeSetParams_v2", "late_wait_before_graph")
+    assert (done.returncode, report["checked"]["marked_kernels"]) == (RACE, report["checked"]["kernels"])
+
+
 def test_every_marked_case_has_a_row():
     marked = {name for file in CASES.glob("*.cpp") for name in re.findall(r"// race: (\w+)", file.read_text())}
-    assert marked == {*RACES, *POSSIBLE_RACES}
+    assert marked == {*RACES, *POSSIBLE_RACES, "late_reader_meets_guess"}
 
 
 @pytest.mark.parametrize("case", POSSIBLE_RACES)

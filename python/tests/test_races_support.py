@@ -56,7 +56,7 @@ def finding(number=1, **others):
 
 
 def totals(in_flight=0, **unchecked):
-    checked = {"kernels": 80, "copies": 1, "memsets": 0, "streams": 2}
+    checked = {"kernels": 80, "marked_kernels": 12, "copies": 1, "memsets": 0, "streams": 2}
     return {"type": "totals", "checked": checked, "unchecked": unchecked, "in_flight": in_flight}
 
 
@@ -79,7 +79,7 @@ def kernel(stream, access, name=0, site=0):
 
 
 STREAMS = [op("create_stream", stream=number, context=1) for number in (1, 2)]
-HEADER = b'{"format":"cuda-events races log","version":3}\n'
+HEADER = b'{"format":"cuda-events races log","version":4}\n'
 CLOSING = b'{"type":"close"}\n'
 
 
@@ -87,8 +87,8 @@ def lines(*records, process=1):
     return b"".join(json.dumps({**record, "process": process}).encode() + b"\n" for record in records)
 
 
-def log_of(*records, version=3):
-    return HEADER.replace(b"3", b"%d" % version) + lines(PROCESS, *records, END) + CLOSING
+def log_of(*records, version=4):
+    return HEADER.replace(b"4", b"%d" % version) + lines(PROCESS, *records, END) + CLOSING
 
 
 def replay(folder, content, *options, **settings):

@@ -1,6 +1,7 @@
 // The C++ subjects of benchmark.py. Each warms up, times itself, checks its result and prints the time.
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -76,28 +77,38 @@ double milliseconds_of(int rounds, Round round)
   return std::chrono::duration<double, std::milli>{std::chrono::steady_clock::now() - start}.count();
 }
 
-int report(double milliseconds, bool is_right)
+//! The time of a whole run is left out if it is 0.
+int report(double milliseconds, bool is_right, double whole_milliseconds = 0)
 {
   if (!is_right)
   {
     std::fputs("the results are wrong\n", stderr);
     return 1;
   }
-  std::printf("result: {\"ms\": %f}\n", milliseconds);
+  std::printf("result: {\"ms\": %f", milliseconds);
+  if (whole_milliseconds != 0)
+  {
+    std::printf(", \"whole_s\": %f", whole_milliseconds / 1000);
+  }
+  std::puts("}");
   return 0;
 }
 
 //! In a round, each of two unordered streams reads and writes 128 MiB, which is more than the L2 cache holds.
 int time_bandwidth()
 {
-  constexpr int rounds = 10;
+  constexpr int rounds = 100;
   lane first{1U << 17, 256};
   lane second{1U << 17, 256};
-  const double total = milliseconds_of(rounds, [&] {
-    first.launch();
-    second.launch();
-  });
-  return report(total / rounds, first.is_right() && second.is_right());
+  std::array<double, 2> halves{};
+  for (volatile std::size_t half = 0; half < halves.size(); half = half + 1) // Both have the same call sites.
+  {
+    halves[half] = milliseconds_of(rounds, [&] {
+      first.launch();
+      second.launch();
+    });
+  }
+  return report(halves[1] / rounds, first.is_right() && second.is_right(), halves[0] + halves[1]);
 }
 
 int time_launches()

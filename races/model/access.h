@@ -20,17 +20,28 @@ enum class access_kind
   inferred_write,
   possible_read, // The kernel's code can read these bytes of constant memory.
   partial_read, // It reads some of these for certain. They are among its possible reads too.
+  guessed_read, // These four are like the first four, for an unmarked launch that may touch any part of this buffer.
+  guessed_write,
+  guessed_atomic_read,
+  guessed_atomic_write,
+  likely_part, // Of such a buffer: its earlier launches have touched no other part.
+  certain_guess, // Such a buffer, of which it touches some part for certain, in each way that is guessed.
   count
 };
 
 constexpr bool writes(access_kind kind)
 {
-  return kind == access_kind::write || kind == access_kind::atomic_write || kind == access_kind::inferred_write;
+  return kind == access_kind::write || kind == access_kind::atomic_write || kind == access_kind::inferred_write || kind == access_kind::guessed_write || kind == access_kind::guessed_atomic_write;
 }
 
 constexpr bool is_atomic(access_kind kind)
 {
-  return kind == access_kind::atomic_read || kind == access_kind::atomic_write;
+  return kind == access_kind::atomic_read || kind == access_kind::atomic_write || kind == access_kind::guessed_atomic_read || kind == access_kind::guessed_atomic_write;
+}
+
+constexpr bool is_guess(access_kind kind)
+{
+  return kind >= access_kind::guessed_read && kind <= access_kind::guessed_atomic_write;
 }
 
 struct byte_range

@@ -22,6 +22,13 @@ void summarise_accesses(node& kernel)
   }
 }
 
+std::array<id, 6> key_of(const conflict& pair, doubt reservation, std::size_t behind)
+{
+  const auto [low, high] =
+    std::minmax({std::pair{pair.first->site, pair.first->name}, std::pair{pair.second->site, pair.second->name}});
+  return {low.first, low.second, high.first, high.second, static_cast<id>(reservation), behind};
+}
+
 } // namespace
 
 checker::checker(memory_caps caps)
@@ -186,8 +193,15 @@ void checker::issue_work(operation& op)
       signals_.add_host_write(each.range);
     }
   }
-  counts_.kernels += op.work_type == work_kind::kernel && !op.accesses.empty() ? 1 : 0; // Otherwise it is unpatched.
-  fresh.whole->accesses = std::move(op.accesses);
+  const bool is_unpatched = op.accesses.empty() && (op.traits & is_remembered) == 0;
+  if (op.work_type == work_kind::kernel && !is_unpatched)
+  {
+    set_footprint(fresh, op);
+  }
+  else
+  {
+    fresh.whole->accesses = std::move(op.accesses);
+  }
   release(fresh);
 }
 
@@ -212,6 +226,34 @@ void checker::add_early_part(operation& op)
   }
 }
 
+void checker::set_footprint(const running_kernel& kernel, operation& op)
+{
+  work& task = *kernel.whole->task;
+  kernel.whole->accesses.reserve(op.accesses.size());
+  for (access& each : op.accesses)
+  {
+    if (each.kind >= access_kind::guessed_read)
+    {
+      task.add_details().guesses.push_back(each);
+    }
+    if (each.kind < access_kind::likely_part)
+    {
+      (each.kind == access_kind::partial_read ? task.add_details().partial_reads : kernel.whole->accesses).push_back(std::move(each));
+    }
+  }
+  for (node* const part : {kernel.whole.get(), kernel.early.get()})
+  {
+    if (part != nullptr)
+    {
+      part->task->inference = op.inference;
+      part->task->traits |= op.traits & system_stores;
+      summarise_accesses(*part);
+    }
+  }
+  counts_.kernels += op.value == 0 ? 1 : 0;
+  counts_.marked_kernels += op.value == 0 && (task.traits & is_remembered) == 0 ? 1 : 0;
+}
+
 void checker::add_footprint(operation& op)
 {
   const auto entry = awaited_footprints_.extract(op.object);
@@ -220,23 +262,8 @@ void checker::add_footprint(operation& op)
     return;
   }
   const auto& [whole, early] = entry.mapped();
-  work& task                 = *whole->task;
-
-  for (access& each : op.accesses)
-  {
-    (each.kind == access_kind::partial_read ? task.add_details().partial_reads : whole->accesses)
-      .push_back(std::move(each));
-  }
-  for (const node_ptr& part : {whole, early})
-  {
-    if (part)
-    {
-      part->task->inference = op.inference;
-      part->task->traits |= op.traits & system_stores;
-      summarise_accesses(*part);
-    }
-  }
-  counts_.kernels += op.value == 0 ? 1 : 0;
+  const work& task           = *whole->task;
+  set_footprint(entry.mapped(), op);
   polling_kernels_ -= (task.traits & may_poll) != 0 ? 1 : 0;
   signals_.add_footprint(op.object, whole, early);
   release(entry.mapped());
@@ -307,11 +334,7 @@ void checker::host_wait(const node_ptr& completed)
 // Returns its number.
 std::size_t checker::add_finding(conflict pair, std::size_t behind)
 {
-  const auto [low, high] =
-    std::minmax({std::pair{pair.first->site, pair.first->name}, std::pair{pair.second->site, pair.second->name}});
-  const std::array<id, 6> key{
-    low.first, low.second, high.first, high.second, static_cast<id>(pair.reservation), behind};
-  const auto [at, is_new] = finding_by_sites_.try_emplace(key, findings_.size());
+  const auto [at, is_new] = finding_by_sites_.try_emplace(key_of(pair, pair.reservation, behind), findings_.size());
   if (is_new)
   {
     if (pair.reservation == doubt::none)
@@ -349,13 +372,35 @@ void checker::check(const node_ptr& ready)
     signals_.signal(ready->clock, task.signal_tick); // Gates may have added to its clock since its footprint came.
   }
   gates_.add_work(ready);
+  suspicions_.add_work(task, ready->clock);
+  if (constexpr std::uint64_t patience = 100'000; ++works_checked_ > patience)
+  {
+    report_suspicions_before(works_checked_ - patience);
+  }
   for (conflict& pair : detector_.check(ready->task, ready->clock, ready->accesses))
   {
+    if (pair.reservation == doubt::guessed_footprint)
+    {
+      suspicions_.add(std::move(pair), works_checked_);
+      continue;
+    }
     std::vector<conflict> hidden = std::exchange(pair.hidden, {});
     const std::size_t number     = add_finding(std::move(pair), 0);
     for (conflict& each : hidden)
     {
       add_finding(std::move(each), number);
+    }
+  }
+}
+
+void checker::report_suspicions_before(std::uint64_t time)
+{
+  for (conflict& pair : suspicions_.take_older_than(time))
+  {
+    if (finding_by_sites_.count(key_of(pair, doubt::none, 0)) == 0)
+    {
+      pair.hidden.clear();
+      add_finding(std::move(pair), 0);
     }
   }
 }
@@ -421,12 +466,14 @@ void checker::dispatch(operation& op)
     {
       const node_ptr waiter = append(op.stream);
       graph_.add_unseen_edges(*waiter);
+      unseen_ = graph_.join(unseen_, waiter);
       return graph_.release(*waiter);
     }
     case operation_kind::unseen_signal:
       if (const node_ptr& last = streams_.issue_to(op.stream).last)
       {
         signals_.signal(last->clock, graph_.next_tick());
+        unseen_ = graph_.join(unseen_, last);
       }
       break;
     case operation_kind::begin_graph:
@@ -539,6 +586,7 @@ void checker::finish()
   gates_.open_before(*graph_.join_all());
   blocks_.finish();
   check_ready();
+  report_suspicions();
 }
 
 } // namespace races

@@ -44,6 +44,42 @@ public:
   // Nothing more will be issued, so this opens the gates that are left, and checks what waits only for them.
   void finish();
 
+  // Makes findings of the suspicions that no later launch has settled, since none may come.
+  void report_suspicions()
+  {
+    report_suspicions_before(~std::uint64_t{0});
+  }
+
+  // Whether a race of this work has rested on a guess.
+  [[nodiscard]] bool is_suspect(id site, id name) const
+  {
+    return suspicions_.has_involved(site, name);
+  }
+
+  // Whether the stream's next operation will follow that place, or all work so far. The second may err towards false.
+  [[nodiscard]] bool next_follows(id stream, position place) const
+  {
+    return is_complete(place) || streams_.next_follows(stream, place);
+  }
+
+  [[nodiscard]] bool next_follows_all(id stream)
+  {
+    return graph_.follows_all(streams_.at(stream).last);
+  }
+
+  // What the stream's next kernel would follow from its start, if it can overlap the last.
+  [[nodiscard]] std::optional<vector_clock> overlap_of_next(id stream)
+  {
+    const std::optional<launch_overlap>& overlap = streams_.at(stream).overlap;
+    return overlap ? std::optional{overlap->start ? overlap->start->clock : vector_clock{}} : std::nullopt;
+  }
+
+  // Whether a stream may be held until the host, or another process, does something.
+  [[nodiscard]] bool may_hold_a_stream() const
+  {
+    return gates_.any_closed() || (unseen_ && !graph_.host()->clock.covers(unseen_->clock));
+  }
+
   // In the order in which they were found.
   [[nodiscard]] const std::vector<finding>& findings() const
   {
@@ -72,6 +108,12 @@ public:
 
   // Whether the work at `place` has completed when the event has.
   [[nodiscard]] bool completes(id event, position place) const;
+
+  // Whether the host knows that it has.
+  [[nodiscard]] bool is_complete(position place) const
+  {
+    return graph_.host()->clock.covers(place);
+  }
 
   // Whether the host knows that the event has completed.
   [[nodiscard]] bool host_knows(id event) const;
@@ -130,6 +172,8 @@ private:
   void settle();
   void issue_work(operation& op);
   void add_footprint(operation& op);
+  void set_footprint(const running_kernel& kernel, operation& op);
+  void report_suspicions_before(std::uint64_t time);
   void add_gate(const operation& op);
   void allocate(const operation& op);
   void free(const operation& op);
@@ -148,6 +192,8 @@ private:
   host_signals signals_{graph_, memory_};
   detector detector_{memory_, signals_, counts_};
   cached_blocks blocks_{graph_, streams_, detector_, signals_};
+  suspicions suspicions_;
+  node_ptr unseen_; // It follows the waits and host nodes whose ends we are not told of.
   std::unordered_map<id, running_kernel> awaited_footprints_;
   std::size_t polling_kernels_ = 0;
   std::vector<allocation> stale_blocks_; // Those of the next work.
@@ -157,6 +203,7 @@ private:
   std::map<std::array<id, 6>, std::size_t> finding_by_sites_;
   position latest_;
   std::uint64_t in_flight_      = 0;
+  std::uint64_t works_checked_ = 0;
   std::size_t accesses_checked_ = 0;
   std::size_t next_upkeep_      = 0;
   bool host_has_waited_         = false;

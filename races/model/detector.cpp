@@ -159,7 +159,9 @@ void detector::settle_reuses(std::uint64_t oldest_unchecked)
 // `part.first` is the other operation, whichever was issued first.
 void detector::add_overlap(overlaps& found, conflict part, const access& common)
 {
-  const std::tuple key{part.first->place.tick, part.first_access, part.second_access};
+  const work& guessing = is_guess(part.first_access) ? *part.first : *part.second;
+  const bool has_guess = is_guess(part.first_access) || is_guess(part.second_access);
+  const std::tuple key{part.first->place.tick, part.first_access, part.second_access, has_guess ? guessed_buffer(guessing, bytes_in(common).first).begin : 0};
   if (part.first->place.tick > part.second->place.tick)
   {
     std::swap(part.first, part.second);
@@ -173,6 +175,7 @@ void detector::add_overlap(overlaps& found, conflict part, const access& common)
   part.address          = bytes.first;
   part.bytes            = bytes.count;
   part.has_certain_read = has_partial_read_in(*part.first, common) || has_partial_read_in(*part.second, common);
+  part.is_likely = is_likely(*part.first, part.first_access, common) && is_likely(*part.second, part.second_access, common);
   const allocations::pointer memory = memory_.at(part.address, part.second->place.tick);
   if (memory && memory->tick > part.second->place.tick)
   {
@@ -192,6 +195,7 @@ void detector::add_overlap(overlaps& found, conflict part, const access& common)
   {
     part.bytes            = at->second.bytes += part.bytes;
     part.has_certain_read = at->second.has_certain_read |= part.has_certain_read;
+    part.is_likely = at->second.is_likely |= part.is_likely;
     if (part.address < at->second.address)
     {
       at->second = std::move(part);
@@ -297,6 +301,10 @@ doubt detector::reservation_about(const conflict& pair, bool share_flags) const
 {
   const work& first  = *pair.first;
   const work& second = *pair.second;
+  if (!is_certain_guess(first, pair.first_access, pair) || !is_certain_guess(second, pair.second_access, pair))
+  {
+    return doubt::guessed_footprint;
+  }
   if (!is_certain(first, pair.first_access, pair.second_access, pair.bytes)
       || !is_certain(second, pair.second_access, pair.first_access, pair.bytes))
   {
@@ -332,7 +340,7 @@ std::vector<conflict> detector::worst_of_each(overlaps& found) const
   }
   std::vector<conflict> worst;
   std::uint64_t previous = 0;
-  const auto rank        = [](const conflict& pair) { return std::pair{pair.reservation != doubt::none, pair.type}; };
+  const auto rank        = [](const conflict& pair) { return std::tuple{pair.reservation == doubt::guessed_footprint, pair.reservation != doubt::none, pair.type}; };
   for (auto& [key, pair] : found)
   {
     if (both_atomic(pair) || is_harmless(pair))
@@ -342,6 +350,10 @@ std::vector<conflict> detector::worst_of_each(overlaps& found) const
     const std::uint64_t other = std::get<0>(key);
     pair.type                 = hazard_of(pair);
     pair.reservation          = reservation_about(pair, share_flags.count(other) != 0);
+    if (pair.reservation == doubt::guessed_footprint && !pair.is_likely)
+    {
+      continue;
+    }
     if (lacks_grid_wait(pair))
     {
       pair.grid_wait =

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "guesses.h"
 #include "host_signals.h"
 #include "shadow.h"
 
@@ -52,8 +53,8 @@ public:
   [[nodiscard]] std::size_t bytes() const;
 
 private:
-  // What has been found so far, by the other operation's tick and the two kinds of access.
-  using overlaps = std::map<std::tuple<std::uint64_t, access_kind, access_kind>, conflict>;
+  // What has been found so far, by the other operation's tick, the two kinds of access, and a guess's buffer.
+  using overlaps = std::map<std::tuple<std::uint64_t, access_kind, access_kind, std::uint64_t>, conflict>;
 
   [[nodiscard]] common_bytes not_reused(const work& first, const work& second, const access& common) const;
   void add_overlap(overlaps& found, conflict part, const access& common);

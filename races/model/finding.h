@@ -47,6 +47,7 @@ struct work_details
 {
   footprint host_flags; // Its writes that tell the host something.
   footprint partial_reads;
+  footprint guesses; // With their likely parts, and those that are certain.
   std::vector<allocation> stale_blocks;
   std::vector<line_bounds> lines;
   std::shared_ptr<const node> grid_wait; // For the part of a kernel before its grid wait: what that waits for.
@@ -111,7 +112,8 @@ enum class doubt
   kernel_flags,
   unseen_order,
   constant_read,
-  not_reused
+  not_reused,
+  guessed_footprint
 };
 
 // Why the order of its stream does not hold for the second side.
@@ -134,6 +136,7 @@ struct conflict
   std::uint64_t bytes   = 0;
   std::optional<allocation> memory;
   bool has_certain_read = false; // Of constant memory.
+  bool is_likely = false; // It lies where a guessed footprint has been before.
   grid_wait_fault grid_wait{};
   bool through_chain = false; // A kernel between the two has let the second begin before it had waited itself.
   id kernel_site     = 0; // The line within the second side's kernel.
@@ -151,6 +154,7 @@ struct finding
 struct totals
 {
   std::uint64_t kernels        = 0;
+  std::uint64_t marked_kernels = 0;
   std::uint64_t copies         = 0;
   std::uint64_t memsets        = 0;
   std::uint64_t graph_launches = 0;

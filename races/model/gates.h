@@ -42,6 +42,11 @@ public:
   [[nodiscard]] bool is_closed(id gate) const;
   [[nodiscard]] bool any_closed_before(const node& later) const;
 
+  [[nodiscard]] bool any_closed() const
+  {
+    return !waiting_for_host_.empty();
+  }
+
 private:
   struct closed_gate
   {

@@ -22,8 +22,9 @@ enum class operation_kind
   create_stream, // stream, context, stream_type, name
   name_stream, // stream, name
   destroy_stream, // stream
-  work, // stream, work_type, name, range, traits, and either accesses or an object whose footprint follows. With
-  // an object, the accesses are the host's memory whose use by the host will be told. A memset of zeros has value 1
+  work, // stream, work_type, name, range, traits, and either accesses and inference, or an object whose footprint
+  // follows. With an object, the accesses are the host's memory whose use by the host will be told. A memset of zeros
+  // has value 1
   footprint, // object, accesses, inference, traits; value 1 if it was lost
   record, // object (an event), stream; value 1 for a programmatic event of the latest kernel
   record_context, // object, context (0 for all)
@@ -142,7 +143,8 @@ enum trait : std::uint16_t
   system_fence       = 128,
   may_skip_wait      = 256, // It has an early part only if it takes a path without its grid wait.
   spins              = 512, // It polls in a loop.
-  stores_after_fence = 1024
+  stores_after_fence = 1024,
+  is_remembered = 2048 // It runs unmarked, and its footprint comes from earlier launches.
 };
 
 struct operation

@@ -58,6 +58,13 @@ public:
     return found;
   }
 
+  // Null unless one value was assigned to just this range, and still holds for all of it.
+  [[nodiscard]] Value* find_exactly(byte_range range)
+  {
+    const auto found = segments_.find(range.begin);
+    return found != segments_.end() && found->second.end == range.end ? &found->second.value : nullptr;
+  }
+
   template <class Predicate>
   void erase_if(Predicate predicate)
   {

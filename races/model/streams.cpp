@@ -136,6 +136,25 @@ stream_state& streams::issue_to(id stream)
   return state;
 }
 
+bool streams::next_follows(id stream, position place) const
+{
+  const auto covers         = [&](const node_ptr& end) { return end && end->clock.covers(place); };
+  const auto ends_after     = [&](id other) { return covers(streams_.at(other).last); };
+  const stream_state& state = streams_.at(stream);
+  if (covers(state.last))
+  {
+    return true;
+  }
+  if (state.type == stream_kind::non_blocking || state.graph_launch != 0)
+  {
+    return false;
+  }
+  const context_state& context = contexts_.at(state.context);
+  return state.type == stream_kind::blocking
+         ? context.legacy != 0 && ends_after(context.legacy)
+         : covers(context.destroyed_blocking) || std::any_of(context.ahead_of_legacy.begin(), context.ahead_of_legacy.end(), ends_after);
+}
+
 void streams::record(const operation& op)
 {
   const stream_state& state = issue_to(op.stream);

@@ -61,6 +61,9 @@ public:
   // The stream, ordered with the legacy stream as for a new operation.
   stream_state& issue_to(id stream);
 
+  // Whether the stream's next operation will follow that place, apart from what the host knows.
+  [[nodiscard]] bool next_follows(id stream, position place) const;
+
   // For a kernel that is about to be appended. Returns the held node of its part before the grid wait, if it has one.
   node_ptr begin_kernel(stream_state& state, std::uint64_t traits);
 

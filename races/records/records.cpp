@@ -24,7 +24,7 @@ std::string side(const checker& model, const work& task, access_kind kind)
   return json_object({
     {"access",
      word_for(kind,
-              {"read", "write", "atomic_read", "atomic_write", "inferred_write", "possible_read", "partial_read"})},
+              {"read", "write", "atomic_read", "atomic_write", "inferred_write", "possible_read", "partial_read", "read", "write", "atomic_read", "atomic_write"})},
     {"kind",
      word_for(task.kind,
               {"kernel", "copy", "memset", "allocation", "free", "host", "host_change", "host_free", "block_free"})},
@@ -78,7 +78,7 @@ std::string finding_line(const checker& model, std::size_t index)
          {"use after free", "use before allocation", "read after write", "write after write", "write after read"})},
       {"doubt",
        word_for(pair.reservation,
-                {"", "inferred_store", "kernel_flags", "unseen_order", "constant_read", "not_reused"})},
+                {"", "inferred_store", "kernel_flags", "unseen_order", "constant_read", "not_reused", "guessed_footprint"})},
       {"grid_wait", word_for(pair.grid_wait, {"", "missing", "late"})},
       {"through_chain", number(pair.through_chain)},
       {"kernel_site", number(pair.kernel_site)},
@@ -97,6 +97,7 @@ std::string totals_line(const checker& model)
   const totals& counts      = model.counts();
   const std::string checked = json_object({
     {"kernels", number(counts.kernels)},
+    {"marked_kernels", number(counts.marked_kernels)},
     {"copies", number(counts.copies)},
     {"memsets", number(counts.memsets)},
     {"graph_launches", number(counts.graph_launches)},

@@ -30,6 +30,7 @@ PYTHON_CASES = (
     "corpus.triton_pairs",
     "corpus.cupy_pairs",
     "corpus.block_pairs",
+    "corpus.long_run_pairs",
     "correct.pytorch_programs",
     "correct.housekeeping_programs",
     "correct.block_programs",
@@ -65,6 +66,8 @@ class Case:
     """Whether a possible race fails a variant that has no race. Other programs may order their work through flags."""
     allocator: str = ""
     """A key of ALLOCATORS, if the case chooses a setting for PyTorch's allocator."""
+    is_mostly_unmarked: bool = False
+    """Whether the case would prove nothing unless most of its launches ran unmarked."""
 
     @property
     def title(self):
@@ -139,7 +142,7 @@ def _compiled_cases(program, marked):
     for name, hazard, traits in _listing([program]):
         for variant, race in _variants(name, hazard, marked, "possible" in traits).items():
             command = (str(program), variant) if hazard else (str(program),)
-            yield Case(name, variant, command, race=race, is_strict="strict" in traits)
+            yield Case(name, variant, command, race=race, is_strict="strict" in traits, is_mostly_unmarked="unmarked" in traits)
 
 
 def _python_cases(module, marked):

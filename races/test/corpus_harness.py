@@ -7,6 +7,7 @@ Starting a framework takes seconds, so one process runs many cases, and prints a
 """
 
 import argparse
+import math
 import os
 import sys
 import time
@@ -68,11 +69,24 @@ def _synchronize():
         torch.cuda.synchronize()
 
 
+def _rounds(least):
+    """Yields for each run of a case whether it is the last. Those of CORPUS_REPEATS end after a few seconds."""
+    repeats, end = max(int(os.getenv("CORPUS_REPEATS", "0")), least), time.monotonic() + 2
+    if "RANK" in os.environ:  # The ranks must agree.
+        repeats, end = min(repeats, 12), math.inf
+    for done in range(repeats):
+        if done >= max(least, 8 * (not _arguments.pause)) and time.monotonic() > end:
+            break
+        yield False
+    yield True
+
+
 def _run_pair(function, mended):
     # A library's first call may synchronise and so hide the race. The twin runs first to get that over with.
-    is_right = function(True)
-    _synchronize()
-    is_right &= function(mended)
+    is_right = True
+    for is_last in _rounds(least=1):
+        is_right &= function(mended or not is_last)
+        _synchronize()
     assert is_right or not mended, "the results are wrong"
 
 
@@ -82,7 +96,9 @@ def _run(name, variant):
     try:
         try:
             if variant == "correct":
-                function()
+                for _ in _rounds(least=0):
+                    function()
+                    _synchronize()
             else:
                 _run_pair(function, mended=variant == "mended")
         finally:

@@ -36,10 +36,11 @@ def report_file(label, folder):
     return folder / f"{label}.report.json"
 
 
-def checker_job(label, command, folder, keep_log=False):
-    """A run of the checker with its default options. It removes an earlier run's report."""
+def checker_job(label, command, folder, keep_log=False, mark_all=False):
+    """A run of the checker with its default options, unless `mark_all`. It removes an earlier run's report."""
     report_file(label, folder).unlink(missing_ok=True)
     checker = [sys.executable, "-m", "cuda_events", "races", "--json", str(report_file(label, folder))]
+    checker += ["--mark-all"] * mark_all
     if keep_log:
         checker += ["--log", str(folder / f"{label}.jsonl")]
     return Job([*checker, "--", *command], folder / f"{label}.txt")

@@ -98,7 +98,7 @@ def _run_problems(report, status):
     return problems
 
 
-def judge(run, outcome, report_file):
+def judge(run, outcome, report_file, mark_all=False):
     """A verdict for each case, and one for a shared run if something is wrong that belongs to no case."""
     if outcome.status == SKIPPED:
         return [Verdict(case.label, "skipped", []) for case in run.cases]
@@ -112,6 +112,9 @@ def judge(run, outcome, report_file):
         owned[_owner(finding, run.cases)].append(finding)
     verdicts = [_judge_case(case, owned[case], outcome.output) for case in run.cases]
     problems = _run_problems(report, outcome.status) + [f"unexpected {describe(each)}" for each in owned[None]]
+    kernels, marked = (report["checked"].get(key, 0) for key in ("kernels", "marked_kernels"))
+    if marked != kernels if mark_all else run.cases[0].is_mostly_unmarked and 2 * marked > kernels:
+        problems.append(f"{marked} of {kernels} launches were marked")
     if not problems or all(verdict.word == "skipped" for verdict in verdicts):
         return verdicts
     if len(verdicts) == 1:

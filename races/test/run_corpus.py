@@ -25,6 +25,8 @@ def parse_arguments():
     add("--jobs", type=int, default=len(os.sched_getaffinity(0)), metavar="N", help="the runs to make at once")
     add("--timeout", type=float, default=120, metavar="S", help="the seconds that one run may take")
     add("--separate", action="store_true", help="give every Python case a process, and so a log, of its own")
+    add("--mark-all", action="store_true", help="give the checker that option")
+    add("--repeats", type=int, default=0, metavar="N", help="first run a pair's twin, or a Python program, N times")
     add("--peers", action="store_true", help="run compute-sanitizer and PyTorch's sanitizer instead")
     add("--also", nargs="+", default=[], metavar="PROGRAM", help="more correct programs; quote one with arguments")
     keep = parser.add_mutually_exclusive_group().add_argument
@@ -45,14 +47,14 @@ def write_expected(cases, folder):
 def check(runs, folder, arguments):
     """Returns whether no case failed. The failures are repeated at the end."""
     start = time.monotonic()
-    jobs = {run: checker_job(run.label, run.command, folder, keep_log=bool(arguments.logs)) for run in runs}
+    jobs = {run: checker_job(run.label, run.command, folder, bool(arguments.logs), arguments.mark_all) for run in runs}
     for run, job in jobs.items():
-        job.environment |= run.environment
+        job.environment |= run.environment | {"CORPUS_REPEATS": str(arguments.repeats)}
     tally = Counter()
     failures = []
     with (folder / "verdicts.txt").open("w") as kept:
         for run, outcome in run_all(jobs, arguments.jobs, arguments.timeout):
-            verdicts = corpus_verdicts.judge(run, outcome, report_file(run.label, folder))
+            verdicts = corpus_verdicts.judge(run, outcome, report_file(run.label, folder), arguments.mark_all)
             tally.update(verdict.word for verdict in verdicts)
             failures += [verdict for verdict in verdicts if verdict.word == "FAILED"]
             lines = [f"{outcome.seconds:5.1f} s  {verdict}" for verdict in verdicts]

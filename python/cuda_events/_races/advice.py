@@ -10,6 +10,8 @@ _DOUBTS = {
     "constant_read": "reads of constant memory cannot be seen, and the kernel's code may skip this one, or read other "
     "bytes of the variable",
     "not_reused": "the allocator could have handed out the block again at once, but no use of it raced in this run",
+    "guessed_footprint": "a launch ran unmarked, so it is not known which part of the buffer it touched, and the two "
+    "did not run unordered again; --mark-all settles it",
     "nccl_memory": "both accesses are NCCL's, and a log of version 1 does not say which memory is NCCL's own",
 }
 

@@ -12,7 +12,7 @@ from .._command.status import CommandError
 from .results import Process
 
 FORMAT = "cuda-events races log"
-VERSION = 3
+VERSION = 4
 KIND = FileKind.of_json("a log of cuda-events races", FORMAT)
 
 # The others are conclusions, which a replay draws anew.

@@ -57,6 +57,13 @@ class Options:
         default=False,
         action="store_true",
     )
+    mark_all: bool = _option(
+        "mark the bytes that every launch touches, instead of remembering what repeated launches do; this is slow",
+        variable="CUDA_EVENTS_RACES_MARK_ALL",
+        replay=False,
+        default=False,
+        action="store_true",
+    )
     host_reads: str = _option(
         "which memory is watched for early accesses by the host: none, only the pages that a copy fills, or also "
         "shared pages and the managed and pinned memory of kernels (the default)",

@@ -54,7 +54,12 @@ def _headline(results: Results, *, incomplete: bool) -> Line:
 def _checked(results: Results) -> str:
     checked = results.checked
     streams = checked.pop("streams", 0)
-    parts = [counted(number, *_CHECKED.get(key, (key, key))) for key, number in checked.items() if number]
+    marked = checked.pop("marked_kernels", 0)
+    parts = [
+        counted(number, *_CHECKED.get(key, (key, key))) + (f" ({marked:,} marked)" if key == "kernels" else "")
+        for key, number in checked.items()
+        if number
+    ]
     work = f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else "".join(parts) or "no GPU work"
     on_streams = f" on {counted(streams, 'stream')}" if streams else ""
     return f"Checked {work}{on_streams}, in {counted(len(results.processes), 'process', 'processes')}."

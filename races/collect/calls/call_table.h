@@ -34,14 +34,16 @@ struct call_table
   {
     api_handler handler;
     bool per_thread;
+    bool may_issue; // It may give a stream work that waits for the host.
   };
 
   void add(Sanitizer_CallbackId call, bool per_thread, api_handler handler)
   {
-    rows.at(call) = {handler, per_thread};
+    rows.at(call) = {handler, per_thread, adds_issuing_calls};
   }
 
   std::array<row, SANITIZER_CBID_DRIVER_API_SIZE> rows{};
+  bool adds_issuing_calls = false;
 };
 
 template <class Action>

@@ -3,7 +3,9 @@
 #pragma once
 
 #include "../footprints/early_accesses.h"
+#include "../footprints/module_copies.h"
 #include "../footprints/patches.h"
+#include "../footprints/selection.h"
 #include "../frameworks/cupy.h"
 #include "../frameworks/housekeeping.h"
 #include "../host/host_accesses.h"
@@ -26,21 +28,23 @@ struct collector
   driver_api driver;
   memory_map memory{session};
 
-  call_sites sites{session};
-  callers stacks{session};
+  stack_cache unwound{session};
+  call_sites sites{session, unwound};
+  callers stacks{session, unwound};
   nvtx_ranges ranges{session};
 
   loaded_code code{session, driver, sites};
 
   module_patches patches{session, driver};
   tensor_maps maps{session, memory};
-  argument_reader arguments{session, driver, memory, maps};
+  
   footprint_reader reader{
     session, driver, options, [this](const pending_kernel& kernel, kernel_marks& marks, kernel_marks& early) {
       receive_footprint(*this, kernel, marks, early);
     }};
   early_accesses dependents{session, driver, code, reader};
 
+  module_copies copies{session, driver, reader};
   page_protection pages;
   host_watch watch{session, options, memory, sites, pages};
   flag_watch flags{session, memory, pages, watch};
@@ -52,6 +56,9 @@ struct collector
   stream_registry streams{session, driver, reader};
   allocator_blocks blocks{
     session, memory, sites, [this](CUstream stream, CUcontext context) { return streams.number_of(stream, context); }};
+  buffer_lookup buffer_at = [this](std::uint64_t address, const live_allocation& in) { return blocks.buffer_at(address, in); };
+  argument_reader arguments{session, driver, memory, buffer_at};
+  launch_selection selection{session, memory, reader, buffer_at};
   housekeeping libraries{session, memory, stacks, watch, collectives, blocks};
   races::cupy cupy{session, stacks, blocks};
 

@@ -23,12 +23,18 @@ void resource_callback(collector& tool, Sanitizer_CallbackId what, const void* d
       return tool.streams.add_context(context->context, context->device);
     case SANITIZER_CBID_RESOURCE_CONTEXT_DESTROY_STARTING:
       tool.patches.forget(context->context);
+      tool.copies.forget(context->context);
       return context_destroyed(tool, context->context);
     case SANITIZER_CBID_RESOURCE_MODULE_LOADED:
       tool.code.add(*module);
+      if (!tool.options.mark_all)
+{
+ tool.copies.add(*module);
+}
       return tool.patches.patch(*module);
     case SANITIZER_CBID_RESOURCE_MODULE_UNLOAD_STARTING:
       tool.patches.forget(module->module);
+      tool.copies.forget(module->module);
       tool.code.forget(module->module);
       return tool.arguments.forget_functions();
     case SANITIZER_CBID_RESOURCE_DEVICE_MEMORY_ALLOC:
@@ -82,16 +88,18 @@ void ignore_launch(collector& tool, Sanitizer_CallbackDomain domain, Sanitizer_C
 dispatcher::dispatcher(collector& tool)
     : tool_(tool)
 {
-  for (const auto add : {add_gate_handlers,
-                         add_graph_handlers,
-                         add_launch_handlers,
-                         add_memory_handlers,
-                         add_node_handlers,
-                         add_ordering_handlers,
-                         add_other_stream_handlers,
-                         add_transfer_handlers})
+  for (const auto add : {add_memory_handlers, add_node_handlers, add_ordering_handlers, add_other_stream_handlers, add_transfer_handlers})
   {
     add(table_);
+  }
+  table_.adds_issuing_calls = true;
+  for (const auto add : {add_gate_handlers, add_graph_handlers, add_launch_handlers})
+  {
+    add(table_);
+  }
+  if (!tool.options.mark_all)
+  {
+    tool.session.on_memory_use = [&tool](const operation& op) { tool.selection.add_operation(op); };
   }
   tool.session.after_failure = [&tool] { tool.pages.remove_all(); };
 }
@@ -133,7 +141,11 @@ void dispatcher::enter_call(const call_table::row& known, const Sanitizer_Callba
   {
     return;
   }
-  tool_.session.guarded([&] {
+  const auto enter = [&] {
+    if ((thread.is_issuing = known.may_issue))
+    {
+      tool_.copies.begin_issuing();
+    }
     if (const int earlier = std::exchange(thread.is_counted, true) ? 0 : threads_++; earlier != 0)
     {
       tool_.session.count_unchecked(reason::threads, earlier == 1 ? 2 : 1);
@@ -141,7 +153,8 @@ void dispatcher::enter_call(const call_table::row& known, const Sanitizer_Callba
     tool_.host.poll_words();
     after_call after = known.handler(tool_, const_cast<void*>(data.functionParams), {data.context, known.per_thread});
     thread.after_current_call = after ? new after_call{std::move(after)} : nullptr;
-  });
+  };
+  tool_.session.guarded(std::cref(enter));
 }
 
 void dispatcher::leave_call(const Sanitizer_CallbackData& data)
@@ -155,6 +168,10 @@ void dispatcher::leave_call(const Sanitizer_CallbackData& data)
   if (thread.call_depth == 1)
   {
     thread.allocation = {};
+    if (std::exchange(thread.is_issuing, false))
+    {
+      tool_.copies.end_issuing();
+    }
     if (thread.has_open_pages)
     {
       tool_.session.guarded([&] { tool_.accesses.end_call(); });
@@ -193,6 +210,7 @@ void dispatcher::end_checking()
     tool_.watch.end_watches_in(everywhere);
     const auto pause = tool_.reader.pause_reading();
     const auto lock  = tool_.session.lock();
+    tool_.selection.dump(); // DEBUG
     tool_.session.end();
     tool_.pages.remove_all();
   });

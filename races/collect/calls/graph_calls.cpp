@@ -1,8 +1,8 @@
 #include "graph_calls.h"
 
 #include "gate_calls.h"
-#include "launch_calls.h"
 #include "memory_calls.h"
+#include "node_marks.h"
 #include "ordering_calls.h"
 
 #include <utility>
@@ -16,6 +16,7 @@ struct launched_node
   bool runs = false;
   started_kernel kernel;
   kernel_ptr dependent; // Its code, if it has a programmatic edge.
+  std::optional<unmarked_kernel> unmarked;
   std::optional<transfer> memset;
   CUevent event = nullptr;
 };
@@ -24,9 +25,10 @@ struct graph_launch
 {
   std::shared_ptr<const graph_plan> plan;
   id executable;
-  launch_slots slots;
+  id site;
   std::vector<launched_node> nodes;
   bool runs_program_code;
+  launch_slots slots{};
   std::vector<std::uint32_t> slots_taken{};
   launched_node* latest       = nullptr;
   std::uint64_t unknown_nodes = 0;
@@ -66,13 +68,13 @@ std::size_t most_grid_ids(const graph_plan& plan)
 
 void issue_node(collector& tool,
                 const stream_info& stream,
-                id launch_site,
-                const graph_launch& launch,
+                graph_launch& launch,
                 std::size_t index,
                 std::vector<pending_kernel>& pending)
 {
   const planned_node& node      = launch.plan->nodes[index];
-  const launched_node& launched = launch.nodes[index];
+  launched_node& launched = launch.nodes[index];
+  const id launch_site = launch.site;
   const node_content& content   = node.content;
   const id site                 = content.site != 0 ? content.site : launch_site;
   CUevent event                 = launched.event != nullptr ? launched.event : content.event;
@@ -86,11 +88,8 @@ void issue_node(collector& tool,
       if (launched.runs)
       {
         tool.blocks.tell_stale(content.captured, launch_site);
-        issue_kernel(tool,
-                     stream,
-                     launched.kernel,
-                     {site, content.arguments, launched.dependent, false, !launch.runs_program_code},
-                     pending);
+        const launch_details details{site, content.arguments, launched.dependent, false, !launch.runs_program_code};
+        launched.unmarked ? issue_kernel(tool, stream, std::move(*launched.unmarked), details) : issue_kernel(tool, stream, launched.kernel, details, pending);
       }
       return;
     case CU_GRAPH_NODE_TYPE_MEMCPY:
@@ -166,13 +165,13 @@ void issue_graph(collector& tool, const stream_info& stream, graph_launch& launc
     tool.code.locate_constants(launch.nodes[index].kernel.code);
     tool.blocks.ask_about_pools(launch.plan->nodes[index].content.captured);
   }
-  const id site = tool.sites.current();
+  
   std::vector<pending_kernel> pending;
   {
     const auto lock = tool.session.lock();
     // The launches of one executable graph are ordered, in whichever streams. Its handle serves as an event.
     tool.session.emit(operation_kind::wait, stream.number, launch.executable);
-    tool.session.emit(operation_kind::begin_graph, stream.number, 0, site);
+    tool.session.emit(operation_kind::begin_graph, stream.number, 0, launch.site);
     for (std::size_t index = 0; index < launch.nodes.size(); ++index)
     {
       operation op = make_operation(operation_kind::graph_node, stream.number);
@@ -184,7 +183,7 @@ void issue_graph(collector& tool, const stream_info& stream, graph_launch& launc
         edges.after     = overlaps;
         tool.session.emit(std::move(edges));
       }
-      issue_node(tool, stream, site, launch, index, pending);
+      issue_node(tool, stream, launch, index, pending);
     }
     tool.session.emit(operation_kind::end_graph, stream.number);
     tool.session.emit(operation_kind::record, stream.number, launch.executable);
@@ -202,10 +201,14 @@ void prepare_dependents(collector& tool, const stream_info& stream, graph_launch
   std::uint64_t unclear = 0;
   for (std::size_t index = 0; index < launch.nodes.size(); ++index)
   {
-    if (const planned_node& node = launch.plan->nodes[index];
-        !node.overlaps.empty() && node.content.function != nullptr)
+    const planned_node& node = launch.plan->nodes[index];
+    if (const std::optional<unmarked_kernel>& unmarked = launch.nodes[index].unmarked)
     {
-      const kernel_ptr kernel = launch.nodes[index].dependent = tool.code.load(node.content.function, stream.context);
+      unclear += unmarked->is_dependent && unmarked->code->code.may_skip_wait ? 1 : 0;
+    }
+    else if (!node.overlaps.empty() && node.content.kernel.func != nullptr)
+    {
+      const kernel_ptr kernel = launch.nodes[index].dependent = tool.code.load(node.content.kernel.func, stream.context);
       unclear += !kernel || kernel->code.may_skip_wait ? 1 : 0;
       if (kernel)
       {
@@ -216,12 +219,28 @@ void prepare_dependents(collector& tool, const stream_info& stream, graph_launch
   tool.session.count_unchecked(reason::programmatic, unclear);
 }
 
+// A new graph is marked whole, which shows what its branches share. Returns whether any kernel is marked.
+bool choose_marks(collector& tool, const stream_info& stream, CUgraphExec graph, graph_plan& plan, graph_launch& launch)
+{
+  const bool is_new = std::exchange(plan.is_new, false);
+  bool has_marks    = false;
+  for (std::size_t index = 0; index < plan.nodes.size(); ++index)
+  {
+    if (planned_node& node = plan.nodes[index]; node.type == CU_GRAPH_NODE_TYPE_KERNEL)
+    {
+      launch.nodes[index].unmarked = leave_unmarked(tool, stream, graph, node, launch.site, !is_new);
+      has_marks                    = has_marks || !launch.nodes[index].unmarked;
+    }
+  }
+  return has_marks;
+}
+
 template <class Parameters>
 after_call launch_graph(collector& tool, const Parameters& given, const api_call& call)
 {
   const auto [graph, handle]                   = given; // The two variants name these differently.
   const std::optional<stream_info> stream      = tool.streams.running(handle, call);
-  const std::shared_ptr<const graph_plan> plan = plan_of(tool, graph);
+  const std::shared_ptr<graph_plan> plan = plan_of(tool, graph);
   if (!stream || !plan)
   {
     return stream ? on_success([&] { tool.session.count_unchecked(reason::unknown_calls); }) : after_call{};
@@ -233,9 +252,10 @@ after_call launch_graph(collector& tool, const Parameters& given, const api_call
     tool.watch.drop_watches_before(*tool.session.event_after_stream(stream->number));
     tool.kernels.give_up_all();
   }
-  const launch_slots slots = tool.reader.reserve_slots(*stream, most_grid_ids(*plan), {graph, 0});
-  const auto launch        = std::make_shared<graph_launch>(
-    graph_launch{plan, id_of(graph), slots, std::vector<launched_node>(plan->nodes.size()), runs_program_code});
+  const auto launch = std::make_shared<graph_launch>(
+    graph_launch{plan, id_of(graph), tool.sites.current(), std::vector<launched_node>(plan->nodes.size()), runs_program_code});
+  const bool has_marks = choose_marks(tool, *stream, graph, *plan, *launch);
+  launch->slots        = tool.reader.reserve_slots(*stream, has_marks ? most_grid_ids(*plan) : 0, {graph, 0});
   prepare_dependents(tool, *stream, *launch);
   this_thread().current_graph = launch.get();
   return [&tool, stream, launch](bool succeeded) {
@@ -253,8 +273,9 @@ after_call instantiate(collector& tool, const Parameters& given, const api_call&
 {
   return on_success([&] {
     auto plan                             = std::make_shared<graph_plan>(plan_graph(tool, given.hGraph));
-    graph_registry& state                 = tool.graphs;
-    const auto lock                       = tool.session.lock();
+    find_fixed_nodes(tool, *given.phGraphExec, *plan);
+    graph_registry& state = tool.graphs;
+    const auto lock = tool.session.lock();
     state.executables[*given.phGraphExec] = {given.hGraph, std::move(plan)};
     state.sources.insert(given.hGraph);
   });
@@ -272,6 +293,12 @@ after_call destroy_graph(collector& tool, cuGraphDestroy_params& given, const ap
   }
   const auto lock = tool.session.lock();
   state.destroyed_sources.insert(std::exchange(given.hGraph, stand_in));
+  return {};
+}
+
+after_call destroy_node(collector& tool, const cuGraphDestroyNode_params& given, const api_call&)
+{
+  fix_graphs_with(tool, given.hNode);
   return {};
 }
 
@@ -316,7 +343,7 @@ void update_node(collector& tool, graph_plan& plan, std::size_t index, const CUD
 
 void update_node(collector& tool, graph_plan& plan, std::size_t index, const CUDA_KERNEL_NODE_PARAMS_v1& kernel)
 {
-  set_kernel(tool, plan.nodes[index].content, kernel.func, kernel.kernelParams, kernel.extra);
+  set_kernel(tool, plan.nodes[index].content, kernel_of(kernel));
 }
 
 void update_node(collector& tool, graph_plan& plan, std::size_t index, const CUDA_MEMCPY3D& copy)
@@ -347,7 +374,7 @@ void update_node(collector& tool, graph_plan& plan, std::size_t index, const CUg
   switch (any.type)
   {
     case CU_GRAPH_NODE_TYPE_KERNEL:
-      return set_kernel(tool, plan.nodes[index].content, any.kernel);
+      return set_kernel(tool, plan.nodes[index].content, kernel_of(any.kernel));
     case CU_GRAPH_NODE_TYPE_MEMSET:
       return set_memory(tool, plan.nodes[index].content, {any.memset.dst});
     case CU_GRAPH_NODE_TYPE_MEMCPY:
@@ -369,6 +396,7 @@ after_call set_node(collector& tool, const Parameters& given, Content* content)
     if (plan && plan->index_of.count(given.hNode) != 0)
     {
       update_node(tool, *plan, plan->index_of[given.hNode], *content);
+      plan->is_new = plan->is_new || plan->has_branches;
     }
   });
 }
@@ -409,13 +437,21 @@ void graph_node_begins(collector& tool, const Sanitizer_GraphNodeLaunchData& nod
     return;
   }
   graph_launch& launch = *this_thread().current_graph;
-  // Even a kernel that we do not follow gets the launch's slots, as its chain shares them.
-  const started_kernel kernel = is_kernel ? start_kernel(tool, node.launchData, launch.slots) : started_kernel{};
-  launch.slots_taken.push_back(kernel.slot);
-
   const auto found = launch.plan->index_of.find(node.node);
   const bool known = found != launch.plan->index_of.end() && launch.plan->nodes[found->second].type == node.nodeType;
   launch.latest    = known ? &launch.nodes[found->second] : nullptr;
+
+  // Even a kernel that we do not follow gets the launch's slots, as its chain shares them.
+  started_kernel kernel;
+  if (is_kernel && known && launch.latest->unmarked)
+  {
+    tool.reader.assign_slot(node.launchData, launch.slots);
+  }
+  else if (is_kernel)
+  {
+    kernel = start_kernel(tool, node.launchData, launch.slots, known ? launch.plan->nodes[found->second].content.kernel.func : nullptr);
+    launch.slots_taken.push_back(kernel.slot);
+  }
   if (!known)
   {
     ++launch.unknown_nodes;
@@ -447,6 +483,7 @@ void add_graph_handlers(call_table& table)
   RACES_ON_BOTH(cuGraphInstantiateWithParams, ptsz, instantiate);
   RACES_ON_BOTH(cuGraphLaunch, ptsz, launch_graph);
   RACES_ON(cuGraphDestroy, destroy_graph);
+  RACES_ON(cuGraphDestroyNode, destroy_node);
   RACES_ON(cuGraphExecDestroy, destroy_executable);
   RACES_ON(cuGraphExecUpdate, update_graph);
   RACES_ON(cuGraphExecUpdate_v2, update_graph);

@@ -69,9 +69,10 @@ node_content content_of(collector& tool, CUgraphNode node, CUgraphNodeType type)
       break;
   }
   // What a capture was given may be gone by now.
-  if (std::optional<std::vector<lifetime_ptr>> captured = tool.nodes.memory_of(node))
+  if (std::optional<captured_memory> captured = tool.nodes.memory_of(node))
   {
-    content.captured = std::move(*captured);
+    content.captured           = std::move(captured->lifetimes);
+    content.arguments.pointers = std::move(captured->pointers);
   }
   return content;
 }
@@ -180,11 +181,20 @@ void set_memory(collector& tool, node_content& content, const std::vector<std::u
   }
 }
 
-void set_kernel(collector& tool, node_content& content, CUfunction function, void** pointers, void** extra)
+void set_kernel(collector& tool, node_content& content, const CUDA_KERNEL_NODE_PARAMS& kernel)
 {
-  content.function  = function;
-  content.arguments = tool.arguments.inspect(function, pointers, extra);
-  set_memory(tool, content, content.arguments.pointers);
+  content.kernel              = kernel;
+  content.kernel.func         = kernel.func != nullptr ? kernel.func : reinterpret_cast<CUfunction>(kernel.kern);
+  content.kernel.kernelParams = content.kernel.extra = nullptr;
+  content.runs_copy           = false;
+  content.arguments           = tool.arguments.inspect(content.kernel.func, kernel.kernelParams, kernel.extra);
+  content.arguments.geometry  = geometry_of(kernel);
+  std::vector<std::uint64_t> addresses;
+  for (const pointer_argument& each : content.arguments.pointers)
+  {
+    addresses.push_back(each.address);
+  }
+  set_memory(tool, content, addresses);
 }
 
 void set_copy(collector& tool, node_content& content, const CUDA_MEMCPY3D& copy)
@@ -197,22 +207,28 @@ void set_copy(collector& tool, node_content& content, const CUDA_MEMCPY3D& copy)
               address_in(copy.srcMemoryType, copy.srcHost, copy.srcDevice, 0)});
 }
 
-std::vector<lifetime_ptr> memory_of(collector& tool, CUgraphNode node)
+captured_memory memory_of(collector& tool, CUgraphNode node)
 {
   CUgraphNodeType type{};
-  return tool.driver.cuGraphNodeGetType(node, &type) == CUDA_SUCCESS ? content_of(tool, node, type).captured
-                                                                     : std::vector<lifetime_ptr>{};
+  node_content content = tool.driver.cuGraphNodeGetType(node, &type) == CUDA_SUCCESS ? content_of(tool, node, type) : node_content{};
+  return {std::move(content.captured), std::move(content.arguments.pointers)};
 }
 
 graph_plan plan_graph(collector& tool, CUgraph graph)
 {
   graph_plan plan;
   append_graph(tool, plan, graph, {});
+  for (std::size_t index = 1; index < plan.nodes.size(); ++index)
+  {
+    const planned_node& node = plan.nodes[index];
+    plan.has_branches = plan.has_branches || std::count(node.after.begin(), node.after.end(), index - 1) + std::count(node.overlaps.begin(), node.overlaps.end(), index - 1) == 0;
+  }
   return plan;
 }
 
 void update_plan(graph_plan& plan, std::size_t first, const graph_plan& newer)
 {
+  plan.is_new = plan.is_new || plan.has_branches;
   const std::size_t count = std::min(newer.nodes.size(), plan.nodes.size() - first);
   const auto same_place   = [&](const planned_node& fresh, const planned_node& old) {
     const auto same_node = [&](std::uint64_t in_newer, std::uint64_t in_plan) { return in_newer + first == in_plan; };

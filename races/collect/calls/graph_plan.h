@@ -3,9 +3,10 @@
 #pragma once
 
 #include "../code/loaded_code.h"
-#include "../footprints/arguments.h"
-#include "../frameworks/allocator_blocks.h"
+#include "node_sites.h"
 #include "transfer.h"
+
+#include <cstring>
 
 namespace races
 {
@@ -15,7 +16,8 @@ struct node_content
 {
   id site = 0;
   kernel_arguments arguments;
-  CUfunction function = nullptr;
+  CUDA_KERNEL_NODE_PARAMS kernel{}; // Its function may be a CUkernel, and it has no arguments.
+  bool runs_copy = false; // We have given the executable graph the kernel's copy instead.
   std::vector<lifetime_ptr> captured; // The memory that it was given.
   transfer copy;
   std::vector<CUstreamBatchMemOpParams> memory_operations;
@@ -32,6 +34,7 @@ struct planned_node
   std::vector<std::uint64_t> after;
   node_content content;
   std::vector<std::uint64_t> overlaps{}; // The nodes that it follows only from its grid wait on.
+  bool is_fixed = false; // We cannot change its kernel.
 };
 
 struct graph_plan
@@ -39,6 +42,8 @@ struct graph_plan
   std::vector<planned_node> nodes;
   std::unordered_map<CUgraphNode, std::size_t> index_of;
   std::uint64_t unchecked_edges = 0; // Those that are neither ordinary nor for a grid wait. They count as ordinary.
+  bool has_branches = false;
+  bool is_new = true; // It has not been launched, or has branches that have not run since an update.
 };
 
 // The driver names a launch's nodes by their handles in the source graph only while that exists. So its destruction is
@@ -62,21 +67,22 @@ graph_plan plan_graph(collector& tool, CUgraph graph);
 void update_plan(graph_plan& plan, std::size_t first, const graph_plan& newer);
 
 // The memory that the node is given, as it is now.
-std::vector<lifetime_ptr> memory_of(collector& tool, CUgraphNode node);
+captured_memory memory_of(collector& tool, CUgraphNode node);
 
 // For an update of an executable graph's node.
-void set_kernel(collector& tool, node_content& content, CUfunction function, void** pointers, void** extra);
+
 void set_copy(collector& tool, node_content& content, const CUDA_MEMCPY3D& copy);
 void set_memory(collector& tool, node_content& content, const std::vector<std::uint64_t>& pointers);
 
+void set_kernel(collector& tool, node_content& content, const CUDA_KERNEL_NODE_PARAMS& kernel);
+
+// The later versions begin like the first.
 template <class Parameters>
-void set_kernel(collector& tool, node_content& content, const Parameters& kernel)
+CUDA_KERNEL_NODE_PARAMS kernel_of(const Parameters& given)
 {
-  set_kernel(tool,
-             content,
-             kernel.func != nullptr ? kernel.func : reinterpret_cast<CUfunction>(kernel.kern),
-             kernel.kernelParams,
-             kernel.extra);
+  CUDA_KERNEL_NODE_PARAMS kernel{};
+  std::memcpy(&kernel, &given, std::min(sizeof kernel, sizeof given));
+  return kernel;
 }
 
 } // namespace races

@@ -47,14 +47,14 @@ void node_sites::set_site(CUgraphNode node, id site)
   }
 }
 
-std::optional<std::vector<lifetime_ptr>> node_sites::memory_of(CUgraphNode node)
+std::optional<captured_memory> node_sites::memory_of(CUgraphNode node)
 {
   const auto lock  = session_.lock();
   const auto found = captured_.find(node);
   return found != captured_.end() ? std::optional{found->second} : std::nullopt;
 }
 
-void node_sites::set_memory(CUgraphNode node, std::optional<std::vector<lifetime_ptr>> captured)
+void node_sites::set_memory(CUgraphNode node, std::optional<captured_memory> captured)
 {
   const auto lock = session_.lock();
   captured_.erase(node);

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "../footprints/arguments.h"
 #include "../frameworks/allocator_blocks.h"
 #include "call_table.h"
 
@@ -13,6 +14,13 @@ std::vector<CUgraphNode> nodes_of(const driver_api& driver, CUgraph graph);
 
 // Null for another type of node.
 CUgraph child_of(const driver_api& driver, CUgraphNode node);
+
+// The memory that a captured node was given.
+struct captured_memory
+{
+  std::vector<lifetime_ptr> lifetimes;
+  std::vector<pointer_argument> pointers; // A kernel's.
+};
 
 class node_sites
 {
@@ -28,9 +36,9 @@ public:
   // For a new node.
   void set_site(CUgraphNode node, id site);
 
-  // The memory that a captured node was given. There is nothing for another node, or one that was changed since.
-  std::optional<std::vector<lifetime_ptr>> memory_of(CUgraphNode node);
-  void set_memory(CUgraphNode node, std::optional<std::vector<lifetime_ptr>> captured);
+  // There is nothing for a node that was not captured, or that was changed since.
+  std::optional<captured_memory> memory_of(CUgraphNode node);
+  void set_memory(CUgraphNode node, std::optional<captured_memory> captured);
 
   void copy_sites(CUgraph clone, CUgraph original);
   void forget(CUgraph graph);
@@ -39,7 +47,7 @@ private:
   session& session_;
   const driver_api& driver_;
   std::unordered_map<CUgraphNode, id> sites_;
-  std::unordered_map<CUgraphNode, std::vector<lifetime_ptr>> captured_;
+  std::unordered_map<CUgraphNode, captured_memory> captured_;
 };
 
 // For a call that may add a node to the stream's capture.

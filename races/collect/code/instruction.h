@@ -16,7 +16,11 @@ namespace races
 
 constexpr std::size_t instruction_bytes = 16;
 
-// A read of the bank that holds a module's __constant__ variables.
+// The banks that hold a module's __constant__ variables, and the addresses of its other symbols.
+constexpr unsigned variables_bank = 3;
+constexpr unsigned addresses_bank = 4;
+
+// A read of one of them.
 struct constant_operand
 {
   std::int64_t offset;
@@ -135,10 +139,9 @@ public:
     return opcode() == 0x992 && field(76, 3) == 3;
   }
 
-  [[nodiscard]] std::optional<constant_operand> constant() const
+  [[nodiscard]] std::optional<constant_operand> constant(unsigned bank = variables_bank) const
   {
-    constexpr unsigned variables_bank = 3;
-    if (field(54, 5) != variables_bank)
+    if (field(54, 5) != bank)
     {
       return std::nullopt;
     }
@@ -189,6 +192,12 @@ public:
       literals.copy(reinterpret_cast<char*>(&value), sizeof value, field(38, 16));
     }
     return value;
+  }
+
+  // The number that it moves into its register, if that is all that it does.
+  [[nodiscard]] std::optional<std::uint32_t> moved_number() const
+  {
+    return opcode() == 0x802 && !is_predicated() ? std::optional{field(32, 32)} : std::nullopt;
   }
 
   // Whether that number is moved or added, rather than used as a factor or a mask.

@@ -2,6 +2,7 @@
 
 #include "constant_reads.h"
 #include "early_code.h"
+#include "module_state.h"
 
 #include <set>
 
@@ -63,6 +64,7 @@ struct function_facts
   std::uint16_t traits = 0;
   bool waits           = false;
   bool loads_pointers  = false;
+  bool uses_module = false;
   footprint constants{};
   std::map<std::uint64_t, std::string_view> references{}; // By offset. Calls of other functions are among them.
 };
@@ -93,6 +95,7 @@ public:
   explicit module_functions(const cubin& image)
       : image_(image)
   {
+    const module_state state{image};
     std::vector<byte_range> variables;
     for (const cubin_symbol& each : constant_variables(image))
     {
@@ -107,6 +110,7 @@ public:
         function_facts& facts = functions_[name] = facts_of(code);
         facts.constants  = constant_reads(code, variables, image.section(".nv.constant2." + std::string{name}));
         facts.references = image.relocations(section);
+        facts.uses_module = state.is_costly() || state.is_used_by(name, code, facts.references);
       }
     }
     for (const cubin_symbol& each : image.symbols())
@@ -128,9 +132,11 @@ public:
     const function_facts& own    = functions_.at(name);
     const std::string_view bytes = image_.section(std::string{code_section} + std::string{name});
     kernel_code kernel{0, bytes.size() / instruction_bytes};
+    kernel.runs_in_copy = true;
     for (const function_facts* each : reached_from(name))
     {
       kernel.traits |= each->traits | (each != &own && (each->traits & may_poll) != 0 ? spins : 0);
+      kernel.runs_in_copy = kernel.runs_in_copy && !each->uses_module;
       kernel.may_follow_pointers = kernel.may_follow_pointers || each->loads_pointers || !each->constants.empty();
       std::copy_if(each->constants.begin(),
                    each->constants.end(),

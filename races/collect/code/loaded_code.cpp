@@ -8,7 +8,7 @@ namespace races
 void loaded_code::add(const Sanitizer_ResourceModuleData& module)
 {
   const cubin image{{module.pCubin, module.pCubin != nullptr ? module.cubinSize : 0}};
-  auto loaded = std::make_shared<loaded_module>(loaded_module{module.module, kernels_in(image), line_table{image}});
+  auto loaded = std::make_shared<loaded_module>(loaded_module{module.module, kernels_in(image), line_table{image}, session_.new_id()});
   for (const cubin_symbol& each : constant_variables(image))
   {
     loaded->constants.emplace_back(each.name, byte_range{each.offset, each.offset + each.size});
@@ -22,8 +22,13 @@ void loaded_code::forget(CUmodule module)
 {
   const auto lock = session_.lock();
   modules_.erase(module);
-  launched_.clear();
-  loaded_.clear();
+  for (auto* const kernels : {&launched_, &handles_, &loaded_})
+  {
+    for (auto at = kernels->begin(); at != kernels->end();)
+    {
+      at = !at->second || at->second->module->handle == module ? kernels->erase(at) : std::next(at);
+    }
+  }
 }
 
 kernel_ptr loaded_code::find(CUmodule module, const char* name)
@@ -44,7 +49,25 @@ kernel_ptr loaded_code::find(const Sanitizer_LaunchData& launch)
 {
   const auto lock         = session_.lock();
   const auto [at, is_new] = launched_.try_emplace({launch.function, launch.context});
-  return is_new ? at->second = find(launch.module, launch.functionName) : at->second;
+  if (is_new && (at->second = find(launch.module, launch.functionName)))
+  {
+    at->second->function   = launch.function;
+    at->second->model_name = session_.name(launch.functionName);
+  }
+  return at->second;
+}
+
+kernel_ptr loaded_code::launched_as(CUfunction handle, CUcontext context)
+{
+  const auto lock  = session_.lock();
+  const auto found = handles_.find({handle, context});
+  return found != handles_.end() ? found->second : nullptr;
+}
+
+void loaded_code::add_handle(CUfunction handle, CUcontext context, const kernel_ptr& kernel)
+{
+  const auto lock             = session_.lock();
+  handles_[{handle, context}] = kernel;
 }
 
 kernel_ptr loaded_code::load(CUfunction function, CUcontext context)

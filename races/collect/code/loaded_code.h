@@ -15,6 +15,7 @@ struct loaded_module
   CUmodule handle;
   std::unordered_map<std::string, kernel_code> kernels;
   line_table lines;
+  id number; // Unlike its handle, this is never another module's.
   std::vector<std::pair<std::string, byte_range>> constants{}; // The name and the offsets of each variable.
   std::optional<std::uint64_t> constant_bank{}; // Its address, or 0 if the driver does not tell.
   std::unordered_map<std::uint64_t, id> line_sites{}; // By the address of an instruction.
@@ -26,6 +27,10 @@ struct loaded_kernel
   const std::string& name;
   const kernel_code& code;
   std::uint64_t address = 0; // Of its code. It is known once the kernel has been loaded for a dependent launch.
+  CUfunction function = nullptr; // This and its name for the model are known once it has been launched.
+  id model_name = 0;
+  CUfunction copy = nullptr; // The same kernel without patches, once that is loaded.
+  std::uint64_t copied_attributes = 0; // The version of the attributes that the copy has.
 };
 
 // Null for a kernel whose code we cannot read.
@@ -46,6 +51,10 @@ public:
 
   kernel_ptr find(const Sanitizer_LaunchData& launch);
 
+  // The kernel that earlier launches with this handle, which may be a CUkernel, have turned out to run. It may be null.
+  kernel_ptr launched_as(CUfunction handle, CUcontext context);
+  void add_handle(CUfunction handle, CUcontext context, const kernel_ptr& kernel);
+
   // These two call the driver. The first has it load the kernel, as a launch would. `function` may be a CUkernel.
   kernel_ptr load(CUfunction function, CUcontext context);
   void locate_constants(const kernel_ptr& kernel);
@@ -64,6 +73,7 @@ private:
   call_sites& sites_;
   std::unordered_map<CUmodule, std::shared_ptr<loaded_module>> modules_;
   std::map<std::pair<CUfunction, CUcontext>, kernel_ptr> launched_;
+  std::map<std::pair<CUfunction, CUcontext>, kernel_ptr> handles_;
   std::map<std::pair<CUfunction, CUcontext>, kernel_ptr> loaded_;
 };
 

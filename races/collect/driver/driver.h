@@ -21,7 +21,8 @@
   X(cuStreamGetCtx) X(cuStreamGetFlags) X(cuStreamIsCapturing) X(cuStreamQuery) X(cuStreamSynchronize) \
   X(cuTensorMapEncodeTiled) X(cuThreadExchangeStreamCaptureMode) X(cuCtxGetCurrent) X(cuFuncGetModule) \
   X(cuFuncGetName) X(cuFuncLoad) X(cuGraphMemsetNodeGetParams) X(cuKernelGetFunction) X(cuMemcpyHtoDAsync) \
-  X(cuModuleGetGlobal)
+  X(cuModuleGetGlobal) X(cuModuleUnload) X(cuFuncGetAttribute) X(cuFuncSetAttribute) X(cuGraphExecGetFlags) \
+  X(cuGraphExecKernelNodeSetParams) X(cuGraphKernelNodeGetAttribute)
 
 #define RACES_SANITIZER_FUNCTIONS(X) \
   X(sanitizerAddPatches) X(sanitizerEnableCallback) X(sanitizerEnableDomain) X(sanitizerGetResultString) \

@@ -5,7 +5,30 @@
 namespace races
 {
 
-std::vector<argument_reader::parameter> argument_reader::parameters_of(CUfunction function)
+std::vector<std::uint64_t> kernel_arguments::scalars() const
+{
+  std::vector<std::uint64_t> words((bytes.size() + sizeof(void*) - 1) / sizeof(void*));
+  std::copy(bytes.begin(), bytes.end(), reinterpret_cast<unsigned char*>(words.data()));
+  for (const pointer_argument& each : pointers)
+  {
+    words[each.word] = 1;
+  }
+  return words;
+}
+
+std::uint64_t kernel_arguments::hash() const
+{
+  const std::vector<std::uint64_t> words = scalars();
+  return std::accumulate(words.begin(), words.end(), std::uint64_t{1}, device::mix) | 1U;
+}
+
+const pointer_argument* kernel_arguments::pointer_at(std::uint32_t word) const
+{
+  const auto found = std::partition_point(pointers.begin(), pointers.end(), [&](const auto& each) { return each.word < word; });
+  return found != pointers.end() && found->word == word && !found->memory.range.empty() ? &*found : nullptr;
+}
+
+argument_reader::layout argument_reader::parameters_of(CUfunction function)
 {
   if (const auto lock = session_.lock(); parameters_.count(function) != 0)
   {
@@ -20,7 +43,7 @@ std::vector<argument_reader::parameter> argument_reader::parameters_of(CUfunctio
     found.push_back(next);
   }
   const auto lock              = session_.lock();
-  return parameters_[function] = found;
+  return parameters_[function] = std::make_shared<const std::vector<parameter>>(std::move(found));
 }
 
 std::vector<unsigned char> argument_reader::argument_bytes(CUfunction function, void** pointers, void** extra)
@@ -28,7 +51,9 @@ std::vector<unsigned char> argument_reader::argument_bytes(CUfunction function, 
   std::vector<unsigned char> bytes;
   if (pointers != nullptr)
   {
-    for (const parameter& each : parameters_of(function))
+    const layout parameters = parameters_of(function);
+    bytes.reserve(parameters->empty() ? 0 : parameters->back().offset + parameters->back().size);
+    for (const parameter& each : *parameters)
     {
       bytes.resize(std::max(bytes.size(), each.offset + each.size));
       std::memcpy(&bytes[each.offset], *pointers++, each.size);
@@ -45,21 +70,33 @@ std::vector<unsigned char> argument_reader::argument_bytes(CUfunction function, 
   return {buffer, buffer + (buffer != nullptr ? size : 0)};
 }
 
+std::vector<void*> argument_reader::pointers_into(std::vector<unsigned char>& bytes, CUfunction function)
+{
+  const layout parameters = parameters_of(function);
+  for (const parameter& each : *parameters)
+  {
+    bytes.resize(std::max(bytes.size(), each.offset + each.size));
+  }
+  std::vector<void*> pointers;
+  for (const parameter& each : *parameters)
+  {
+    pointers.push_back(&bytes[each.offset]);
+  }
+  return pointers;
+}
+
 kernel_arguments argument_reader::inspect(CUfunction function, void** pointers, void** extra)
 {
-  const std::vector<unsigned char> bytes = argument_bytes(function, pointers, extra);
-  kernel_arguments found{maps_.find_in(bytes), {}};
+  kernel_arguments found{argument_bytes(function, pointers, extra), {}};
   const auto lock = session_.lock();
-  for (std::size_t offset = 0; offset < bytes.size(); offset += sizeof(void*))
+  for (std::uint32_t word = 0; word < found.bytes.size() / sizeof(void*); ++word)
   {
-    std::uint64_t word = 0;
-    std::memcpy(&word, &bytes[offset], std::min(sizeof word, bytes.size() - offset));
-    const bool is_pointer = word != 0 && memory_.find(word);
-    if (is_pointer)
+    std::uint64_t address = 0;
+    std::memcpy(&address, &found.bytes[word * sizeof address], sizeof address);
+    if (const std::optional<live_allocation> memory = memory_.may_be_allocated(address) ? memory_.find(address) : std::nullopt)
     {
-      found.pointers.push_back(word);
+      found.pointers.push_back({word, address, buffer_at_(address, *memory), memory->is_shared()});
     }
-    found.hash = device::mix(found.hash, is_pointer ? 1 : word) | 1U;
   }
   return found;
 }

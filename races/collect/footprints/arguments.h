@@ -4,28 +4,60 @@
 
 #include "tensor_maps.h"
 
+#include <numeric>
+
 namespace races
 {
 
+struct pointer_argument
+{
+  std::uint32_t word; // Its number among the 8-byte words of the arguments.
+  std::uint64_t address;
+  buffer memory;
+  bool is_shared; // The host can access that memory too.
+};
+
 struct kernel_arguments
 {
-  std::vector<map_argument> maps;
-  std::vector<std::uint64_t> pointers; // Those that point into an allocation.
-  std::uint64_t hash = 1; // Of the others. It is never 0.
+  std::vector<unsigned char> bytes;
+  std::vector<pointer_argument> pointers; // The words that point into an allocation, in order.
+  std::uint64_t geometry = 0; // A hash of the sizes of the grid, its blocks and their shared memory.
+
+  // The words, with one value in place of all pointers.
+  [[nodiscard]] std::vector<std::uint64_t> scalars() const;
+
+  // Of those. It is never 0.
+  [[nodiscard]] std::uint64_t hash() const;
+
+  // Null if the word points to no live buffer.
+  [[nodiscard]] const pointer_argument* pointer_at(std::uint32_t word) const;
 };
+
+template <class Sizes>
+std::uint64_t geometry_of(const Sizes& sizes)
+{
+  const std::array all{sizes.gridDimX, sizes.gridDimY, sizes.gridDimZ, sizes.blockDimX, sizes.blockDimY, sizes.blockDimZ, sizes.sharedMemBytes};
+  return std::accumulate(all.begin(), all.end(), std::uint64_t{0}, device::mix);
+}
+
+// `memory` is the allocation that holds the address.
+using buffer_lookup = std::function<buffer(std::uint64_t address, const live_allocation& memory)>;
 
 class argument_reader
 {
 public:
-  argument_reader(session& state, const driver_api& driver, const memory_map& memory, tensor_maps& maps)
+  argument_reader(session& state, const driver_api& driver, const memory_map& memory, buffer_lookup buffer_at)
       : session_(state)
       , driver_(driver)
       , memory_(memory)
-      , maps_(maps)
+      , buffer_at_(std::move(buffer_at))
   {}
 
   // Takes a launch's two ways of passing them. `function` may be a CUkernel.
   kernel_arguments inspect(CUfunction function, void** pointers, void** extra);
+
+  // What a launch takes as `pointers` to be given these bytes.
+  std::vector<void*> pointers_into(std::vector<unsigned char>& bytes, CUfunction function);
 
   // A module is gone, so its functions' handles may be used again.
   void forget_functions()
@@ -41,14 +73,16 @@ private:
     std::size_t size;
   };
 
-  std::vector<parameter> parameters_of(CUfunction function);
+  using layout = std::shared_ptr<const std::vector<parameter>>;
+
+  layout parameters_of(CUfunction function);
   std::vector<unsigned char> argument_bytes(CUfunction function, void** pointers, void** extra);
 
   session& session_;
   const driver_api& driver_;
   const memory_map& memory_;
-  tensor_maps& maps_;
-  std::unordered_map<CUfunction, std::vector<parameter>> parameters_;
+  buffer_lookup buffer_at_;
+  std::unordered_map<CUfunction, layout> parameters_;
 };
 
 } // namespace races

@@ -234,6 +234,10 @@ void footprint_reader::run()
         read_finished();
       }
       session_.check();
+      if (const auto held = session_.lock(); is_last)
+      {
+        session_.model.report_suspicions();
+      }
       if (is_last || steady::now() - checkpoint > 100ms)
       {
         checkpoint = steady::now();
@@ -400,6 +404,27 @@ void footprint_reader::catch_up()
   while (passes_ended_ < wanted && !session_.stopped && steady::now() - 100ms < waiting_for_gpu_since_.load())
   {
     changed_.wait_for(lock, 10ms);
+  }
+}
+
+bool footprint_reader::wait_until(const std::function<bool()>& condition)
+{
+  for (const steady::time_point start = steady::now();; std::this_thread::sleep_for(50us), catch_up())
+  {
+    const auto lock = session_.lock();
+    if (session_.model.may_hold_a_stream() || session_.stopped)
+    {
+      return false;
+    }
+    if (condition())
+    {
+      return true;
+    }
+    if (pending_ == 0 || steady::now() - std::max(start, last_progress_.load()) >= longest_wait_.load())
+    {
+      longest_wait_ = longest_wait_.load() / (pending_ == 0 ? 1 : 2);
+      return false;
+    }
   }
 }
 

@@ -14,6 +14,8 @@
 namespace races
 {
 
+struct marked_launch;
+
 struct pending_kernel
 {
   id number; // For the model.
@@ -28,6 +30,7 @@ struct pending_kernel
   kernel_ptr code{};
   kernel_ptr dependent{}; // The same with its address, if it may overlap the kernels before it.
   std::uint64_t lingered_for = 0; // The hash of its arguments, if a kernel of ours lingered before it.
+  std::shared_ptr<marked_launch> lesson{}; // What is to be learned from its footprint.
 };
 
 struct launch_slots
@@ -73,6 +76,10 @@ public:
   // Waits until the kernels that have finished are checked, unless the GPU is too busy for that.
   void catch_up();
 
+  // Waits for running kernels until the condition holds, which it tests with the session locked. It gives up if any of
+  // the GPU's work may be waiting for the host, and sooner each time that it has waited in vain.
+  bool wait_until(const std::function<bool()>& condition);
+
   // Also waits for running kernels, for as long as some keep finishing.
   void drain();
 
@@ -113,6 +120,7 @@ private:
   std::atomic<steady::time_point> last_progress_{}; // When a batch was delivered, or a first one began.
   std::atomic<bool> is_running_{false};
   std::atomic<bool> checkpoint_wanted_{false};
+  std::atomic<steady::duration> longest_wait_{std::chrono::milliseconds{400}};
 
   std::mutex progress_;
   std::condition_variable changed_;

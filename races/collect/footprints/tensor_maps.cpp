@@ -150,7 +150,7 @@ std::vector<map_argument> tensor_maps::find_in(const std::vector<unsigned char>&
   return maps;
 }
 
-void tensor_maps::add_accesses(const std::vector<map_argument>& maps, const kernel_marks& marks, operation& result)
+bool tensor_maps::add_accesses(const std::vector<map_argument>& maps, const kernel_marks& marks, operation& result)
 {
   const bool other_outputs = has_output(result.accesses);
   bool complete            = !marks.status.unknown_access;
@@ -198,6 +198,7 @@ void tensor_maps::add_accesses(const std::vector<map_argument>& maps, const kern
   {
     session_.count_unchecked(reason::tensor_maps);
   }
+  return complete;
 }
 
 void tensor_maps::add_encoded(const tensor_map& map)

@@ -34,8 +34,8 @@ public:
   // The distinct tensor maps among a kernel's argument bytes.
   std::vector<map_argument> find_in(const std::vector<unsigned char>& arguments);
 
-  // Adds the inferred stores and the im2col loads to a footprint operation.
-  void add_accesses(const std::vector<map_argument>& maps, const kernel_marks& marks, operation& result);
+  // Adds the inferred stores and the im2col loads to a footprint operation. Returns whether all maps were understood.
+  bool add_accesses(const std::vector<map_argument>& maps, const kernel_marks& marks, operation& result);
 
 private:
   session& session_;

@@ -6,7 +6,7 @@ namespace races
 {
 
 // torch.compile also allocates in its graphs' pool outside a capture.
-void allocator_blocks::add(byte_range block, CUstream stream, const char* allocator, bool has_graph_pools)
+void allocator_blocks::add(byte_range block, std::uint64_t size, CUstream stream, const char* allocator, bool has_graph_pools)
 {
   const std::optional<live_allocation> memory = memory_.find(block.begin);
   if (!memory || block.empty())
@@ -26,6 +26,12 @@ void allocator_blocks::add(byte_range block, CUstream stream, const char* alloca
   made->is_pooled =
     has_graph_pools && (graph_pools_.find(block.begin) != nullptr || sites_.is_in_graph_trees(made->site));
   made->may_be_pooled = has_graph_pools;
+  made->size = size != 0 ? std::min(size, block.size()) : block.size();
+  made->number = session_.new_id();
+  if (!memory->has_blocks)
+  {
+    memory_.set_has_blocks(memory->range);
+  }
   blocks_.assign(block, made);
   if (made->stream != 0 && !made->is_pooled)
   {
@@ -89,6 +95,16 @@ void allocator_blocks::forget(byte_range allocation)
   captured_allocations_.erase(allocation.begin);
 }
 
+buffer allocator_blocks::buffer_at(std::uint64_t address, const live_allocation& memory)
+{
+  const auto lock = session_.lock();
+  if (const lifetime_ptr* const block = blocks_.find(address))
+  {
+    return {(*block)->range, (*block)->size, (*block)->number};
+  }
+  return memory.has_blocks ? buffer{} : buffer{memory.range, memory.range.size(), memory.number};
+}
+
 lifetime_ptr allocator_blocks::lifetime_at(std::uint64_t address)
 {
   const auto lock = session_.lock();
@@ -128,20 +144,30 @@ if segment["segment_pool_id"] == (0, 0):
 
 // Without a pool for graphs, as in CuPy, a capture's temporary blocks are always free. That does harm once they are
 // handed out again. torch.compile, on the other hand, replays a graph for new tensors that have the old addresses.
+bool allocator_blocks::is_stale(const lifetime& captured, id launch_site) const
+{
+  if (!captured.free_site || captured.is_pooled)
+  {
+    return false;
+  }
+  bool has_owner = false;
+  blocks_.for_each(captured.range, [&](byte_range, const lifetime_ptr& owner) { has_owner = has_owner || owner->stream != 0; });
+  const bool is_temporary = captured.allocator != 0 && captured.stream == 0;
+  return has_owner ? !sites_.is_in_graph_trees(launch_site) : !is_temporary;
+}
+
+bool allocator_blocks::has_stale(const std::vector<lifetime_ptr>& captured, id launch_site)
+{
+  const auto lock = session_.lock();
+  return std::any_of(captured.begin(), captured.end(), [&](const lifetime_ptr& each) { return is_stale(*each, launch_site); });
+}
+
 void allocator_blocks::tell_stale(const std::vector<lifetime_ptr>& captured, id launch_site)
 {
   const auto lock = session_.lock();
   for (const lifetime_ptr& each : captured)
   {
-    if (!each->free_site || each->is_pooled)
-    {
-      continue;
-    }
-    bool has_owner = false;
-    blocks_.for_each(each->range,
-                     [&](byte_range, const lifetime_ptr& owner) { has_owner = has_owner || owner->stream != 0; });
-    const bool is_temporary = each->allocator != 0 && each->stream == 0;
-    if (has_owner ? !sites_.is_in_graph_trees(launch_site) : !is_temporary)
+    if (is_stale(*each, launch_site))
     {
       operation op = make_operation(operation_kind::stale_block, 0, 0, each->site);
       op.address   = each->range.begin;

@@ -20,6 +20,8 @@ struct lifetime
   bool is_pooled          = false; // It is in a graph's pool, where blocks are freed and go on being used.
   std::optional<id> free_site{};
   bool may_be_pooled = false; // We have yet to ask.
+  std::uint64_t size = 0; // What the program asked for.
+  id number = 0;
 };
 
 using lifetime_ptr = std::shared_ptr<lifetime>;
@@ -31,15 +33,16 @@ public:
   // Gives the model's number for a stream, or 0 if that is being captured. It calls the driver.
   using stream_lookup = std::function<id(CUstream stream, CUcontext context)>;
 
-  allocator_blocks(session& state, const memory_map& memory, call_sites& sites, stream_lookup number_of)
+  allocator_blocks(session& state, memory_map& memory, call_sites& sites, stream_lookup number_of)
       : session_(state)
       , memory_(memory)
       , sites_(sites)
       , number_of_(std::move(number_of))
   {}
 
-  // With `has_graph_pools`, the allocator keeps what it allocates during a capture for the graphs.
-  void add(byte_range block, CUstream stream, const char* allocator, bool has_graph_pools);
+  // With `has_graph_pools`, the allocator keeps what it allocates during a capture for the graphs. `size` is what the
+  // program asked for, or 0 if that is unknown.
+  void add(byte_range block, std::uint64_t size, CUstream stream, const char* allocator, bool has_graph_pools);
   void remove(std::uint64_t address);
 
   // The program frees one of the driver's allocations.
@@ -47,6 +50,9 @@ public:
 
   // That allocation is gone, by whichever call.
   void forget(byte_range allocation);
+
+  // `memory` is the allocation that holds the address.
+  buffer buffer_at(std::uint64_t address, const live_allocation& memory);
 
   // Null for memory that may rightly be freed and come back, or that is in no allocation.
   lifetime_ptr lifetime_at(std::uint64_t address);
@@ -57,11 +63,16 @@ public:
   // Then tells the model of what has been freed, before the node's work.
   void tell_stale(const std::vector<lifetime_ptr>& captured, id launch_site);
 
+  // Whether there would be anything to tell.
+  bool has_stale(const std::vector<lifetime_ptr>& captured, id launch_site);
+
   std::atomic<int> open_captures{0};
 
 private:
+  [[nodiscard]] bool is_stale(const lifetime& captured, id launch_site) const;
+
   session& session_;
-  const memory_map& memory_;
+  memory_map& memory_;
   call_sites& sites_;
   stream_lookup number_of_;
   range_map<lifetime_ptr> blocks_;

@@ -12,20 +12,20 @@ constexpr const char* hook_source = R"python(
 import ctypes
 from cupy.cuda import MemoryHook, get_current_stream
 
-tell = ctypes.PYFUNCTYPE(None, ctypes.c_uint64, ctypes.c_int64, ctypes.c_void_p)(address)
+tell = ctypes.PYFUNCTYPE(None, ctypes.c_uint64, ctypes.c_int64, ctypes.c_uint64, ctypes.c_void_p)(address)
 
 class Hook(MemoryHook):
     name = "cuda-events races"
 
-    def malloc_postprocess(self, *, mem_ptr, mem_size, **others):
-        tell(mem_ptr, mem_size, get_current_stream().ptr)
+    def malloc_postprocess(self, *, mem_ptr, mem_size, size=0, **others):
+        tell(mem_ptr, mem_size, size, get_current_stream().ptr)
 
     def free_preprocess(self, *, mem_ptr, mem_size, **others):
-        tell(mem_ptr, -mem_size, None)
+        tell(mem_ptr, -mem_size, 0, None)
 
 stream = get_current_stream().ptr
 Hook().__enter__()
-tell(first, size, stream)
+tell(first, size, 0, stream)
 )python";
 
 // Python's calls carry nothing of ours.
@@ -35,11 +35,11 @@ struct
   std::atomic<allocator_blocks*> blocks;
 } cupy_hook;
 
-void tell_cupy_block(std::uint64_t address, std::int64_t change, CUstream stream)
+void tell_cupy_block(std::uint64_t address, std::int64_t change, std::uint64_t size, CUstream stream)
 {
   const auto follow = [&] {
     allocator_blocks& blocks = *cupy_hook.blocks;
-    return change >= 0 ? blocks.add({address, address + change}, stream, "CuPy", false) : blocks.remove(address);
+    return change >= 0 ? blocks.add({address, address + change}, size, stream, "CuPy", false) : blocks.remove(address);
   };
   cupy_hook.state.load()->guarded(std::cref(follow));
 }

@@ -34,6 +34,7 @@ struct
   session* state;
   void (*report_memory)(void*, std::int64_t, std::size_t, std::size_t, std::uint16_t);
   data_pointer (*allocate_pinned_block)(void*, std::size_t);
+  data_pointer (*allocate_block)(void*, std::size_t);
   stream_words (*current_stream)(std::int8_t device);
   CUstream (*handle_of)(const stream_words*);
 } hooked;
@@ -60,6 +61,20 @@ void report_memory(void* block, std::int64_t change, std::size_t allocated, std:
   hooked.report_memory(block, change, allocated, reserved, device);
 }
 
+// A block may be larger than its tensor.
+data_pointer allocate_block(void* allocator, std::size_t size)
+{
+  struct scope
+  {
+    ~scope()
+    {
+      this_thread().requested_bytes = 0;
+    }
+  } const inside;
+  this_thread().requested_bytes = size;
+  return hooked.allocate_block(allocator, size);
+}
+
 data_pointer allocate_pinned_block(void* allocator, std::size_t size)
 {
   struct scope
@@ -76,8 +91,27 @@ data_pointer allocate_pinned_block(void* allocator, std::size_t size)
   return block;
 }
 
+constexpr std::int8_t cuda_device = 1;
+
+// In c10::Allocator, `allocate` is the first virtual function after the two destructors.
+template <class Function>
+bool hook_allocate(void** const* allocator, const char* type_name, Function ours, Function& original)
+{
+  const auto* const type = allocator != nullptr ? static_cast<const std::type_info*>((*allocator)[-1]) : nullptr;
+  if (type == nullptr || std::strstr(type->name(), type_name) == nullptr)
+  {
+    return false;
+  }
+  original = reinterpret_cast<Function>((*allocator)[2]);
+  return replace_pointer(&(*allocator)[2], reinterpret_cast<void*>(ours));
+}
+
 bool hook_device_allocator(void* library)
 {
+  if (void* const getter = dlsym(library, "_ZN3c1012GetAllocatorERKNS_10DeviceTypeE"))
+  {
+    hook_allocate(reinterpret_cast<void*** (*)(const std::int8_t&)>(getter)(cuda_device), "NativeCachingAllocator", &allocate_block, hooked.allocate_block);
+  }
   constexpr const char* symbol = "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE";
   hooked.report_memory         = reinterpret_cast<decltype(hooked.report_memory)>(dlsym(library, symbol));
   hooked.current_stream =
@@ -86,21 +120,13 @@ bool hook_device_allocator(void* library)
   return hooked.report_memory != nullptr && redirect_import(library, symbol, reinterpret_cast<void*>(report_memory));
 }
 
-// In c10::Allocator, `allocate` is the first virtual function after the two destructors.
 bool hook_pinned_allocator(void* library)
 {
-  constexpr std::int8_t cuda_device = 1;
   void* getter                      = dlsym(library, "_ZN2at16getHostAllocatorEN3c1010DeviceTypeE");
   getter = getter != nullptr ? getter : dlsym(library, "_ZN2at4cuda23getCachingHostAllocatorEv"); // Up to 2.7.
   void** const* const allocator =
     getter != nullptr ? reinterpret_cast<void*** (*)(std::int8_t)>(getter)(cuda_device) : nullptr;
-  const auto* const type = allocator != nullptr ? static_cast<const std::type_info*>((*allocator)[-1]) : nullptr;
-  if (type == nullptr || std::strstr(type->name(), "HostAllocator") == nullptr)
-  {
-    return false;
-  }
-  hooked.allocate_pinned_block = reinterpret_cast<decltype(hooked.allocate_pinned_block)>((*allocator)[2]);
-  return replace_pointer(&(*allocator)[2], reinterpret_cast<void*>(allocate_pinned_block));
+  return hook_allocate(allocator, "HostAllocator", &allocate_pinned_block, hooked.allocate_pinned_block);
 }
 
 // The library's other calls of the driver are made by the first function that is called in it. A free has only two
@@ -213,7 +239,7 @@ void pytorch::block_allocated(byte_range block, std::optional<CUstream> stream)
 {
   if (stream)
   {
-    blocks_.add(block, *stream, "PyTorch", true);
+    blocks_.add(block, this_thread().requested_bytes, *stream, "PyTorch", true);
   }
   const auto lock = session_.lock();
   events_of_next_free_.erase(&this_thread());

@@ -5,6 +5,7 @@ namespace races
 void memory_map::add(id stream, live_allocation made, id site)
 {
   made.site       = site;
+  made.number = session_.new_id();
   operation op    = make_operation(operation_kind::allocate, stream, 0, site);
   op.address      = made.range.begin;
   op.value        = made.range.size();
@@ -13,6 +14,8 @@ void memory_map::add(id stream, live_allocation made, id site)
   if (!made.range.empty())
   {
     live_.assign(made.range, made);
+    allocated_.assign(made.range, !made.is_modules);
+    bounds_ = {std::min(bounds_.begin, made.range.begin), std::max(bounds_.end, made.range.end)};
     session_.emit(std::move(op));
   }
   if (made.is_shared())
@@ -58,6 +61,23 @@ void memory_map::set_registered(byte_range range)
     live_.assign(range, *found);
     own_regions_.add(range);
   }
+}
+
+void memory_map::set_has_blocks(byte_range allocation)
+{
+  const auto lock = session_.lock();
+  if (live_allocation* const found = live_.find_exactly(allocation))
+  {
+    found->has_blocks = true;
+  }
+}
+
+bool memory_map::was_allocated(byte_range range) const
+{
+  const auto lock = session_.lock();
+  bool found      = false;
+  allocated_.for_each(range, [&](byte_range, bool is_programs) { found = found || is_programs; });
+  return found;
 }
 
 std::optional<live_allocation> memory_map::find(std::uint64_t address) const

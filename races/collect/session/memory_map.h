@@ -21,11 +21,22 @@ struct live_allocation
   bool is_registered    = false; // The program's own memory, beyond which may lie a stack.
   bool is_graphs        = false; // A graph's node allocates it, at the same address in each launch.
   id site               = 0;
+  id number = 0;
+  bool is_modules = false; // It holds a module's variables.
+  bool has_blocks = false; // A caching allocator divides it.
 
   [[nodiscard]] bool is_shared() const
   {
     return (kind == memory_kind::pinned || kind == memory_kind::managed) && owner != memory_owner::nccl;
   }
+};
+
+// What a pointer may be used to reach: a caching allocator's block, or else one of the driver's allocations.
+struct buffer
+{
+  byte_range range; // It is empty for a pointer to no live buffer.
+  std::uint64_t size = 0; // What the program asked for, which may be less.
+  id number          = 0; // A later buffer at the same address has another.
 };
 
 // A flag for each 2 MiB, modulo its size.
@@ -66,6 +77,7 @@ public:
   void free_in_order(id stream, std::uint64_t address, id site);
 
   void set_registered(byte_range range);
+  void set_has_blocks(byte_range allocation);
 
   [[nodiscard]] std::optional<live_allocation> find(std::uint64_t address) const;
 
@@ -73,6 +85,15 @@ public:
   [[nodiscard]] std::optional<live_allocation> pinned_allocation(std::uint64_t address) const;
   [[nodiscard]] std::optional<live_allocation> shared_allocation(std::uint64_t address) const;
   [[nodiscard]] bool overlaps_shared(byte_range range) const;
+
+  // Whether any of it is, or has been, in an allocation that is not a module's.
+  [[nodiscard]] bool was_allocated(byte_range range) const;
+
+  // It is false for most numbers that are not addresses, and needs the lock.
+  [[nodiscard]] bool may_be_allocated(std::uint64_t address) const
+  {
+    return address >= bounds_.begin && address < bounds_.end;
+  }
 
   // Nothing if there are more than that.
   [[nodiscard]] std::vector<byte_range> managed_allocations(std::size_t most) const;
@@ -103,6 +124,8 @@ public:
 private:
   session& session_;
   range_map<live_allocation> live_;
+  range_map<bool> allocated_;
+  byte_range bounds_{everywhere.end, 0};
   std::map<std::uint64_t, byte_range> managed_;
   region_filter watched_regions_;
   region_filter own_regions_;

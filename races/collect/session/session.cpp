@@ -33,7 +33,17 @@ void session::emit(operation op)
   {
     file_.append(record_line(op));
   }
-  model.issue(std::move(op));
+  const bool uses_memory = (op.kind == operation_kind::work && op.work_type != work_kind::kernel && op.stream != host_stream)
+    || op.kind == operation_kind::allocate || op.kind == operation_kind::free || op.kind == operation_kind::reuse;
+  if (uses_memory && on_memory_use)
+  {
+    model.issue(op);
+    on_memory_use(op);
+  }
+  else
+  {
+    model.issue(std::move(op));
+  }
   file_.set_in_flight(model.in_flight());
   if (model.counts().unchecked.size() != reported_reasons_)
   {

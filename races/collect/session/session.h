@@ -114,6 +114,9 @@ public:
   std::atomic<bool> stopped{false};
   std::function<void()> after_failure;
 
+  // It is given each operation other than a launch that changes which memory streams use, once the model has it.
+  std::function<void(const operation& op)> on_memory_use;
+
 private:
   void write_results(bool at_end = false);
 

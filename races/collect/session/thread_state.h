@@ -49,6 +49,8 @@ struct thread_state
   bool has_open_pages; // For the driver, until the call returns.
 
   bool in_pinned_allocator;
+  std::size_t requested_bytes; // Of the block that PyTorch's device allocator is finding.
+  bool is_issuing; // It is in a call that gives a stream work which may wait for the host.
   std::uint64_t allocating_stream; // The model's number for that of its latest block.
   int cupy_lookups; // How often it has looked for CuPy among its callers.
   byte_range latest_upload; // Empty once the thread has made another transfer, or recorded an event.

@@ -80,8 +80,9 @@ native_stack::native_stack(const void* start, bool is_return_address)
   }
 }
 
-call_sites::call_sites(session& state)
+call_sites::call_sites(session& state, stack_cache& stacks)
     : session_(state)
+, stacks_(stacks)
 {
   [[maybe_unused]] const native_stack first;
 }
@@ -141,9 +142,17 @@ id call_sites::current(const native_stack* native)
   {
     return site_for(python);
   }
-  const native_stack stack = native != nullptr ? *native : native_stack{};
-  const std::vector frames(stack.frames.begin() + stack.first, stack.frames.begin() + stack.end);
-  return site_for(key_for(frames), frames, describe_native);
+  if (native != nullptr)
+  {
+    const std::vector frames(native->frames.begin() + native->first, native->frames.begin() + native->end);
+    return site_for(key_for(frames), frames, describe_native);
+  }
+  const std::shared_ptr<unwound_stack> stack = stacks_.current();
+  if (stack->site == 0)
+  {
+    stack->site = site_for(key_for(stack->frames), stack->frames, describe_native);
+  }
+  return stack->site;
 }
 
 id call_sites::current_if_users()

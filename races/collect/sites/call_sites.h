@@ -2,8 +2,8 @@
 
 #pragma once
 
-#include "../session/session.h"
 #include "python_stack.h"
+#include "stack_cache.h"
 
 namespace races
 {
@@ -13,7 +13,7 @@ struct native_stack
 {
   explicit native_stack(const void* start = nullptr, bool is_return_address = false);
 
-  std::array<void*, 48> frames;
+  std::array<void*, unwound_stack::deepest> frames;
   int first = 0;
   int end;
 };
@@ -22,7 +22,7 @@ class call_sites
 {
 public:
   // Loads what a first stack would load, which is not safe in every callback.
-  explicit call_sites(session& state);
+  call_sites(session& state, stack_cache& stacks);
 
   // The thread's Python stack if it has one, or else its native stack, or the one given.
   id current(const native_stack* native = nullptr);
@@ -49,6 +49,7 @@ private:
   id site_for(const std::vector<python_frame>& frames);
 
   session& session_;
+  stack_cache& stacks_;
   python_interpreter python_;
   std::unordered_map<std::string, id> by_stack_;
   std::set<id> in_graph_trees_;

@@ -1,7 +1,7 @@
 #include "callers.h"
 
 #include <dlfcn.h>
-#include <execinfo.h>
+
 
 namespace races
 {
@@ -42,12 +42,12 @@ const caller& callers::at(const void* address)
 
 caller_list callers::current()
 {
-  std::array<void*, 40> frames{};
-  const int count = backtrace(frames.data(), frames.size());
+  const std::shared_ptr<unwound_stack> stack = stacks_.current();
   caller_list found;
-  for (int index = 0; index < count; ++index)
+  found.reserve(stack->frames.size());
+  for (const void* const frame : stack->frames)
   {
-    const caller& next = at(static_cast<const char*>(frames[index]) - 1);
+    const caller& next = at(static_cast<const char*>(frame) - 1);
     if (!found.empty() || !is_below_callers(next.path))
     {
       found.push_back(&next);

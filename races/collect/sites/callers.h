@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "../session/session.h"
+#include "stack_cache.h"
 
 namespace races
 {
@@ -31,8 +31,9 @@ using caller_list = std::vector<const caller*>;
 class callers
 {
 public:
-  explicit callers(session& state)
-      : session_(state)
+  callers(session& state, stack_cache& stacks)
+ : session_(state)
+, stacks_(stacks)
   {}
 
   // From the function that called the driver or the runtime on.
@@ -42,6 +43,7 @@ public:
 
 private:
   session& session_;
+  stack_cache& stacks_;
   std::unordered_map<const void*, caller> known_;
 };
 

@@ -39,6 +39,7 @@ add_executable(
   graphs.cu
   host_memory.cu
   libraries.cu
+  long_runs.cu
   main.cpp
   managed_memory.cu
   mixed_graphs.cu

@@ -1,6 +1,8 @@
 // Lists the pairs, or runs one variant of one pair.
 
+#include <chrono>
 #include <cstdio>
+#include <cstdlib>
 #include <string_view>
 
 #include "pairs.h"
@@ -17,7 +19,7 @@ std::vector<corpus::pair> strict_pairs()
                             corpus::pageable_source_pairs(),
                             corpus::dependent_launch_pairs(),
                             corpus::stale_graph_pairs(),
-                            corpus::constant_memory_pairs()})
+                            corpus::constant_memory_pairs(), corpus::long_run_pairs()})
   {
     pairs.insert(pairs.end(), topic.begin(), topic.end());
   }
@@ -53,15 +55,27 @@ void list(const std::vector<corpus::pair>& pairs, const char* trait)
   }
 }
 
-int run(const corpus::pair& pair, bool mended)
+//! The twin's earlier runs have the same call sites, so the checker has learned its launches when the variant runs.
+int run(const corpus::pair& pair, bool mended, int repeats)
 {
-  const bool is_right = pair.run(mended);
+  const auto end = std::chrono::steady_clock::now() + std::chrono::seconds{4};
+  bool is_right  = true;
+  for (volatile bool is_last = false; !is_last;)
+  {
+    is_last = repeats-- <= 0 || std::chrono::steady_clock::now() > end || corpus::has_other_contexts();
+    is_right = pair.run(mended || !is_last);
+    if (!is_last)
+    {
+      corpus::check(cudaDeviceSynchronize());
+    }
+  }
   return corpus::print_result(pair.name, is_right || !mended);
 }
 } // namespace
 
 int main(int argc, char** argv)
 {
+  const char* const repeats = std::getenv("CORPUS_REPEATS");
   const std::vector<std::string_view> arguments(argv + 1, argv + argc);
   if (arguments.size() == 1 && arguments[0] == "--list")
   {
@@ -77,7 +91,7 @@ int main(int argc, char** argv)
       {
         if (arguments[1] == pair.name)
         {
-          return run(pair, arguments[0] == "mended");
+          return run(pair, arguments[0] == "mended", repeats != nullptr ? static_cast<int>(std::strtol(repeats, nullptr, 10)) : 0);
         }
       }
     }

@@ -44,6 +44,7 @@ std::vector<pair> dependent_launch_pairs();
 std::vector<pair> graph_pairs();
 std::vector<pair> host_memory_pairs();
 std::vector<pair> library_pairs();
+std::vector<pair> long_run_pairs();
 std::vector<pair> managed_memory_pairs();
 std::vector<pair> mixed_graph_pairs();
 std::vector<pair> pageable_source_pairs();

@@ -53,8 +53,19 @@ CUcontext current_context()
   return context;
 }
 
+namespace
+{
+bool has_made_context = false;
+} // namespace
+
+bool has_other_contexts()
+{
+  return has_made_context;
+}
+
 CUcontext new_context()
 {
+  has_made_context = true;
   CUcontext context = nullptr;
   check(DRIVER(cuCtxCreate)(&context, nullptr, 0, 0));
   return context;

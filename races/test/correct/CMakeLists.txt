@@ -15,6 +15,7 @@ add_executable(
   polling.cu
   processes.cu
   system_calls.cu
+  unmarked_launches.cu
 )
 target_link_libraries(race_correct PRIVATE race_support CUDA::cublas CUDA::cufft)
 

@@ -50,13 +50,17 @@ int main(int argc, char** argv)
     {
       std::printf("%s\t\tstrict\n", program.name);
     }
+    for (const auto& program : corpus::unmarked_programs())
+    {
+      std::printf("%s\t\tstrict unmarked\n", program.name);
+    }
     for (const auto& program : other_programs())
     {
       std::puts(program.name);
     }
     return 0;
   }
-  for (const auto& programs : {strict_programs(), other_programs()})
+  for (const auto& programs : {strict_programs(), corpus::unmarked_programs(), other_programs()})
   {
     for (const auto& program : programs)
     {

@@ -26,4 +26,5 @@ std::vector<program> pinned_memory_programs();
 std::vector<program> polling_programs();
 std::vector<program> process_programs();
 std::vector<program> system_call_programs();
+std::vector<program> unmarked_programs();
 } // namespace corpus

@@ -5,7 +5,9 @@ A program's lines call the driver directly, so that they are the innermost frame
 
 import ctypes
 import faulthandler
+import os
 import re
+
 import struct
 import sys
 from collections import defaultdict
@@ -149,7 +151,8 @@ def main(paths):
     programs = [compile(Path(path).read_text(), path, "exec") for path in paths]
     for program in programs:
         faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
-        exec(program, names)
+        for _ in range(int(os.getenv("RANDOM_STEPS", "1"))):
+            exec(program, names)
         print(program.co_filename, flush=True)
 
 

@@ -20,7 +20,7 @@ from oracle import Order
 
 # The limits that these programs meet. None of them can hide a race between streams.
 STANDING_LIMITS = {"threads", "zero_copy", "host_transfers", "shared_pages"}
-TALLIES = ["programs", "racy", "passed", "false pairs", "possible-only", "other faults"]
+TALLIES = ["kernels", "marked", "programs", "racy", "passed", "false pairs", "possible-only", "other faults"]
 
 
 class Program:
@@ -66,9 +66,9 @@ def _describe(finding):
     return f"{'possible ' * finding['possible']}{finding['hazard']}, {' and '.join(places)}"
 
 
-def _check(programs, scripted, report):
+def _check(programs, scripted, steps, report):
     """Runs the programs in one process."""
-    variables = ["CUDA_DEVICE_MAX_CONNECTIONS=32"]
+    variables = ["CUDA_DEVICE_MAX_CONNECTIONS=32", f"RANDOM_STEPS={steps}"]
     if scripted:
         library = scripted.absolute() / "driver" / "libcuda.so.1"
         folders = os.pathsep.join(filter(None, [str(library.parent), os.getenv("LD_LIBRARY_PATH")]))
@@ -78,11 +78,11 @@ def _check(programs, scripted, report):
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
-def run_batch(seeds, without, scripted):
+def run_batch(seeds, without, scripted, steps):
     """Returns the tallies, the faults of the whole process, and those of each failing seed with its listing."""
     with tempfile.TemporaryDirectory() as folder:
         programs = [Program(seed, without, Path(folder)) for seed in seeds]
-        done = _check(programs, scripted, path := Path(folder) / "report.json")
+        done = _check(programs, scripted, steps, path := Path(folder) / "report.json")
         if not path.exists() or not path.stat().st_size:
             return Counter({"other faults": 1}), [f"there is no report:\n{done.stderr}"], {}
         report = json.loads(path.read_text())
@@ -108,6 +108,7 @@ def run_batch(seeds, without, scripted):
             general.append(f"a finding outside the programs: {_describe(finding)}")
 
     tallies, failures = Counter({"programs": finished, "other faults": len(general)}), {}
+    tallies.update(kernels=report["checked"]["kernels"], marked=report["checked"]["marked_kernels"])
     for program in programs[:finished]:
         faults = list(program.faults(findings[program.path.name]))
         tallies.update(["racy"] * bool(program.race) + [name for name, _ in faults])
@@ -122,11 +123,12 @@ def main():
     add("--programs", type=int, default=2400, help="how many to run (default: %(default)s)")
     add("--seed", type=int, default=0, help="that of the first program; the others count up from it")
     add("--jobs", type=int, default=1, help="how many processes share the programs")
+    add("--steps", type=int, default=1, help="how often each program runs in a row")
     add("--without", nargs="+", default=[], choices=OPTIONAL, help="ingredients to leave out")
     add("--scripted", type=Path, metavar="BUILD", help="run on this build of races/test/scripted, and not on a GPU")
     options = parser.parse_args()
-    if min(options.programs, options.jobs) < 1:
-        parser.error("--programs and --jobs must be at least 1")
+    if min(options.programs, options.jobs, options.steps) < 1:
+        parser.error("--programs, --jobs and --steps must be at least 1")
 
     seeds = range(options.seed, options.seed + options.programs)
     size = -(-len(seeds) // options.jobs)
@@ -134,7 +136,7 @@ def main():
     tallies, failures = Counter(), {}
     with ProcessPoolExecutor(options.jobs) as pool:
         for counts, general, failed in pool.map(
-            partial(run_batch, without=options.without, scripted=options.scripted), batches
+            partial(run_batch, without=options.without, scripted=options.scripted, steps=options.steps), batches
         ):
             tallies += counts
             failures |= failed

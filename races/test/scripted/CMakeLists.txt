@@ -36,6 +36,19 @@ add_custom_command(
   DEPENDS kernels.cu touch.h
   VERBATIM)
 
+# A driver announces a module of PTX with the code that it has compiled from that.
+file(READ touch.h header)
+string(REGEX MATCH "R\"ptx\\((.*)\\)ptx\"" ptx "${header}")
+file(CONFIGURE OUTPUT touch.ptx CONTENT "${CMAKE_MATCH_1}" @ONLY)
+set_property(DIRECTORY PROPERTY CMAKE_CONFIGURE_DEPENDS touch.h)
+add_custom_command(
+  OUTPUT touch.cubin
+  COMMAND "${nvcc}" --cubin -arch=sm_90 touch.ptx -o touch.cubin
+  DEPENDS touch.h
+  VERBATIM)
+target_sources(cuda PRIVATE touch.cubin)
+target_compile_definitions(cuda PRIVATE "TOUCH_CUBIN=\"${PROJECT_BINARY_DIR}/touch.cubin\"")
+
 file(GLOB sources CONFIGURE_DEPENDS cases/*.cpp)
 add_executable(scripted_cases ${sources} kernels.cubin)
 set_target_properties(scripted_cases PROPERTIES ENABLE_EXPORTS ON) # A case is found by its name.

@@ -7,6 +7,7 @@ using scripted::touch_arguments;
 
 __constant__ int first_table[64];
 __constant__ int second_table[64];
+__device__ int launches;
 
 namespace
 {
@@ -65,6 +66,17 @@ extern "C" __global__ void waits_if_filled(touch_arguments given)
     cudaGridDependencySynchronize();
   }
   store(given, load(given));
+}
+
+// The word that it reads is the offset of the one that it writes.
+extern "C" __global__ void scatters(touch_arguments given)
+{
+  *reinterpret_cast<int*>(given.write + load(given)) = 1;
+}
+
+extern "C" __global__ void counts_launches(touch_arguments given)
+{
+  store(given, ++launches);
 }
 
 extern "C" __global__ void reads_second_table(touch_arguments given)

@@ -124,6 +124,11 @@ SCRIPTED_FUNCTION(cuGraphInstantiateWithFlags)
   deliver(SANITIZER_CB_DOMAIN_GRAPHS, SANITIZER_CBID_GRAPHS_GRAPHEXEC_CREATED, &data);
 }
 
+SCRIPTED_FUNCTION(cuGraphExecGetFlags)
+{
+  *given.flags = 0;
+}
+
 SCRIPTED_FUNCTION(cuGraphExecDestroy)
 {
   delete &executable_of(given.hGraphExec);

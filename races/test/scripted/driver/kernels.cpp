@@ -61,9 +61,10 @@ action collector_action(const operation& content, CUcontext context)
   }};
 }
 
-bool run_touch(const touch_arguments& given, const CUfunc_st& function, CUcontext context, const marker& marks)
+bool run_touch(touch_arguments given, const CUfunc_st& function, CUcontext context, const marker& marks)
 {
   const std::string& name = function.name;
+  given.write += name == "scatters" ? *reinterpret_cast<const std::uint32_t*>(gpu_view(given.read)) : 0;
   const auto is_illegal   = [](CUdeviceptr address, bool is_used) {
     return is_used && kind_of(address) == memory_kind::pageable;
   };
@@ -167,6 +168,8 @@ void launch_kernel(const operation& content, CUstream handle)
 {
   CUstream_st& stream = stream_of(handle);
   require(content.kernel.func->module->context == stream.context, CUDA_ERROR_INVALID_HANDLE);
+  const int most_shared = std::max(48 << 10, content.kernel.func->attributes[CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES]);
+  require(static_cast<int>(content.kernel.sharedMemBytes) <= most_shared);
   if (!capture(stream, content))
   {
     Sanitizer_Launch_st launch{stream.context->next_grid_id++};

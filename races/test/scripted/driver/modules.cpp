@@ -1,9 +1,11 @@
-// Modules and their patching. A module is PTX, of which we know nothing, or a cubin.
+// Modules and their patching. A module is a cubin, or PTX, of which we know only `touch`.
 
 #include "kernels.h"
 #include "memory.h"
 
 #include <cstring>
+#include <fstream>
+#include <iterator>
 
 namespace scripted
 {
@@ -21,7 +23,9 @@ std::string_view image_at(const char* image)
   Elf64_Ehdr header{};
   if (std::strncmp(image, ELFMAG, SELFMAG) != 0)
   {
-    return image;
+    static std::ifstream file{TOUCH_CUBIN};
+    static const std::string& touch = *new std::string{std::istreambuf_iterator<char>{file}, {}};
+    return std::strstr(image, ".entry touch(") != nullptr ? std::string_view{touch} : image;
   }
   std::memcpy(&header, image, sizeof header);
   return {image, header.e_phoff + (std::size_t{header.e_phnum} * header.e_phentsize)};
@@ -55,8 +59,10 @@ std::uint64_t first_instruction(const CUfunc_st& function, std::initializer_list
   return 0;
 }
 
+// As on a GPU, it waits for all work.
 SCRIPTED_FUNCTION(cuModuleLoadData)
 {
+  wait_for(required_context());
   CUmodule module = *given.module = new CUmod_st{required_context()};
   module->image                   = image_at(static_cast<const char*>(given.image));
   if (const std::size_t size = races::cubin{module->image}.section(".nv.constant3").size(); size != 0)
@@ -100,6 +106,16 @@ extern "C" CUresult cuFuncGetName(const char** name, CUfunction hfunc)
 {
   *name = hfunc->name.c_str();
   return CUDA_SUCCESS;
+}
+
+SCRIPTED_FUNCTION(cuFuncSetAttribute)
+{
+  given.hfunc->attributes[given.attrib] = given.value;
+}
+
+SCRIPTED_FUNCTION(cuFuncGetAttribute)
+{
+  *given.pi = given.hfunc->attributes[given.attrib];
 }
 
 SCRIPTED_FUNCTION(cuFuncGetModule)

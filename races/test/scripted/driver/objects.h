@@ -74,6 +74,7 @@ struct CUfunc_st
 {
   CUmodule module;
   std::string name;
+  std::map<int, int> attributes{};
 };
 
 struct CUmod_st

@@ -10,6 +10,11 @@ extern "C" CUresult cuCtxFromGreenCtx(CUcontext*, CUgreenCtx)
   return CUDA_ERROR_NOT_SUPPORTED;
 }
 
+extern "C" CUresult cuGraphKernelNodeGetAttribute(CUgraphNode, CUkernelNodeAttrID, CUkernelNodeAttrValue*)
+{
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
 extern "C" CUresult cuGraphMemAllocNodeGetParams(CUgraphNode, CUDA_MEM_ALLOC_NODE_PARAMS*)
 {
   return CUDA_ERROR_NOT_SUPPORTED;

@@ -1,0 +1,206 @@
+#include "kernel_work.h"
+
+#include <utility>
+
+namespace races
+{
+namespace
+{
+
+launch_origin origin_of(id site, id name, const kernel_ptr& code, bool is_dependent)
+{
+  return {site, name, code ? code->module->number : 0, is_dependent, code ? code->code.traits : std::uint16_t{0}};
+}
+
+operation work_of(collector& tool, const stream_info& stream, const launch_origin& origin, const kernel_ptr& code)
+{
+  operation op = make_operation(operation_kind::work, stream.number, 0, origin.site);
+  op.name      = origin.name;
+  op.range     = tool.ranges.current();
+  op.traits    = code ? code->code.traits : may_poll | spins;
+  op.traits = origin.is_dependent ? op.traits | is_dependent : op.traits & ~(has_early_part | never_waits | triggers_early);
+  return op;
+}
+
+// `kernel.pointers` are its arguments that point to the host's memory. This fills in its place, and what is watched.
+void emit_with_watches(collector& tool, operation op, pending_kernel& kernel, bool can_watch, bool may_follow_pointers)
+{
+  if (can_watch)
+  {
+    kernel.watched = tool.kernels.watch(kernel.pointers, kernel.name, may_follow_pointers);
+  }
+  for (const byte_range range : kernel.watched)
+  {
+    op.accesses.push_back({access_kind::read, range, nullptr});
+  }
+  const id stream = op.stream;
+  op.object       = kernel.number;
+  tool.session.emit(std::move(op));
+  kernel.place = tool.session.model.latest();
+  tool.kernels.add_user(kernel.watched, kernel.place);
+
+  // It may write the memory that it is given, perhaps to tell the host that earlier work is over.
+  for (const std::uint64_t pointer : kernel.pointers)
+  {
+    const std::optional<live_allocation> pinned = tool.memory.pinned_allocation(pointer);
+    if (pinned)
+    {
+      tool.watch.add_gpu_write(pinned->range);
+    }
+    if (pinned && std::none_of(kernel.watched.begin(), kernel.watched.end(), [&](byte_range each) { return each.contains(pinned->range); }))
+    {
+      tool.watch.drop_watches_before(*tool.session.event_after_stream(stream));
+    }
+  }
+}
+
+} // namespace
+
+kernel_ptr candidate_for(collector& tool, CUfunction handle, const stream_info& stream)
+{
+  return tool.options.mark_all ? nullptr : tool.code.launched_as(handle, stream.context);
+}
+
+std::optional<unmarked_kernel> leave_unmarked(collector& tool, const stream_info& stream, const kernel_ptr& kernel, const launch_details& launch, bool is_dependent)
+{
+  std::optional<predicted_footprint> predicted =
+    tool.selection.predict(origin_of(launch.site, kernel->model_name, kernel, is_dependent), launch.arguments, stream.number);
+  CUfunction copy = predicted ? tool.copies.copy_of(*kernel) : nullptr;
+  if (copy == nullptr)
+  {
+    return std::nullopt;
+  }
+  return unmarked_kernel{kernel, copy, is_dependent, std::move(*predicted)};
+}
+
+started_kernel start_kernel(collector& tool, const Sanitizer_LaunchData& launch, launch_slots slots, CUfunction handle)
+{
+  const std::uint32_t slot = tool.reader.assign_slot(launch, slots);
+  const bool is_patched    = tool.patches.is_patched(launch.module);
+  const char* const name   = launch.functionName != nullptr ? launch.functionName : "";
+  const kernel_ptr code    = tool.code.find(launch);
+  const bool is_nccls      = is_collective(name);
+  if (code && code->code.runs_in_copy && !is_nccls && handle != nullptr && !tool.options.mark_all)
+  {
+    tool.code.add_handle(handle, launch.context, code);
+  }
+  return {code ? code->model_name : tool.session.name(name),
+          is_patched ? slot : 0,
+          is_patched && slots.block.size == 0 ? reason::gpu_memory : reason::unpatched,
+          is_nccls,
+          code};
+}
+
+void issue_kernel(collector& tool,
+                  const stream_info& stream,
+                  const started_kernel& kernel,
+                  const launch_details& launch,
+                  std::vector<pending_kernel>& pending)
+{
+  const auto lock            = tool.session.lock();
+  const launch_origin origin = origin_of(launch.site, kernel.name, kernel.code, launch.dependent != nullptr);
+  operation op               = work_of(tool, stream, origin, kernel.code);
+  op.traits |= launch.has_lingered && (op.traits & has_early_part) == 0 ? has_early_part | may_skip_wait : 0;
+
+  pending_kernel issued{kernel.slot != 0 ? tool.session.new_id() : 0, kernel.slot, tool.maps.find_in(launch.arguments.bytes), stream.context, kernel.is_collective, kernel.name, {}};
+  issued.code         = kernel.code;
+  issued.dependent    = launch.dependent;
+  issued.lingered_for = launch.has_lingered ? launch.arguments.hash() : 0;
+  for (const pointer_argument& each : launch.arguments.pointers)
+  {
+    // NCCL orders its own use of the host's memory.
+    if (!kernel.is_collective && tool.memory.shared_allocation(each.address))
+    {
+      issued.pointers.push_back(each.address);
+    }
+  }
+  const auto emit = [&] {
+    const bool can_watch = launch.can_watch && kernel.slot != 0 && !kernel.is_collective;
+    emit_with_watches(tool, std::move(op), issued, can_watch, !kernel.code || kernel.code->code.may_follow_pointers);
+  };
+  if (tool.options.mark_all || kernel.slot == 0)
+  {
+    emit();
+  }
+  else
+  {
+    issued.lesson = tool.selection.add_launch(origin, launch.arguments, stream.number, true, std::cref(emit));
+  }
+  if (kernel.slot == 0)
+  {
+    return tool.session.count_unchecked(kernel.obstacle);
+  }
+  pending.push_back(std::move(issued));
+}
+
+void issue_kernel(collector& tool, const stream_info& stream, unmarked_kernel kernel, const launch_details& launch)
+{
+  const auto lock                = tool.session.lock();
+  predicted_footprint& predicted = kernel.predicted;
+  const launch_origin origin     = origin_of(launch.site, kernel.code->model_name, kernel.code, kernel.is_dependent);
+  const auto emit                = [&] {
+    operation op = work_of(tool, stream, origin, kernel.code);
+    op.traits    = (op.traits & ~has_early_part) | is_remembered;
+    if (!predicted.shared.empty())
+    {
+      pending_kernel issued{tool.session.new_id(), 0, {}, stream.context, false, origin.name, std::move(predicted.shared)};
+      emit_with_watches(tool, std::exchange(op, make_operation(operation_kind::footprint, 0, issued.number)), issued, launch.can_watch, false);
+      tool.kernels.add_footprint(issued, predicted.accesses);
+    }
+    op.accesses  = std::move(predicted.accesses);
+    op.inference = predicted.inference;
+    tool.session.emit(std::move(op));
+  };
+  tool.selection.add_launch(origin, launch.arguments, stream.number, false, std::cref(emit));
+  tool.session.count_unchecked(reason::inferred_stores, predicted.has_inferred_stores ? 1 : 0);
+  tool.session.count_unchecked(reason::tensor_maps, predicted.has_unknown_maps ? 1 : 0);
+}
+
+void receive_footprint(collector& tool, const pending_kernel& kernel, kernel_marks& marks, kernel_marks& early)
+{
+  const auto receive = [&](footprint& accesses) {
+    tool.collectives.remove_own_memory(accesses);
+    if (kernel.is_collective)
+    {
+      tool.collectives.keep_buffers(accesses, kernel.context);
+    }
+    tool.kernels.add_footprint(kernel, accesses);
+  };
+  receive(marks.accesses);
+  if (!early.accesses.empty())
+  {
+    receive(early.accesses);
+  }
+  marks.loaded_maps.insert(marks.loaded_maps.end(), early.loaded_maps.begin(), early.loaded_maps.end());
+  std::sort(marks.loaded_maps.begin(), marks.loaded_maps.end());
+  marks.loaded_maps.erase(std::unique(marks.loaded_maps.begin(), marks.loaded_maps.end()), marks.loaded_maps.end());
+  marks.status.unknown_access |= early.status.unknown_access;
+  marks.status.table_full |= early.status.table_full;
+  if (marks.status.table_full)
+  {
+    tool.session.count_unchecked(reason::gpu_memory);
+  }
+
+  // What a kernel stores through a tensor map is inferred from all else that it has touched.
+  operation op = make_operation(operation_kind::footprint, 0, kernel.number);
+  op.traits    = marks.status.has_system_store ? system_stores : 0;
+  op.accesses  = std::move(marks.accesses);
+  op.accesses.insert(op.accesses.begin(), early.accesses.begin(), early.accesses.end());
+  const bool knows_maps = tool.maps.add_accesses(kernel.maps, marks, op);
+  if (kernel.lesson)
+  {
+    const bool is_all_early = kernel.dependent && (kernel.dependent->code.traits & never_waits) != 0;
+    tool.selection.learn(*kernel.lesson, {{}, op.inference, !knows_maps, marks.status.has_system_store},
+      marks.status.table_full ? std::nullopt : std::optional{op.accesses}, is_all_early ? op.accesses : early.accesses);
+  }
+  op.accesses.erase(op.accesses.begin(), op.accesses.begin() + static_cast<std::ptrdiff_t>(early.accesses.size()));
+
+  tool.dependents.add_footprint(kernel, std::move(early.accesses), op.accesses, early.bounds);
+  if (kernel.code)
+  {
+    tool.code.add_constant_reads(*kernel.code, op.accesses);
+  }
+  tool.session.emit(std::move(op));
+}
+
+} // namespace races

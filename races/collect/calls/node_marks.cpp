@@ -1,0 +1,77 @@
+#include "node_marks.h"
+
+namespace races
+{
+namespace
+{
+
+// `copy` is null for the program's own kernel.
+void switch_kernel(collector& tool, CUgraphExec graph, planned_node& node, CUfunction copy)
+{
+  node_content& content = node.content;
+  if (content.runs_copy == (copy != nullptr))
+  {
+    return;
+  }
+  CUDA_KERNEL_NODE_PARAMS kernel = content.kernel;
+  std::vector<void*> arguments   = tool.arguments.pointers_into(content.arguments.bytes, kernel.func);
+  kernel.kernelParams            = arguments.data();
+  if (copy != nullptr || kernel.func == reinterpret_cast<CUfunction>(kernel.kern))
+  {
+    kernel.func = copy;
+    kernel.kern = copy != nullptr ? nullptr : kernel.kern;
+  }
+  node.is_fixed                  = tool.driver.cuGraphExecKernelNodeSetParams(graph, node.handle, &kernel) != CUDA_SUCCESS;
+  content.runs_copy              = node.is_fixed ? content.runs_copy : copy != nullptr;
+}
+
+} // namespace
+
+// We would undo what the device has changed, and would not see what it launches.
+void find_fixed_nodes(collector& tool, CUgraphExec graph, graph_plan& plan)
+{
+  cuuint64_t flags          = 0;
+  const bool is_for_device = tool.driver.cuGraphExecGetFlags(graph, &flags) != CUDA_SUCCESS || (flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0;
+  for (planned_node& node : plan.nodes)
+  {
+    CUkernelNodeAttrValue value{};
+    node.is_fixed = is_for_device || node.type != CU_GRAPH_NODE_TYPE_KERNEL
+      || (tool.driver.cuGraphKernelNodeGetAttribute(node.handle, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE, &value) == CUDA_SUCCESS
+          && value.deviceUpdatableKernelNode.deviceUpdatable != 0);
+  }
+}
+
+std::optional<unmarked_kernel> leave_unmarked(collector& tool, const stream_info& stream, CUgraphExec graph, planned_node& node, id launch_site, bool may_be_unmarked)
+{
+  if (node.is_fixed)
+  {
+    return std::nullopt;
+  }
+  const node_content& content = node.content;
+  const kernel_ptr kernel     = may_be_unmarked ? candidate_for(tool, content.kernel.func, stream) : nullptr;
+  std::optional<unmarked_kernel> unmarked;
+  if (kernel && !tool.blocks.has_stale(content.captured, launch_site))
+  {
+    const launch_details launch{content.site != 0 ? content.site : launch_site, content.arguments};
+    unmarked = leave_unmarked(tool, stream, kernel, launch, !node.overlaps.empty());
+  }
+  switch_kernel(tool, graph, node, unmarked ? unmarked->copy : nullptr);
+  return content.runs_copy ? std::move(unmarked) : std::nullopt;
+}
+
+void fix_graphs_with(collector& tool, CUgraphNode node)
+{
+  for (const auto& [graph, executable] : tool.session.with_lock([&] { return tool.graphs.executables; }))
+  {
+    if (executable.plan->index_of.count(node) != 0)
+    {
+      for (planned_node& each : executable.plan->nodes)
+      {
+        switch_kernel(tool, graph, each, nullptr);
+        each.is_fixed = true;
+      }
+    }
+  }
+}
+
+} // namespace races

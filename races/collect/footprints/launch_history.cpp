@@ -1,0 +1,229 @@
+#include "launch_history.h"
+
+#include <utility>
+
+namespace races
+{
+
+launch_history::launch_shape* launch_history::shape_of(const kernel_arguments& arguments, const std::vector<std::uint64_t>& scalars)
+{
+  for (launch_shape& shape : shapes_)
+  {
+    bool matches = shape.geometry == arguments.geometry && shape.scalars.size() == scalars.size();
+    for (std::size_t word = 0; matches && word < scalars.size(); ++word)
+    {
+      matches = ((shape.scalars[word] ^ scalars[word]) & shape.compared[word]) == 0;
+    }
+    if (matches && std::all_of(shape.uses.begin(), shape.uses.end(), [&](const pointer_use& use) { return use.fits(arguments); }))
+    {
+      return &shape;
+    }
+  }
+  return nullptr;
+}
+
+// Returns whether the launch did something else than its shape had done.
+bool launch_history::learn_shape(const kernel_arguments& arguments, const pointer_uses& uses)
+{
+  const std::vector<std::uint64_t> scalars = arguments.scalars();
+  if (launch_shape* const shape = shape_of(arguments, scalars))
+  {
+    shape->has_recurred = true;
+    return widen(shape->uses, uses, arguments);
+  }
+  for (launch_shape& shape : shapes_)
+  {
+    if (shape.geometry == arguments.geometry && shape.scalars.size() == scalars.size() && shape.uses == uses)
+    {
+      for (std::size_t word = 0; word < scalars.size(); ++word)
+      {
+        for (const std::uint64_t half : {0xFFFF'FFFFULL, 0xFFFF'FFFFULL << 32U})
+        {
+          shape.compared[word] &= ((shape.scalars[word] ^ scalars[word]) & half) != 0 ? ~half : ~std::uint64_t{0};
+        }
+      }
+      shape.has_recurred = true;
+      return false;
+    }
+  }
+  if (constexpr std::size_t most_shapes = 32; shapes_.size() == most_shapes)
+  {
+    const auto unique = std::find_if(shapes_.begin(), shapes_.end(), [](const auto& each) { return !each.has_recurred; });
+    shapes_.erase(unique != shapes_.end() ? unique : shapes_.begin());
+  }
+  shapes_.push_back({arguments.geometry, scalars, std::vector(scalars.size(), ~std::uint64_t{0}), uses});
+  return false;
+}
+
+void launch_history::learn(const kernel_arguments& arguments, observed_launch seen)
+{
+  const bool is_first = !std::exchange(has_footprint_, true);
+  bool is_surprising  = learn_shape(arguments, seen.uses);
+  for (pointer_use& use : seen.uses)
+  {
+    // It waits for other work, which the model must see end.
+    is_predictable = is_predictable && ((traits_ & spins) == 0 || (use.kinds & bit_of(access_kind::atomic_read)) == 0 || (use.kinds & writing_kinds) != 0);
+    use.whole = 0;
+    use.parts.clear();
+  }
+  if (is_first)
+  {
+    any_shape_ = seen.uses;
+  }
+  is_surprising = widen(any_shape_, seen.uses, arguments) || is_surprising;
+  for (const pointer_use& use : any_shape_)
+  {
+    if (arguments.pointer_at(use.word) == nullptr)
+    {
+      optional_words_.insert(use.word);
+    }
+  }
+  inference_        = is_first ? seen.inference : std::min(inference_, seen.inference);
+  has_unknown_maps_ = has_unknown_maps_ || seen.has_unknown_maps;
+  traits_ |= seen.has_system_stores ? system_stores : 0;
+  most_pointers_ = std::max(most_pointers_, arguments.pointers.size());
+  footprints_needed_ -= footprints_needed_ != 0 ? 1 : 0;
+  if (is_surprising)
+  {
+    ++why["surprise"]; // DEBUG
+    footprints_needed_ = first_marks - 1;
+    gap_ = until_spot_check_ = first_gap;
+  }
+}
+
+bool launch_history::awaits_footprints() const
+{
+  constexpr std::uint32_t enough = 8;
+  return !is_always_marked() && footprints_needed_ != 0 && marks_in_flight >= enough;
+}
+
+pointer_role launch_history::role_of(std::uint32_t word) const
+{
+  constexpr std::size_t few_pointers = 16;
+  if (const pointer_use* const use = use_at(any_shape_, word))
+  {
+    return (use->kinds & writing_kinds) != 0 ? pointer_role::writes : pointer_role::reads;
+  }
+  if (!has_footprint_)
+  {
+    return pointer_role::unknown;
+  }
+  return most_pointers_ <= few_pointers ? pointer_role::unused : pointer_role::ignored;
+}
+
+// The gaps are uneven, so that they cannot keep in step with the program.
+bool launch_history::is_drawn()
+{
+  constexpr std::uint32_t widest_gap = 2048;
+  if (--until_spot_check_ != 0)
+  {
+    return false;
+  }
+  gap_              = std::min(4 * gap_, widest_gap);
+  random_           = device::mix(random_, gap_);
+  until_spot_check_ = (gap_ / 2) + (random_ % gap_);
+  return true;
+}
+
+// A program whose shapes keep changing uses up these marks. A long run of known shapes earns some again.
+bool launch_history::admits_new_shape()
+{
+  constexpr std::uint32_t long_run = 32;
+  if (std::exchange(known_shapes_in_a_row_, 0) >= long_run)
+  {
+    new_shape_marks_ = std::max(new_shape_marks_, first_marks);
+  }
+  return std::exchange(new_shape_marks_, std::max(new_shape_marks_, 1U) - 1) == 0;
+}
+
+// The host's accesses are judged byte by byte, and a single word may be a flag for it.
+bool launch_history::can_stand_for(const pointer_argument& pointer, const pointer_use* use) const
+{
+  const bool is_exact = use != nullptr && use->is_exact();
+  if (pointer.is_shared && role_of(pointer.word) != pointer_role::ignored)
+  {
+    constexpr kind_set plain = bit_of(access_kind::read) | bit_of(access_kind::write);
+    return is_exact && (use->kinds & ~plain) == 0 && use->size > sizeof(std::uint64_t) && (traits_ & (system_fence | system_stores)) == 0;
+  }
+  return is_exact || use == nullptr || handed_over_.count(pointer.word) == 0;
+}
+
+std::optional<predicted_footprint> launch_history::predict(const kernel_arguments& arguments)
+{
+  if (marks_owed != 0)
+  {
+    --marks_owed;
+    ++why["owed"]; // DEBUG
+    return std::nullopt;
+  }
+  if (is_always_marked() || footprints_needed_ != 0 || is_drawn())
+  {
+    ++why[has_partner ? "partner" : !is_predictable ? "unpredictable" : footprints_needed_ ? "learning" : "spot"]; // DEBUG
+    return std::nullopt;
+  }
+  const launch_shape* const shape = shape_of(arguments, arguments.scalars());
+  const bool is_known             = shape != nullptr && shape->has_recurred;
+  known_shapes_in_a_row_ += is_known ? 1 : 0;
+  if (!is_known && !admits_new_shape())
+  {
+    ++why["novel"]; // DEBUG
+    return std::nullopt;
+  }
+  const pointer_uses& uses = is_known ? shape->uses : any_shape_;
+  const auto is_missing    = [&](const pointer_use& use) {
+    return use.always != 0 && optional_words_.count(use.word) == 0 && arguments.pointer_at(use.word) == nullptr;
+  };
+  if (!is_known && std::any_of(uses.begin(), uses.end(), is_missing))
+  {
+    ++why["missing"]; // DEBUG
+    return std::nullopt;
+  }
+  predicted_footprint predicted{{}, inference_, false, has_unknown_maps_, {}};
+  predicted.accesses.reserve(2 * uses.size());
+  for (const pointer_argument& pointer : arguments.pointers)
+  {
+    const pointer_use* const use = pointer.memory.range.empty() ? nullptr : use_at(uses, pointer.word);
+    if (!can_stand_for(pointer, use))
+    {
+      ++why[pointer.is_shared ? "shared" : is_known ? "handover_part" : "handover_novel"]; // DEBUG
+      return std::nullopt;
+    }
+    // Among many pointers, one that has sometimes gone unused may be stale.
+    if (use == nullptr || (!is_known && use->always == 0 && most_pointers_ > 16))
+    {
+      continue;
+    }
+    const bool is_inferred = (use->kinds & bit_of(access_kind::inferred_write)) != 0;
+    const bool is_alias    = use->first_word != use->word;
+    if (is_alias && is_known)
+    {
+      continue;
+    }
+    const auto keeps_alias = [&](const pointer_use& each) { return each.first_word != use->first_word || each.has_same_alias(arguments); };
+    add_accesses(predicted.accesses, *use, pointer.memory, !(is_inferred && inference_ == store_inference::maybe) && (is_known || std::all_of(uses.begin(), uses.end(), keeps_alias)));
+    predicted.has_inferred_stores = predicted.has_inferred_stores || is_inferred;
+    if (pointer.is_shared)
+    {
+      predicted.shared.push_back(pointer.address);
+    }
+  }
+  ++why[is_known ? "+known" : "+guess"]; // DEBUG
+  return predicted;
+}
+
+std::size_t launch_history::bytes() const
+{
+  const auto bytes_of = [](const pointer_uses& uses) {
+    return std::accumulate(uses.begin(), uses.end(), std::size_t{0}, [](std::size_t sum, const pointer_use& use) {
+      return sum + sizeof use + (use.parts.size() * sizeof(byte_range));
+    });
+  };
+  std::size_t sum = sizeof *this + bytes_of(any_shape_);
+  for (const launch_shape& shape : shapes_)
+  {
+    sum += sizeof shape + (2 * shape.scalars.size() * sizeof(std::uint64_t)) + bytes_of(shape.uses);
+  }
+  return sum;
+}
+
+} // namespace races

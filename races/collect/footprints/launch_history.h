@@ -1,0 +1,119 @@
+// What the marked launches of one kernel from one call site have shown, and whether the next one needs marking.
+
+#pragma once
+
+#include "pointer_uses.h"
+
+#include <set>
+
+namespace races
+{
+
+// What a marked launch has done.
+struct observed_launch
+{
+  pointer_uses uses;
+  store_inference inference;
+  bool has_unknown_maps;
+  bool has_system_stores;
+};
+
+struct predicted_footprint
+{
+  footprint accesses;
+  store_inference inference;
+  bool has_inferred_stores;
+  bool has_unknown_maps;
+  std::vector<std::uint64_t> shared; // Its pointers to memory that the host can access.
+};
+
+enum class pointer_role
+{
+  unknown, // No footprint has come yet.
+  ignored, // Probably a stale word in a large structure.
+  unused,
+  reads,
+  writes
+};
+
+class launch_history
+{
+public:
+  // `seed` spreads the spot checks of different histories.
+  launch_history(std::uint64_t seed, std::uint16_t traits)
+      : random_(seed)
+      , traits_(traits)
+  {}
+
+  // Nothing if the launch is to be marked. It counts as one of the history's launches.
+  std::optional<predicted_footprint> predict(const kernel_arguments& arguments);
+
+  void learn(const kernel_arguments& arguments, observed_launch seen);
+
+  [[nodiscard]] pointer_role role_of(std::uint32_t word) const;
+
+  // Whether launches are being marked only because the footprints of earlier ones have yet to come.
+  [[nodiscard]] bool awaits_footprints() const;
+
+  [[nodiscard]] bool is_always_marked() const
+  {
+    return !is_predictable || has_partner;
+  }
+
+  // Another stream uses this pointer's buffers too, so a missing wait must not meet a guess.
+  void add_handover(std::uint32_t word)
+  {
+    handed_over_.insert(word);
+  }
+
+  // An estimate of the memory in use.
+  [[nodiscard]] std::size_t bytes() const;
+
+  bool is_predictable     = true; // It has touched only its arguments' buffers.
+  bool has_early_accesses = false;
+  bool has_partner        = false; // Unordered work has used one of its buffers, and one of the two has written.
+  std::uint32_t marks_owed      = 0; // For such a meeting in a buffer that one side has not touched so far.
+  std::uint32_t marks_in_flight = 0;
+  std::uint64_t first_tick      = 0;
+  mutable std::map<std::string, int> why; // DEBUG
+
+private:
+  // Launches with the same sizes and scalars, apart from those that have changed with no effect, such as a seed.
+  struct launch_shape
+  {
+    std::uint64_t geometry;
+    std::vector<std::uint64_t> scalars;
+    std::vector<std::uint64_t> compared; // A mask for each.
+    pointer_uses uses;
+    bool has_recurred = false;
+  };
+
+  launch_shape* shape_of(const kernel_arguments& arguments, const std::vector<std::uint64_t>& scalars);
+  bool learn_shape(const kernel_arguments& arguments, const pointer_uses& uses);
+  bool is_drawn();
+  bool admits_new_shape();
+  [[nodiscard]] bool can_stand_for(const pointer_argument& pointer, const pointer_use* use) const;
+
+  static constexpr std::uint32_t first_marks = 3;
+  static constexpr std::uint32_t first_gap   = 16;
+
+  std::vector<launch_shape> shapes_;
+  pointer_uses any_shape_; // It has no parts, and covers no buffer.
+  std::set<std::uint32_t> optional_words_; // Those of its uses that have been something other than a pointer.
+  std::set<std::uint32_t> handed_over_;
+  std::size_t most_pointers_ = 0;
+  store_inference inference_{};
+  bool has_unknown_maps_ = false;
+  bool has_footprint_    = false;
+  std::uint32_t footprints_needed_ = first_marks;
+  std::uint32_t new_shape_marks_   = 8;
+  std::uint32_t known_shapes_in_a_row_ = 0;
+  std::uint32_t gap_               = first_gap;
+  std::uint32_t until_spot_check_  = first_gap;
+  std::uint64_t random_;
+  std::uint16_t traits_;
+};
+
+using history_ptr = std::shared_ptr<launch_history>;
+
+} // namespace races

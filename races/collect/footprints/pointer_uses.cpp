@@ -1,0 +1,242 @@
+#include "pointer_uses.h"
+
+namespace races
+{
+namespace
+{
+
+constexpr std::size_t learned_kinds = static_cast<std::size_t>(access_kind::inferred_write) + 1;
+
+// Beyond `most`, they are replaced by their bounds. Returns whether they are still exact.
+bool merge_ranges(std::vector<byte_range>& ranges, std::size_t most)
+{
+  std::sort(ranges.begin(), ranges.end(), [](byte_range left, byte_range right) { return left.begin < right.begin; });
+  std::vector<byte_range> merged;
+  for (const byte_range each : ranges)
+  {
+    if (merged.empty() || merged.back().end < each.begin)
+    {
+      merged.push_back(each);
+    }
+    merged.back().end = std::max(merged.back().end, each.end);
+  }
+  ranges = merged.size() <= most ? merged : std::vector<byte_range>{{merged.front().begin, merged.back().end}};
+  return merged.size() <= most;
+}
+
+// One kind of access to one buffer.
+struct touched_ranges
+{
+  std::vector<byte_range> ranges;
+  bool is_exact = true;
+
+  void add(byte_range range)
+  {
+    if (!is_exact)
+    {
+      ranges.front() = {std::min(ranges.front().begin, range.begin), std::max(ranges.front().end, range.end)};
+    }
+    else if (constexpr std::size_t most_ranges = 1U << 14U; ranges.push_back(range), ranges.size() == 2 * most_ranges)
+    {
+      is_exact = merge_ranges(ranges, most_ranges);
+    }
+  }
+
+  void add(const access& touched, byte_range within)
+  {
+    const byte_range range = touched.range.within(within);
+    if (!touched.mask || !is_exact)
+    {
+      return add(range);
+    }
+    std::uint64_t begin = range.begin;
+    for (std::uint64_t at = range.begin; at <= range.end; ++at)
+    {
+      if (at == range.end || (((*touched.mask)[at % block_size / 64] >> (at % 64)) & 1U) == 0)
+      {
+        if (begin != at)
+        {
+          add({begin, at});
+        }
+        begin = at + 1;
+      }
+    }
+  }
+};
+
+struct touched_buffer
+{
+  const pointer_argument* first;
+  std::array<touched_ranges, learned_kinds> kinds{};
+};
+
+pointer_use summarise(touched_buffer& touched)
+{
+  constexpr std::size_t most_parts = 32;
+  const buffer& memory             = touched.first->memory;
+  pointer_use use{0, touched.first->word, 0, memory.size};
+  for (std::size_t kind = 0; kind < learned_kinds; ++kind)
+  {
+    touched_ranges& own = touched.kinds[kind];
+    if (own.ranges.empty())
+    {
+      continue;
+    }
+    const bool is_exact = merge_ranges(own.ranges, most_parts) && own.is_exact;
+    use.kinds |= 1U << kind;
+    use.whole |= is_exact && own.ranges.front().contains({memory.range.begin, memory.range.begin + memory.size}) ? 1U << kind : 0;
+    for (const byte_range each : own.ranges)
+    {
+      use.parts.push_back({each.begin - memory.range.begin, each.end - memory.range.begin});
+    }
+  }
+  use.always = use.kinds;
+  merge_ranges(use.parts, most_parts);
+  return use;
+}
+
+bool are_equal(const std::vector<byte_range>& left, const std::vector<byte_range>& right)
+{
+  return std::equal(left.begin(), left.end(), right.begin(), right.end(), [](byte_range one, byte_range other) {
+    return one.begin == other.begin && one.end == other.end;
+  });
+}
+
+} // namespace
+
+bool pointer_use::has_same_alias(const kernel_arguments& arguments) const
+{
+  const pointer_argument* const own   = arguments.pointer_at(word);
+  const pointer_argument* const first = word == first_word ? own : arguments.pointer_at(first_word);
+  return own != nullptr && first != nullptr && own->memory.range.begin == first->memory.range.begin;
+}
+
+bool pointer_use::fits(const kernel_arguments& arguments) const
+{
+  const pointer_argument* const own = arguments.pointer_at(word);
+  return own != nullptr && own->memory.size == size && own->address - own->memory.range.begin == offset
+      && (word == first_word || has_same_alias(arguments));
+}
+
+bool pointer_use::operator==(const pointer_use& other) const
+{
+  return std::tie(word, first_word, offset, size, kinds, whole) == std::tie(other.word, other.first_word, other.offset, other.size, other.kinds, other.whole)
+      && are_equal(parts, other.parts);
+}
+
+pointer_uses take_uses(footprint& accesses, const kernel_arguments& arguments)
+{
+  std::map<std::uint64_t, touched_buffer> buffers; // By their ends.
+  for (const pointer_argument& each : arguments.pointers)
+  {
+    if (!each.memory.range.empty())
+    {
+      buffers.try_emplace(each.memory.range.end, touched_buffer{&each});
+    }
+  }
+  footprint outside;
+  for (const access& touched : accesses)
+  {
+    footprint rest{touched};
+    for (auto at = buffers.upper_bound(touched.range.begin);
+         at != buffers.end() && at->second.first->memory.range.overlaps(touched.range); ++at)
+    {
+      const byte_range range = at->second.first->memory.range;
+      at->second.kinds.at(static_cast<std::size_t>(touched.kind)).add(touched, range);
+      range.contains(touched.range) ? rest.clear() : subtract(rest, range);
+    }
+    outside.insert(outside.end(), rest.begin(), rest.end());
+  }
+  accesses = std::move(outside);
+
+  pointer_uses uses;
+  for (const pointer_argument& each : arguments.pointers)
+  {
+    if (const auto found = buffers.find(each.memory.range.end); found != buffers.end())
+    {
+      if (pointer_use use = summarise(found->second); use.kinds != 0)
+      {
+        use.word   = each.word;
+        use.offset = each.address - each.memory.range.begin;
+        uses.push_back(std::move(use));
+      }
+    }
+  }
+  return uses;
+}
+
+const pointer_use* use_at(const pointer_uses& uses, std::uint32_t word)
+{
+  const auto found = std::partition_point(uses.begin(), uses.end(), [&](const pointer_use& each) { return each.word < word; });
+  return found != uses.end() && found->word == word ? &*found : nullptr;
+}
+
+bool widen(pointer_uses& known, const pointer_uses& seen, const kernel_arguments& arguments)
+{
+  bool is_surprising = false;
+  for (pointer_use& use : known)
+  {
+    const pointer_use* const now = use_at(seen, use.word);
+    if (now == nullptr && arguments.pointer_at(use.word) == nullptr)
+    {
+      continue;
+    }
+    const pointer_use none{use.word, use.first_word, 0, 0};
+    const pointer_use& other = now != nullptr ? *now : none;
+    is_surprising = is_surprising || (other.kinds & ~use.kinds) != 0 || (use.whole & ~other.whole) != 0;
+    use.kinds |= other.kinds;
+    use.always &= other.kinds;
+    use.whole &= other.whole;
+    if (other.first_word != use.first_word) // What holds for a pointer in any company is its own doing.
+    {
+      use.first_word = use.word;
+    }
+    if (!are_equal(use.parts, other.parts))
+    {
+      use.parts.clear();
+    }
+  }
+  pointer_uses added;
+  for (const pointer_use& each : seen)
+  {
+    if (use_at(known, each.word) == nullptr)
+    {
+      added.push_back({each.word, each.first_word, each.offset, each.size, each.kinds});
+      is_surprising = is_surprising || each.word == each.first_word;
+    }
+  }
+  known.insert(known.end(), added.begin(), added.end());
+  std::sort(known.begin(), known.end(), [](const auto& left, const auto& right) { return left.word < right.word; });
+  return is_surprising;
+}
+
+void add_accesses(footprint& accesses, const pointer_use& use, const buffer& memory, bool is_certain)
+{
+  constexpr std::array<access_kind, learned_kinds> guesses{access_kind::guessed_read,
+                                                           access_kind::guessed_write,
+                                                           access_kind::guessed_atomic_read,
+                                                           access_kind::guessed_atomic_write,
+                                                           access_kind::guessed_write};
+  const byte_range range{memory.range.begin, memory.range.begin + memory.size};
+  for (std::size_t kind = 0; kind < learned_kinds; ++kind)
+  {
+    if (((use.kinds >> kind) & 1U) != 0)
+    {
+      accesses.push_back({((use.whole >> kind) & 1U) != 0 ? static_cast<access_kind>(kind) : guesses[kind], range, nullptr});
+    }
+  }
+  if (use.is_exact())
+  {
+    return;
+  }
+  if (is_certain && use.always == use.kinds)
+  {
+    accesses.push_back({access_kind::certain_guess, range, nullptr});
+  }
+  for (const byte_range part : use.parts)
+  {
+    accesses.push_back({access_kind::likely_part, {range.begin + part.begin, range.begin + part.end}, nullptr});
+  }
+}
+
+} // namespace races

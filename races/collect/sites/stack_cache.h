@@ -1,0 +1,50 @@
+// Native stacks, each unwound only once.
+//
+// A return address tells how large its function's frame is, and so where the next one lies. A stack is therefore the
+// same as an earlier one if it begins at the same address and holds the same return addresses in the same places.
+
+#pragma once
+
+#include "../session/session.h"
+
+namespace races
+{
+
+struct unwound_stack
+{
+  static constexpr std::size_t deepest = 48;
+
+  std::vector<void*> frames; // Innermost first.
+  std::atomic<id> site{0}; // Once it has been given one.
+};
+
+class stack_cache
+{
+public:
+  explicit stack_cache(session& state)
+      : session_(state)
+  {}
+
+  // It may take the loader's lock.
+  [[gnu::noinline]] std::shared_ptr<unwound_stack> current();
+
+private:
+  using slot = void* const*;
+
+  struct frame
+  {
+    slot next = nullptr; // Where the next return address lies. It is null at the end of a stack.
+    std::vector<std::pair<const void*, std::size_t>> callers{}; // In ascending order, with their numbers.
+    std::shared_ptr<unwound_stack> stack{};
+    bool has_varying_size = false;
+  };
+
+  [[nodiscard]] std::shared_ptr<unwound_stack> find(const void* start) const;
+  void add(const void* start, const std::vector<slot>& slots, const std::shared_ptr<unwound_stack>& stack);
+
+  session& session_;
+  std::unordered_map<const void*, std::size_t> starts_;
+  std::vector<frame> frames_;
+};
+
+} // namespace races

@@ -1,0 +1,216 @@
+// Runs that are long enough for launches to go unmarked.
+
+#include "support.h"
+
+namespace cases
+{
+namespace
+{
+
+constexpr int steps = 200;
+constexpr int late  = 150;
+
+// Most of these cases are about a buffer that is touched whole.
+struct small_buffers
+{
+  CUdeviceptr data  = device_memory(256);
+  CUdeviceptr other = device_memory(256);
+};
+
+} // namespace
+
+extern "C" void late_wait(const setup& gpu)
+{
+  const small_buffers own;
+  for (int step = 0; step < steps; ++step)
+  {
+    gpu.launch(gpu.first, writes(own.data)); // race: late_wait
+    step == late ? gpu.order_if_mended() : order(gpu.first, gpu.second);
+    gpu.launch(gpu.second, reads(own.data).writes(own.other)); // race: late_wait
+    order(gpu.second, gpu.first);
+  }
+}
+
+extern "C" void late_wait_with_new_sizes(const setup& gpu)
+{
+  for (int step = 0; step < steps; ++step)
+  {
+    gpu.launch(gpu.first, writes(gpu.data, 100 + step)); // race: late_wait_with_new_sizes
+    step == late ? gpu.order_if_mended() : order(gpu.first, gpu.second);
+    check(cuMemcpyDtoDAsync(gpu.other, gpu.data + 90, 4, gpu.second)); // race: late_wait_with_new_sizes
+    order(gpu.second, gpu.first);
+  }
+}
+
+// The value that it writes changes in each launch, and says nothing of where it writes.
+extern "C" void late_reader_of_part(const setup& gpu)
+{
+  const small_buffers own;
+  for (int step = 0; step < steps; ++step)
+  {
+    check(cuCtxSynchronize());
+    gpu.launch(gpu.first, writes(own.data, 256, step)); // race: late_reader_of_part
+  }
+  gpu.order_if_mended();
+  gpu.launch(gpu.second, reads(own.data + 100, 4)); // race: late_reader_of_part
+}
+
+extern "C" void late_reader_of_whole(const setup& gpu)
+{
+  const small_buffers own;
+  for (int step = 0; step < steps; ++step)
+  {
+    check(cuCtxSynchronize());
+    gpu.launch(gpu.first, writes(own.data, 1 + step)); // race: late_reader_of_whole
+  }
+  gpu.order_if_mended();
+  gpu.launch(gpu.second, reads(own.data)); // race: late_reader_of_whole
+}
+
+// The twin's reader takes bytes that the writer has never touched.
+extern "C" void late_reader_meets_guess(const setup& gpu)
+{
+  for (int step = 0; step < steps; ++step)
+  {
+    check(cuCtxSynchronize());
+    gpu.launch(gpu.first, writes(gpu.data)); // race: late_reader_meets_guess
+  }
+  gpu.launch(gpu.second, reads(gpu.data + (gpu.mended ? 256 : 0))); // race: late_reader_meets_guess
+}
+
+// From the late step on, the twin's kernel writes less, and leaves the rest to the other stream.
+extern "C" void buffer_shared_late(const setup& gpu)
+{
+  const small_buffers own;
+  for (int step = 0; step < steps; ++step)
+  {
+    gpu.launch(gpu.first, writes(own.data, step >= late && gpu.mended ? 128 : 256)); // race: buffer_shared_late
+    if (step == late)
+    {
+      gpu.launch(gpu.second, writes(own.data + 128, 128)); // race: buffer_shared_late
+    }
+    check(cuCtxSynchronize());
+  }
+}
+
+extern "C" void index_collides_late(const setup& gpu)
+{
+  CUfunction scatter = compiled_kernel("scatters");
+  for (int step = 0; step < steps; ++step)
+  {
+    check(cuMemsetD8Async(gpu.other, step == late && !gpu.mended ? 128 : 0, 1, gpu.first));
+    launch(scatter, gpu.first, reads(gpu.other, 4).writes(gpu.data, 4)); // race: index_collides_late
+    gpu.launch(gpu.second, writes(gpu.data + 128)); // race: index_collides_late
+    check(cuCtxSynchronize());
+  }
+}
+
+// The other stream begins late to write the index's old place, from which the twin has just moved.
+extern "C" void old_index_reused(const setup& gpu)
+{
+  CUfunction scatter = compiled_kernel("scatters");
+  for (int step = 0; step < steps; ++step)
+  {
+    check(cuMemsetD8Async(gpu.other, step >= late && gpu.mended ? 128 : 0, 1, gpu.first));
+    launch(scatter, gpu.first, reads(gpu.other, 4).writes(gpu.data, 4)); // race: old_index_reused
+    if (step >= late)
+    {
+      gpu.launch(gpu.second, writes(gpu.data, 64)); // race: old_index_reused
+    }
+    check(cuCtxSynchronize());
+  }
+}
+
+extern "C" void late_wait_before_graph(const setup& gpu)
+{
+  const small_buffers own;
+  begin_capture(gpu.second);
+  gpu.launch(gpu.second, writes(own.other));
+  gpu.launch(gpu.second, reads(own.data, 128)); // race: late_wait_before_graph
+  CUgraphExec graph = instantiate(end_capture(gpu.second));
+  for (int step = 0; step < steps; ++step)
+  {
+    if (step == late)
+    {
+      order(gpu.second, gpu.first);
+      gpu.launch(gpu.first, writes(own.data, 4)); // race: late_wait_before_graph
+      gpu.order_if_mended();
+    }
+    check(cuGraphLaunch(graph, gpu.second));
+  }
+}
+
+extern "C" void late_read_by_host(const setup& gpu)
+{
+  const volatile char* const managed = managed_memory(4096);
+  for (int step = 0; step < steps; ++step)
+  {
+    gpu.launch(gpu.first, writes(address_of(managed), 4096)); // race: late_read_by_host
+    step == late ? gpu.synchronize_if_mended() : check(cuStreamSynchronize(gpu.first));
+    expect(managed[100] <= 1); // race: late_read_by_host
+  }
+}
+
+extern "C" void many_launches(const setup& gpu)
+{
+  for (int step = 0; step < 10 * steps; ++step)
+  {
+    gpu.launch(gpu.first, reads(gpu.other, 1 + step).writes(gpu.data));
+  }
+}
+
+// A copy of its module would have a variable of its own.
+extern "C" void many_launches_with_variable(const setup& gpu)
+{
+  CUfunction kernel = compiled_kernel("counts_launches");
+  for (int step = 0; step < steps; ++step)
+  {
+    launch(kernel, gpu.first, writes(gpu.data, 4));
+  }
+}
+
+extern "C" void attribute_raised_late(const setup& gpu)
+{
+  accesses arguments = writes(gpu.data);
+  void* pointer      = &arguments;
+  for (int step = 0; step < steps; ++step)
+  {
+    const int shared = (48 << 10) + (16 * step);
+    check(cuFuncSetAttribute(gpu.touch, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared));
+    check(cuLaunchKernel(gpu.touch, 1, 1, 1, 32, 1, 1, shared, gpu.first, &pointer, nullptr));
+  }
+}
+
+extern "C" void node_updated_late(const setup& gpu)
+{
+  CUgraph source   = new_graph();
+  CUgraphNode node = nullptr;
+  const kernel_node ones{gpu.touch, writes(gpu.data, 256, 1)};
+  const kernel_node twos{gpu.touch, writes(gpu.data, 256, 2)};
+  check(cuGraphAddKernelNode(&node, source, nullptr, 0, &ones));
+  CUgraphExec graph = instantiate(source);
+  for (int step = 0; step < steps; ++step)
+  {
+    if (step == steps / 4)
+    {
+      check(cuGraphExecKernelNodeSetParams(graph, node, &twos));
+    }
+    check(cuGraphLaunch(graph, gpu.first));
+    check(cuMemcpyDtoHAsync(gpu.pinned, gpu.data, 1, gpu.first));
+    check(cuStreamSynchronize(gpu.first));
+    expect(gpu.pinned[0] == (step < steps / 4 ? 1 : 2));
+  }
+}
+
+// Loading a module waits for the GPU.
+extern "C" void copy_due_behind_gate(const setup& gpu)
+{
+  check(cuStreamWaitValue32(gpu.second, address_of(gpu.pinned), 1, CU_STREAM_WAIT_VALUE_GEQ));
+  for (int step = 0; step < steps; ++step)
+  {
+    gpu.launch(gpu.first, writes(gpu.data));
+    *static_cast<volatile char*>(gpu.pinned) = step >= steps / 4 ? 1 : 0;
+  }
+}
+
+} // namespace cases
