@@ -191,7 +191,7 @@ void receive_footprint(collector& tool, const pending_kernel& kernel, kernel_mar
   {
     const bool is_all_early = kernel.dependent && (kernel.dependent->code.traits & never_waits) != 0;
     tool.selection.learn(*kernel.lesson, {{}, op.inference, !knows_maps, marks.status.has_system_store},
-      marks.status.table_full ? std::nullopt : std::optional{op.accesses}, is_all_early ? op.accesses : early.accesses);
+      marks.status.table_full ? nullptr : &op.accesses, is_all_early ? op.accesses : early.accesses);
   }
   op.accesses.erase(op.accesses.begin(), op.accesses.begin() + static_cast<std::ptrdiff_t>(early.accesses.size()));
 

@@ -74,7 +74,7 @@ void buffer_users::add(const buffer& memory, const buffer_user& user, const std:
     const bool is_foreign = !is_ordered || earlier.stream != user.stream;
     if (is_foreign && !earlier.is_former && (earlier.history || user.history) && (role != pointer_role::reads || earlier.role() != pointer_role::reads))
     {
-      meetings.push_back({user, earlier, is_ordered});
+      meetings.push_back({user, earlier, is_ordered, memory.site});
     }
     // Work that races with such a one also races with this write.
     if (is_ordered && role == pointer_role::writes && (is_foreign || earlier.is_former))

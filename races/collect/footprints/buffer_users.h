@@ -28,6 +28,7 @@ struct meeting
   buffer_user later;
   buffer_user earlier;
   bool is_ordered;
+  id site; // Of the buffer's allocation.
 };
 
 // Its functions need the session's lock.

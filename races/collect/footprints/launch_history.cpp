@@ -5,6 +5,18 @@
 namespace races
 {
 
+namespace
+{
+
+// Libraries also read whole operands with volatile loads.
+bool may_be_polled(const pointer_use& use)
+{
+  return (use.kinds & bit_of(access_kind::atomic_read)) != 0 && (use.kinds & writing_kinds) == 0
+      && (use.kinds != bit_of(access_kind::atomic_read) || std::any_of(use.parts.begin(), use.parts.end(), [](byte_range each) { return each.size() <= sizeof(std::uint64_t); }));
+}
+
+} // namespace
+
 launch_history::launch_shape* launch_history::shape_of(const kernel_arguments& arguments, const std::vector<std::uint64_t>& scalars)
 {
   for (launch_shape& shape : shapes_)
@@ -62,7 +74,7 @@ void launch_history::learn(const kernel_arguments& arguments, observed_launch se
   for (pointer_use& use : seen.uses)
   {
     // It waits for other work, which the model must see end.
-    is_predictable = is_predictable && ((traits_ & spins) == 0 || (use.kinds & bit_of(access_kind::atomic_read)) == 0 || (use.kinds & writing_kinds) != 0);
+    is_predictable = is_predictable && !((traits_ & spins) != 0 && may_be_polled(use));
     use.whole = 0;
     use.parts.clear();
   }
@@ -145,7 +157,7 @@ bool launch_history::can_stand_for(const pointer_argument& pointer, const pointe
     constexpr kind_set plain = bit_of(access_kind::read) | bit_of(access_kind::write);
     return is_exact && (use->kinds & ~plain) == 0 && use->size > sizeof(std::uint64_t) && (traits_ & (system_fence | system_stores)) == 0;
   }
-  return is_exact || use == nullptr || handed_over_.count(pointer.word) == 0;
+  return is_exact || use == nullptr || handed_over_.count({pointer.word, pointer.memory.site}) == 0;
 }
 
 std::optional<predicted_footprint> launch_history::predict(const kernel_arguments& arguments)

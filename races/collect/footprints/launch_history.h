@@ -60,10 +60,10 @@ public:
     return !is_predictable || has_partner;
   }
 
-  // Another stream uses this pointer's buffers too, so a missing wait must not meet a guess.
-  void add_handover(std::uint32_t word)
+  // Another stream also uses this pointer's buffers from that site, so a missing wait must not meet a guess.
+  void add_handover(std::uint32_t word, id site)
   {
-    handed_over_.insert(word);
+    handed_over_.emplace(word, site);
   }
 
   // An estimate of the memory in use.
@@ -100,7 +100,7 @@ private:
   std::vector<launch_shape> shapes_;
   pointer_uses any_shape_; // It has no parts, and covers no buffer.
   std::set<std::uint32_t> optional_words_; // Those of its uses that have been something other than a pointer.
-  std::set<std::uint32_t> handed_over_;
+  std::set<std::pair<std::uint32_t, id>> handed_over_;
   std::size_t most_pointers_ = 0;
   store_inference inference_{};
   bool has_unknown_maps_ = false;

@@ -36,9 +36,15 @@ struct touched_ranges
     {
       ranges.front() = {std::min(ranges.front().begin, range.begin), std::max(ranges.front().end, range.end)};
     }
-    else if (constexpr std::size_t most_ranges = 1U << 14U; ranges.push_back(range), ranges.size() == 2 * most_ranges)
+    else if (!ranges.empty() && ranges.back().end == range.begin)
     {
-      is_exact = merge_ranges(ranges, most_ranges);
+      ranges.back().end = range.end;
+    }
+    else
+    {
+      constexpr std::size_t most_ranges = 2048;
+      ranges.push_back(range);
+      is_exact = ranges.size() < 2 * most_ranges || merge_ranges(ranges, most_ranges);
     }
   }
 
@@ -49,17 +55,17 @@ struct touched_ranges
     {
       return add(range);
     }
-    std::uint64_t begin = range.begin;
-    for (std::uint64_t at = range.begin; at <= range.end; ++at)
+    for (std::uint64_t at = range.begin; at < range.end;)
     {
-      if (at == range.end || (((*touched.mask)[at % block_size / 64] >> (at % 64)) & 1U) == 0)
+      const std::uint64_t bits = (*touched.mask)[at % block_size / 64] >> (at % 64);
+      const bool is_set        = (bits & 1U) != 0;
+      const std::uint64_t rest = is_set ? ~bits : bits;
+      const std::uint64_t end  = std::min(at + (rest != 0 ? __builtin_ctzll(rest) : 64 - (at % 64)), range.end);
+      if (is_set)
       {
-        if (begin != at)
-        {
-          add({begin, at});
-        }
-        begin = at + 1;
+        add({at, end});
       }
+      at = end;
     }
   }
 };
@@ -124,7 +130,7 @@ bool pointer_use::operator==(const pointer_use& other) const
       && are_equal(parts, other.parts);
 }
 
-pointer_uses take_uses(footprint& accesses, const kernel_arguments& arguments)
+pointer_uses uses_in(const footprint& accesses, const kernel_arguments& arguments, footprint& outside)
 {
   std::map<std::uint64_t, touched_buffer> buffers; // By their ends.
   for (const pointer_argument& each : arguments.pointers)
@@ -134,20 +140,26 @@ pointer_uses take_uses(footprint& accesses, const kernel_arguments& arguments)
       buffers.try_emplace(each.memory.range.end, touched_buffer{&each});
     }
   }
-  footprint outside;
+  
   for (const access& touched : accesses)
   {
+    auto at = buffers.upper_bound(touched.range.begin);
+    if (at != buffers.end() && at->second.first->memory.range.contains(touched.range))
+    {
+      at->second.kinds.at(static_cast<std::size_t>(touched.kind)).add(touched, touched.range);
+      continue;
+    }
     footprint rest{touched};
-    for (auto at = buffers.upper_bound(touched.range.begin);
+    for (;
          at != buffers.end() && at->second.first->memory.range.overlaps(touched.range); ++at)
     {
       const byte_range range = at->second.first->memory.range;
       at->second.kinds.at(static_cast<std::size_t>(touched.kind)).add(touched, range);
-      range.contains(touched.range) ? rest.clear() : subtract(rest, range);
+      subtract(rest, range);
     }
     outside.insert(outside.end(), rest.begin(), rest.end());
   }
-  accesses = std::move(outside);
+  
 
   pointer_uses uses;
   for (const pointer_argument& each : arguments.pointers)

@@ -46,8 +46,8 @@ struct pointer_use
 // In the order of their words.
 using pointer_uses = std::vector<pointer_use>;
 
-// Leaves in `accesses` those that lie in no argument's buffer.
-pointer_uses take_uses(footprint& accesses, const kernel_arguments& arguments);
+// Appends to `outside` the accesses that lie in no argument's buffer.
+pointer_uses uses_in(const footprint& accesses, const kernel_arguments& arguments, footprint& outside);
 
 // Null if there is none.
 const pointer_use* use_at(const pointer_uses& uses, std::uint32_t word);

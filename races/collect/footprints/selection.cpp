@@ -32,7 +32,7 @@ void draw_consequences(const meeting& met)
     }
     else if (!is_unused && met.earlier.place.tick >= history->first_tick) // Anything before that only set it up.
     {
-      history->add_handover(side->word);
+      history->add_handover(side->word, met.site);
     }
   }
 }
@@ -116,21 +116,22 @@ bool launch_selection::is_programs(const access& touched) const
   return writes(touched.kind) || memory_.was_allocated(touched.range);
 }
 
-void launch_selection::learn(marked_launch& launch, observed_launch seen, std::optional<footprint> accesses, const footprint& early)
+void launch_selection::learn(marked_launch& launch, observed_launch seen, const footprint* accesses, const footprint& early)
 {
   const auto lock         = session_.lock();
   launch_history& history = *launch.history;
   const auto is_real      = [&](const access& each) { return is_programs(each); };
   --history.marks_in_flight;
-  if (!accesses)
+  if (accesses == nullptr)
   {
     return;
   }
-  seen.uses = take_uses(*accesses, launch.arguments);
+  footprint outside;
+  seen.uses = uses_in(*accesses, launch.arguments, outside);
   history.has_early_accesses = history.has_early_accesses || std::any_of(early.begin(), early.end(), is_real);
-  const bool goes_beyond     = std::any_of(accesses->begin(), accesses->end(), is_real);
+  const bool goes_beyond     = std::any_of(outside.begin(), outside.end(), is_real);
   if (history.is_predictable && getenv("RACES_DEBUG") && (goes_beyond || history.has_early_accesses)) { // DEBUG
-    const access& a = goes_beyond ? *std::find_if(accesses->begin(), accesses->end(), is_real) : early[0]; std::string t = (goes_beyond ? "beyond k" : "early k") + std::to_string(int(a.kind)) + " n" + std::to_string(a.range.size()); // DEBUG
+    const access& a = goes_beyond ? *std::find_if(outside.begin(), outside.end(), is_real) : early[0]; std::string t = (goes_beyond ? "beyond k" : "early k") + std::to_string(int(a.kind)) + " n" + std::to_string(a.range.size()); // DEBUG
     for (std::size_t w = 0; w < launch.arguments.bytes.size() / 8; ++w) { long d = a.range.begin - ((long*)launch.arguments.bytes.data())[w]; if (labs(d) < (1 << 22) && t.size() < 120) t += " w" + std::to_string(w) + (launch.arguments.pointer_at(w) ? ":" : "?") + std::to_string(d); } // DEBUG
     ++history.why[t]; } // DEBUG
   history.is_predictable     = history.is_predictable && !goes_beyond && !history.has_early_accesses;
@@ -140,7 +141,7 @@ void launch_selection::learn(marked_launch& launch, observed_launch seen, std::o
   std::for_each(launch.meetings.begin(), launch.meetings.end(), draw_consequences);
   if (goes_beyond) // Its order is no longer at hand, so the buffers' other users count as handing them over.
   {
-    add_accesses(*accesses, launch.stream, launch.place, [](position) { return true; });
+    add_accesses(outside, launch.stream, launch.place, [](position) { return true; });
   }
 }
 

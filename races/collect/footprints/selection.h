@@ -51,7 +51,7 @@ public:
   std::shared_ptr<marked_launch> add_launch(const launch_origin& origin, const kernel_arguments& arguments, id stream, bool is_marked, const std::function<void()>& issue);
 
   // `seen` needs no uses yet. Without a footprint, because a part of it was lost, nothing is learned.
-  void learn(marked_launch& launch, observed_launch seen, std::optional<footprint> accesses, const footprint& early);
+  void learn(marked_launch& launch, observed_launch seen, const footprint* accesses, const footprint& early);
 
   // For session::on_memory_use.
   void add_operation(const operation& op);

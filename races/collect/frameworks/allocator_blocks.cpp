@@ -100,9 +100,9 @@ buffer allocator_blocks::buffer_at(std::uint64_t address, const live_allocation&
   const auto lock = session_.lock();
   if (const lifetime_ptr* const block = blocks_.find(address))
   {
-    return {(*block)->range, (*block)->size, (*block)->number};
+    return {(*block)->range, (*block)->size, (*block)->number, (*block)->site};
   }
-  return memory.has_blocks ? buffer{} : buffer{memory.range, memory.range.size(), memory.number};
+  return memory.has_blocks ? buffer{} : buffer{memory.range, memory.range.size(), memory.number, memory.site};
 }
 
 lifetime_ptr allocator_blocks::lifetime_at(std::uint64_t address)

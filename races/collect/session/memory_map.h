@@ -37,6 +37,7 @@ struct buffer
   byte_range range; // It is empty for a pointer to no live buffer.
   std::uint64_t size = 0; // What the program asked for, which may be less.
   id number          = 0; // A later buffer at the same address has another.
+  id site = 0; // Of its allocation.
 };
 
 // A flag for each 2 MiB, modulo its size.
