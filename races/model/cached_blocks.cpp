@@ -30,7 +30,7 @@ void cached_blocks::free(const operation& op)
   }
   allocation& block = *entry.mapped();
   block.returned_at = now;
-  if (!streams_.exists(block.stream) || graph_.follows_all(streams_.at(block.stream).last))
+  if (!streams_.exists(block.stream) || graph_.follows_all(streams_.at(block.stream).last, block.tick))
   {
     return;
   }

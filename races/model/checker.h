@@ -56,22 +56,26 @@ public:
     return suspicions_.has_involved(site, name);
   }
 
-  // Whether the stream's next operation will follow that place, or all work so far. The second may err towards false.
+  // Whether the stream's next operation will follow that place.
   [[nodiscard]] bool next_follows(id stream, position place) const
   {
     return is_complete(place) || streams_.next_follows(stream, place);
   }
 
-  [[nodiscard]] bool next_follows_all(id stream)
+  // Of a stream that has work.
+  [[nodiscard]] const vector_clock& clock_of(id stream)
   {
-    return graph_.follows_all(streams_.at(stream).last);
+    return streams_.at(stream).last->clock;
   }
 
   // What the stream's next kernel would follow from its start, if it can overlap the last.
   [[nodiscard]] std::optional<vector_clock> overlap_of_next(id stream)
   {
     const std::optional<launch_overlap>& overlap = streams_.at(stream).overlap;
-    return overlap ? std::optional{overlap->start ? overlap->start->clock : vector_clock{}} : std::nullopt;
+    const node_ptr start = overlap ? overlap->start : nullptr;
+    vector_clock clock = graph_.host()->clock;
+    clock.join((start ? start : graph_.host())->clock);
+    return overlap ? std::optional{clock} : std::nullopt;
   }
 
   // Whether a stream may be held until the host, or another process, does something.

@@ -149,10 +149,10 @@ void dependency_graph::add_unseen_edges(node& held)
   spread(anything, held);
 }
 
-bool dependency_graph::follows_all(const node_ptr& later) const
+bool dependency_graph::follows_all(const node_ptr& later, std::uint64_t since) const
 {
   return std::all_of(chain_ends_.begin(), chain_ends_.end(), [&](const node_ptr& end) {
-    return host_->clock.covers(end->place) || (later && later->clock.covers(end->place));
+    return end->place.tick < since || host_->clock.covers(end->place) || (later && later->clock.covers(end->place));
   });
 }
 

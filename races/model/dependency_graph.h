@@ -87,8 +87,8 @@ public:
     return found != unfinished_.end() ? found->second.get() : nullptr;
   }
 
-  // Whether all work so far comes before the node, which may be null, or is known to the host.
-  [[nodiscard]] bool follows_all(const node_ptr& later) const;
+  // Whether all work from that tick on comes before the node, which may be null, or is known to the host.
+  [[nodiscard]] bool follows_all(const node_ptr& later, std::uint64_t since) const;
 
   // For something that has no node, but a time of issue.
   std::uint64_t next_tick()

@@ -213,7 +213,7 @@ void detector::find_unordered(overlaps& found,
   {
     for (std::size_t index = 0; index < chains_[chain].size(); ++index)
     {
-      const shadow& others  = chains_[chain][index];
+      shadow& others = chains_[chain][index];
       const auto other_kind = static_cast<access_kind>(index);
       for (auto own = accesses.begin(); others.latest() > clock[chain] && own != accesses.end(); ++own)
       {
@@ -261,7 +261,7 @@ void detector::for_each_unordered(byte_range range, const vector_clock& clock, c
   {
     for (std::size_t index = 0; index < chains_[chain].size(); ++index)
     {
-      if (const shadow& others = chains_[chain][index]; others.latest() > clock[chain])
+      if (shadow& others = chains_[chain][index]; others.latest() > clock[chain])
       {
         others.for_each_overlap({static_cast<access_kind>(index), range, nullptr}, clock[chain], visit);
       }

@@ -97,27 +97,65 @@ void shadow::insert(const access& touched, const work_ptr& by, bool keep_displac
     regions_.set(bit);
     return false;
   });
-  const auto displace = [&](const stored& older) {
-    if (keep_displaced && !same_origin(*older.by, *by))
-    {
-      set_aside(older, touched);
-    }
-    // The new range replaces one that it covers and that has the same key.
-    return older.touched.mask || older.touched.range.begin != touched.range.begin
-        || older.touched.range.end > touched.range.end;
-  };
-  cut(masks_, touched, displace);
-  if (!touched.mask)
+  keeps_displaced_ = keep_displaced;
+  if (stored* const last = unindexed_.empty() ? nullptr : &unindexed_.back().entry;
+      last != nullptr && !touched.mask && touched.range.contains(last->touched.range) && same_origin(*last->by, *by))
   {
-    cut(ranges_, touched, displace);
+    unindexed_.pop_back();
   }
-  add(touched.mask ? masks_ : ranges_, {touched, by});
+  unindexed_.push_back({{touched, by}, latest_});
+  if (constexpr std::size_t most_unindexed = 1U << 15U; unindexed_.size() > most_unindexed)
+  {
+    index_all();
+  }
 }
 
-void shadow::for_each_overlap(const access& touched, std::uint64_t after, const visitor& visit) const
+void shadow::index_all()
+{
+  for (scanned_ = 0; !unindexed_.empty(); unindexed_.pop_front())
+  {
+    stored& fresh         = unindexed_.front().entry;
+    const access& touched = fresh.touched;
+    const auto displace   = [&](const stored& older) {
+      if (keeps_displaced_ && !same_origin(*older.by, *fresh.by))
+      {
+        set_aside(older, touched);
+      }
+      // The new range replaces one that it covers and that has the same key.
+      return older.touched.mask || older.touched.range.begin != touched.range.begin || older.touched.range.end > touched.range.end;
+    };
+    cut(masks_, touched, displace);
+    if (!touched.mask)
+    {
+      cut(ranges_, touched, displace);
+    }
+    tree& entries = touched.mask ? masks_ : ranges_;
+    add(entries, std::move(fresh));
+  }
+}
+
+// Makes the trees right for the range's accesses after that tick.
+void shadow::index_for(byte_range range, std::uint64_t after)
+{
+  constexpr std::size_t scans_worth_indexing = 32;
+  for (auto at = unindexed_.rbegin(); at != unindexed_.rend(); ++at)
+  {
+    if (at->tick <= after)
+    {
+      return;
+    }
+    if (at->entry.touched.range.overlaps(range) || ++scanned_ > scans_worth_indexing * unindexed_.size())
+    {
+      return index_all();
+    }
+  }
+}
+
+void shadow::for_each_overlap(const access& touched, std::uint64_t after, const visitor& visit)
 {
   if (may_have(touched.range))
   {
+    index_for(touched.range, after);
     for_each_in(ranges_, touched.range, after, visit_common(touched, after, visit));
     for_each_in(masks_, touched.range, after, visit_common(touched, after, visit));
   }
@@ -132,6 +170,7 @@ void shadow::erase(byte_range range, const std::function<bool(const work&)>& mat
 {
   if (may_have(range))
   {
+    index_for(range, 0);
     for (tree* const entries : {&ranges_, &masks_, &displaced_})
     {
       cut(*entries, {access_kind::read, range, nullptr}, [&](const stored& each) { return matches(*each.by); });
@@ -141,7 +180,13 @@ void shadow::erase(byte_range range, const std::function<bool(const work&)>& mat
 
 void shadow::retire(std::uint64_t tick)
 {
-  if (tick >= latest_ ? bytes() != 0 : bytes() > 2 * bytes_after_sweep_)
+  const bool had_any = bytes() != 0;
+  while (!unindexed_.empty() && unindexed_.front().tick <= tick)
+  {
+    unindexed_.pop_front();
+  }
+  scanned_ = unindexed_.empty() ? 0 : scanned_;
+  if (tick >= latest_ ? had_any : bytes() > 2 * bytes_after_sweep_)
   {
     for (tree* const entries : {&ranges_, &masks_, &displaced_})
     {
@@ -158,7 +203,7 @@ void shadow::retire(std::uint64_t tick)
 std::size_t shadow::bytes() const
 {
   constexpr std::size_t entry = 128 + sizeof(work); // A tree node, and at worst an operation of its own.
-  return (ranges_.size() * entry) + ((masks_.size() + displaced_.size()) * (entry + sizeof(block_mask)));
+  return (ranges_.size() * entry) + ((masks_.size() + displaced_.size() + unindexed_.size()) * (entry + sizeof(block_mask)));
 }
 
 } // namespace races

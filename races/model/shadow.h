@@ -6,6 +6,7 @@
 #include "max_tree.h"
 
 #include <bitset>
+#include <deque>
 #include <functional>
 
 namespace races
@@ -20,7 +21,7 @@ public:
   void insert(const access& touched, const work_ptr& by, bool keep_displaced);
 
   // These visit the bytes that operations later than the tick `after` have in common with `touched`.
-  void for_each_overlap(const access& touched, std::uint64_t after, const visitor& visit) const;
+  void for_each_overlap(const access& touched, std::uint64_t after, const visitor& visit);
   void for_each_displaced(const access& touched, std::uint64_t after, const visitor& visit) const;
 
   // Forgets what some operations did to a range.
@@ -44,9 +45,17 @@ private:
     work_ptr by;
   };
 
-  using tree = max_tree<interval_key, stored>;
+  struct recent_access
+{
+stored entry;
+std::uint64_t tick;
+};
+
+using tree = max_tree<interval_key, stored>;
 
   void add(tree& entries, stored fresh);
+  void index_all();
+  void index_for(byte_range range, std::uint64_t after);
   [[nodiscard]] bool may_have(byte_range range) const;
 
   template <class Visit>
@@ -56,6 +65,12 @@ private:
   void cut(tree& entries, const access& touched, Predicate matches);
 
   void set_aside(const stored& older, const access& newer);
+
+  // The latest accesses, in order. Most are retired before any other chain asks for their bytes, and so never enter the
+  // trees.
+  std::deque<recent_access> unindexed_;
+  std::size_t scanned_ = 0; // How many of those were looked at in vain.
+  bool keeps_displaced_ = false;
 
   // The weights of these two are ticks. A mask does not displace the range beneath it. That leaves older accesses,
   // which are real all the same.

@@ -56,7 +56,7 @@ struct collector
   stream_registry streams{session, driver, reader};
   allocator_blocks blocks{
     session, memory, sites, [this](CUstream stream, CUcontext context) { return streams.number_of(stream, context); }};
-  buffer_lookup buffer_at = [this](std::uint64_t address, const live_allocation& in) { return blocks.buffer_at(address, in); };
+  buffer_lookup buffer_at = [this](std::uint64_t address) { return blocks.buffer_at(address); };
   argument_reader arguments{session, driver, memory, buffer_at};
   launch_selection selection{session, memory, reader, buffer_at};
   housekeeping libraries{session, memory, stacks, watch, collectives, blocks};
@@ -65,6 +65,7 @@ struct collector
   node_sites nodes{session, driver};
 
   std::atomic<bool> has_peer_access{false};
+  std::atomic<bool> has_programmatic_events{false};
 
   // These need the session's lock.
   graph_registry graphs;

@@ -99,7 +99,7 @@ dispatcher::dispatcher(collector& tool)
   }
   if (!tool.options.mark_all)
   {
-    tool.session.on_memory_use = [&tool](const operation& op) { tool.selection.add_operation(op); };
+    tool.session.on_memory_use = [&tool](const operation& op) { return tool.selection.prepare_operation(op); };
   }
   tool.session.after_failure = [&tool] { tool.pages.remove_all(); };
 }

@@ -88,7 +88,7 @@ void issue_node(collector& tool,
       if (launched.runs)
       {
         tool.blocks.tell_stale(content.captured, launch_site);
-        const launch_details details{site, content.arguments, launched.dependent, false, !launch.runs_program_code};
+        const launch_details details{site, content.arguments, launched.dependent, false, !launch.runs_program_code, true};
         launched.unmarked ? issue_kernel(tool, stream, std::move(*launched.unmarked), details) : issue_kernel(tool, stream, launched.kernel, details, pending);
       }
       return;

@@ -36,7 +36,7 @@ void emit_with_watches(collector& tool, operation op, pending_kernel& kernel, bo
   const id stream = op.stream;
   op.object       = kernel.number;
   tool.session.emit(std::move(op));
-  kernel.place = tool.session.model.latest();
+  kernel.place = tool.session.model().latest();
   tool.kernels.add_user(kernel.watched, kernel.place);
 
   // It may write the memory that it is given, perhaps to tell the host that earlier work is over.
@@ -124,7 +124,7 @@ void issue_kernel(collector& tool,
   }
   else
   {
-    issued.lesson = tool.selection.add_launch(origin, launch.arguments, stream.number, true, std::cref(emit));
+    issued.lesson = tool.selection.add_marked(origin, launch.arguments, stream.number, std::cref(emit));
   }
   if (kernel.slot == 0)
   {
@@ -135,25 +135,27 @@ void issue_kernel(collector& tool,
 
 void issue_kernel(collector& tool, const stream_info& stream, unmarked_kernel kernel, const launch_details& launch)
 {
-  const auto lock                = tool.session.lock();
-  predicted_footprint& predicted = kernel.predicted;
-  const launch_origin origin     = origin_of(launch.site, kernel.code->model_name, kernel.code, kernel.is_dependent);
-  const auto emit                = [&] {
-    operation op = work_of(tool, stream, origin, kernel.code);
-    op.traits    = (op.traits & ~has_early_part) | is_remembered;
+  const auto lock            = tool.session.lock();
+  const launch_origin origin = origin_of(launch.site, kernel.code->model_name, kernel.code, kernel.is_dependent);
+  const bool uses_host       = !kernel.predicted.shared.empty();
+  auto issue = [&tool, context = stream.context, can_watch = launch.can_watch, op = work_of(tool, stream, origin, kernel.code),
+                predicted = std::move(kernel.predicted)]() mutable {
+    const id number = op.stream;
+    op.traits       = (op.traits & ~has_early_part) | is_remembered;
     if (!predicted.shared.empty())
     {
-      pending_kernel issued{tool.session.new_id(), 0, {}, stream.context, false, origin.name, std::move(predicted.shared)};
-      emit_with_watches(tool, std::exchange(op, make_operation(operation_kind::footprint, 0, issued.number)), issued, launch.can_watch, false);
+      pending_kernel issued{tool.session.new_id(), 0, {}, context, false, op.name, std::move(predicted.shared)};
+      emit_with_watches(tool, std::exchange(op, make_operation(operation_kind::footprint, 0, issued.number)), issued, can_watch, false);
       tool.kernels.add_footprint(issued, predicted.accesses);
     }
     op.accesses  = std::move(predicted.accesses);
     op.inference = predicted.inference;
     tool.session.emit(std::move(op));
+    tool.selection.add_unmarked(predicted, number);
+    tool.session.count_unchecked(reason::inferred_stores, predicted.has_inferred_stores ? 1 : 0);
+    tool.session.count_unchecked(reason::tensor_maps, predicted.has_unknown_maps ? 1 : 0);
   };
-  tool.selection.add_launch(origin, launch.arguments, stream.number, false, std::cref(emit));
-  tool.session.count_unchecked(reason::inferred_stores, predicted.has_inferred_stores ? 1 : 0);
-  tool.session.count_unchecked(reason::tensor_maps, predicted.has_unknown_maps ? 1 : 0);
+  uses_host || launch.is_node ? issue() : tool.session.defer(stream.number, std::move(issue));
 }
 
 void receive_footprint(collector& tool, const pending_kernel& kernel, kernel_marks& marks, kernel_marks& early)

@@ -25,6 +25,7 @@ struct launch_details
   kernel_ptr dependent{}; // Its code, if it may overlap the kernels before it.
   bool has_lingered = false;
   bool can_watch    = true; // Whether the host's use of its memory can be.
+  bool is_node = false;
 };
 
 // A launch that is to run from the copy of its module.

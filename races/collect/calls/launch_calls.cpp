@@ -35,6 +35,7 @@ void record_events(collector& tool, const CUlaunchConfig& config, id stream, id 
     {
       operation op = make_operation(operation_kind::record, stream, id_of(each->value.programmaticEvent.event), site);
       op.value     = 1;
+      tool.has_programmatic_events = true;
       tool.session.emit(std::move(op));
     }
     else if (each->id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT
@@ -113,7 +114,7 @@ after_call launch(collector& tool,
     }
     return *launch.arguments;
   };
-  const bool is_dependent = allows_overlap(config) || tool.session.with_lock([&] { return tool.session.model.awaits_dependent(stream->number); });
+  const bool is_dependent = allows_overlap(config) || (tool.has_programmatic_events && tool.session.with_lock([&] { return tool.session.model().awaits_dependent(stream->number); }));
   if (const kernel_ptr kernel = candidate_for(tool, function, *stream))
   {
     launched->unmarked = leave_unmarked(tool, *stream, kernel, {launched->site, arguments()}, is_dependent);

@@ -162,7 +162,7 @@ void transfer::issue(collector& tool, id stream, id site, bool outlasts_call, bo
   {
     const std::vector<byte_range> watched =
       can_watch_managed ? tool.kernels.watch(managed_) : std::vector<byte_range>{};
-    tool.kernels.add_user(watched, tool.session.model.latest());
+    tool.kernels.add_user(watched, tool.session.model().latest());
     tool.session.count_unchecked(reason::host_kernels, watched.empty() ? 1 : 0);
   }
   for (const access& each : pageable_)

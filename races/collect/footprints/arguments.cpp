@@ -88,14 +88,15 @@ std::vector<void*> argument_reader::pointers_into(std::vector<unsigned char>& by
 kernel_arguments argument_reader::inspect(CUfunction function, void** pointers, void** extra)
 {
   kernel_arguments found{argument_bytes(function, pointers, extra), {}};
+  found.pointers.reserve(4);
   const auto lock = session_.lock();
   for (std::uint32_t word = 0; word < found.bytes.size() / sizeof(void*); ++word)
   {
     std::uint64_t address = 0;
     std::memcpy(&address, &found.bytes[word * sizeof address], sizeof address);
-    if (const std::optional<live_allocation> memory = memory_.may_be_allocated(address) ? memory_.find(address) : std::nullopt)
+    if (const std::optional<buffer> memory = memory_.may_be_allocated(address) ? buffer_at_(address) : std::nullopt)
     {
-      found.pointers.push_back({word, address, buffer_at_(address, *memory), memory->is_shared()});
+      found.pointers.push_back({word, address, *memory});
     }
   }
   return found;

@@ -14,7 +14,7 @@ struct pointer_argument
   std::uint32_t word; // Its number among the 8-byte words of the arguments.
   std::uint64_t address;
   buffer memory;
-  bool is_shared; // The host can access that memory too.
+  
 };
 
 struct kernel_arguments
@@ -29,6 +29,13 @@ struct kernel_arguments
   // Of those. It is never 0.
   [[nodiscard]] std::uint64_t hash() const;
 
+  // Large structures are often filled only in part, and the rest holds stale pointers.
+  [[nodiscard]] bool are_large() const
+  {
+    constexpr std::size_t most_plain_bytes = 512;
+    return bytes.size() > most_plain_bytes;
+  }
+
   // Null if the word points to no live buffer.
   [[nodiscard]] const pointer_argument* pointer_at(std::uint32_t word) const;
 };
@@ -40,8 +47,8 @@ std::uint64_t geometry_of(const Sizes& sizes)
   return std::accumulate(all.begin(), all.end(), std::uint64_t{0}, device::mix);
 }
 
-// `memory` is the allocation that holds the address.
-using buffer_lookup = std::function<buffer(std::uint64_t address, const live_allocation& memory)>;
+// Nothing for an address that is in no allocation.
+using buffer_lookup = std::function<std::optional<buffer>(std::uint64_t address)>;
 
 class argument_reader
 {

@@ -42,7 +42,11 @@ public:
   // Whether the stream's next work, in that role, could race with an earlier user of the range.
   [[nodiscard]] bool has_partner(byte_range range, id stream, pointer_role role) const;
 
-  // `follows` tells which earlier work the user is ordered after. Appends its meetings.
+  // They hold the buffers of all users that the stream's next work will not follow.
+  [[nodiscard]] std::vector<byte_range> unordered_ranges(id stream) const;
+
+  // `follows` tells which earlier work the user is ordered after. Appends its meetings. It may come late, after
+  // users that were issued after it.
   void add(const buffer& memory, const buffer_user& user, const std::function<bool(position)>& follows, std::vector<meeting>& meetings);
 
   // The memory is handed out again, after all its users or after those that the event completes.
@@ -59,11 +63,22 @@ private:
     std::vector<buffer_user> users;
   };
 
+  // A chain's latest uses.
+  struct use_log
+  {
+    std::array<std::pair<byte_range, std::uint64_t>, 32> uses{}; // With their ticks.
+    std::size_t count            = 0;
+    std::uint64_t latest         = 0;
+    std::uint64_t latest_dropped = 0;
+  };
+
   void merge_into(std::vector<buffer_user>& users, buffer_user user) const;
-  used_buffer& start_using(const buffer& memory);
+  used_buffer* start_using(const buffer& memory, bool is_late);
+  void log_use(byte_range range, position place);
 
   const checker& model_;
   range_map<used_buffer> buffers_;
+  std::vector<use_log> logs_; // By chain.
 };
 
 } // namespace races

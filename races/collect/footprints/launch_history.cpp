@@ -67,11 +67,12 @@ bool launch_history::learn_shape(const kernel_arguments& arguments, const pointe
   return false;
 }
 
-void launch_history::learn(const kernel_arguments& arguments, observed_launch seen)
+void launch_history::learn(const kernel_arguments& arguments, const observed_launch& seen)
 {
   const bool is_first = !std::exchange(has_footprint_, true);
   bool is_surprising  = learn_shape(arguments, seen.uses);
-  for (pointer_use& use : seen.uses)
+  pointer_uses shapeless = seen.uses;
+  for (pointer_use& use : shapeless)
   {
     // It waits for other work, which the model must see end.
     is_predictable = is_predictable && !((traits_ & spins) != 0 && may_be_polled(use));
@@ -80,9 +81,9 @@ void launch_history::learn(const kernel_arguments& arguments, observed_launch se
   }
   if (is_first)
   {
-    any_shape_ = seen.uses;
+    any_shape_ = shapeless;
   }
-  is_surprising = widen(any_shape_, seen.uses, arguments) || is_surprising;
+  is_surprising = widen(any_shape_, shapeless, arguments) || is_surprising;
   for (const pointer_use& use : any_shape_)
   {
     if (arguments.pointer_at(use.word) == nullptr)
@@ -93,13 +94,13 @@ void launch_history::learn(const kernel_arguments& arguments, observed_launch se
   inference_        = is_first ? seen.inference : std::min(inference_, seen.inference);
   has_unknown_maps_ = has_unknown_maps_ || seen.has_unknown_maps;
   traits_ |= seen.has_system_stores ? system_stores : 0;
-  most_pointers_ = std::max(most_pointers_, arguments.pointers.size());
+  has_large_arguments_ = arguments.are_large();
   footprints_needed_ -= footprints_needed_ != 0 ? 1 : 0;
   if (is_surprising)
   {
     ++why["surprise"]; // DEBUG
     footprints_needed_ = first_marks - 1;
-    gap_ = until_spot_check_ = first_gap;
+    plan_spot_check(first_gap);
   }
 }
 
@@ -111,7 +112,7 @@ bool launch_history::awaits_footprints() const
 
 pointer_role launch_history::role_of(std::uint32_t word) const
 {
-  constexpr std::size_t few_pointers = 16;
+  
   if (const pointer_use* const use = use_at(any_shape_, word))
   {
     return (use->kinds & writing_kinds) != 0 ? pointer_role::writes : pointer_role::reads;
@@ -120,20 +121,25 @@ pointer_role launch_history::role_of(std::uint32_t word) const
   {
     return pointer_role::unknown;
   }
-  return most_pointers_ <= few_pointers ? pointer_role::unused : pointer_role::ignored;
+  return has_large_arguments_ ? pointer_role::ignored : pointer_role::unused;
 }
 
 // The gaps are uneven, so that they cannot keep in step with the program.
+void launch_history::plan_spot_check(std::uint32_t gap)
+{
+  gap_              = gap;
+  random_           = device::mix(random_, gap);
+  until_spot_check_ = (gap / 2) + (random_ % gap);
+}
+
 bool launch_history::is_drawn()
 {
-  constexpr std::uint32_t widest_gap = 2048;
+  constexpr std::uint32_t widest_gap = 4096;
   if (--until_spot_check_ != 0)
   {
     return false;
   }
-  gap_              = std::min(4 * gap_, widest_gap);
-  random_           = device::mix(random_, gap_);
-  until_spot_check_ = (gap_ / 2) + (random_ % gap_);
+  plan_spot_check(std::min(4 * gap_, widest_gap));
   return true;
 }
 
@@ -152,7 +158,7 @@ bool launch_history::admits_new_shape()
 bool launch_history::can_stand_for(const pointer_argument& pointer, const pointer_use* use) const
 {
   const bool is_exact = use != nullptr && use->is_exact();
-  if (pointer.is_shared && role_of(pointer.word) != pointer_role::ignored)
+  if (pointer.memory.is_shared && (use != nullptr || !has_large_arguments_))
   {
     constexpr kind_set plain = bit_of(access_kind::read) | bit_of(access_kind::write);
     return is_exact && (use->kinds & ~plain) == 0 && use->size > sizeof(std::uint64_t) && (traits_ & (system_fence | system_stores)) == 0;
@@ -192,16 +198,28 @@ std::optional<predicted_footprint> launch_history::predict(const kernel_argument
   }
   predicted_footprint predicted{{}, inference_, false, has_unknown_maps_, {}};
   predicted.accesses.reserve(2 * uses.size());
+  predicted.pointers.reserve(arguments.pointers.size());
   for (const pointer_argument& pointer : arguments.pointers)
   {
-    const pointer_use* const use = pointer.memory.range.empty() ? nullptr : use_at(uses, pointer.word);
+    const pointer_use* use = pointer.memory.range.empty() ? nullptr : use_at(uses, pointer.word);
+    if (use != nullptr && !is_known && use->always == 0 && has_large_arguments_)
+    {
+      use = nullptr; // It has sometimes gone unused, and so may be stale.
+      if (handed_over_.count({pointer.word, pointer.memory.site}) != 0)
+      {
+        return std::nullopt;
+      }
+    }
     if (!can_stand_for(pointer, use))
     {
-      ++why[pointer.is_shared ? "shared" : is_known ? "handover_part" : "handover_novel"]; // DEBUG
+      ++why[pointer.memory.is_shared ? "shared" : is_known ? "handover_part" : "handover_novel"]; // DEBUG
       return std::nullopt;
     }
-    // Among many pointers, one that has sometimes gone unused may be stale.
-    if (use == nullptr || (!is_known && use->always == 0 && most_pointers_ > 16))
+    if (use != nullptr || (!has_large_arguments_ && !pointer.memory.range.empty()))
+    {
+      predicted.pointers.push_back(pointer);
+    }
+    if (use == nullptr)
     {
       continue;
     }
@@ -214,12 +232,12 @@ std::optional<predicted_footprint> launch_history::predict(const kernel_argument
     const auto keeps_alias = [&](const pointer_use& each) { return each.first_word != use->first_word || each.has_same_alias(arguments); };
     add_accesses(predicted.accesses, *use, pointer.memory, !(is_inferred && inference_ == store_inference::maybe) && (is_known || std::all_of(uses.begin(), uses.end(), keeps_alias)));
     predicted.has_inferred_stores = predicted.has_inferred_stores || is_inferred;
-    if (pointer.is_shared)
+    if (pointer.memory.is_shared)
     {
       predicted.shared.push_back(pointer.address);
     }
   }
-  ++why[is_known ? "+known" : "+guess"]; // DEBUG
+  
   return predicted;
 }
 

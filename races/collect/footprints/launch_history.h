@@ -18,6 +18,9 @@ struct observed_launch
   bool has_system_stores;
 };
 
+class launch_history;
+using history_ptr = std::shared_ptr<launch_history>;
+
 struct predicted_footprint
 {
   footprint accesses;
@@ -25,6 +28,8 @@ struct predicted_footprint
   bool has_inferred_stores;
   bool has_unknown_maps;
   std::vector<std::uint64_t> shared; // Its pointers to memory that the host can access.
+  std::vector<pointer_argument> pointers{}; // All that it may use.
+  history_ptr history{};
 };
 
 enum class pointer_role
@@ -43,12 +48,14 @@ public:
   launch_history(std::uint64_t seed, std::uint16_t traits)
       : random_(seed)
       , traits_(traits)
-  {}
+  {
+    plan_spot_check(first_gap);
+  }
 
   // Nothing if the launch is to be marked. It counts as one of the history's launches.
   std::optional<predicted_footprint> predict(const kernel_arguments& arguments);
 
-  void learn(const kernel_arguments& arguments, observed_launch seen);
+  void learn(const kernel_arguments& arguments, const observed_launch& seen);
 
   [[nodiscard]] pointer_role role_of(std::uint32_t word) const;
 
@@ -90,30 +97,29 @@ private:
 
   launch_shape* shape_of(const kernel_arguments& arguments, const std::vector<std::uint64_t>& scalars);
   bool learn_shape(const kernel_arguments& arguments, const pointer_uses& uses);
+  void plan_spot_check(std::uint32_t gap);
   bool is_drawn();
   bool admits_new_shape();
   [[nodiscard]] bool can_stand_for(const pointer_argument& pointer, const pointer_use* use) const;
 
   static constexpr std::uint32_t first_marks = 3;
-  static constexpr std::uint32_t first_gap   = 16;
+  static constexpr std::uint32_t first_gap = 128;
 
   std::vector<launch_shape> shapes_;
   pointer_uses any_shape_; // It has no parts, and covers no buffer.
   std::set<std::uint32_t> optional_words_; // Those of its uses that have been something other than a pointer.
   std::set<std::pair<std::uint32_t, id>> handed_over_;
-  std::size_t most_pointers_ = 0;
+  bool has_large_arguments_ = false;
   store_inference inference_{};
   bool has_unknown_maps_ = false;
   bool has_footprint_    = false;
   std::uint32_t footprints_needed_ = first_marks;
   std::uint32_t new_shape_marks_   = 8;
   std::uint32_t known_shapes_in_a_row_ = 0;
-  std::uint32_t gap_               = first_gap;
-  std::uint32_t until_spot_check_  = first_gap;
+  std::uint32_t gap_ = 0;
+  std::uint32_t until_spot_check_ = 0;
   std::uint64_t random_;
   std::uint16_t traits_;
 };
-
-using history_ptr = std::shared_ptr<launch_history>;
 
 } // namespace races

@@ -91,7 +91,7 @@ void module_copies::load(loaded_kernel& kernel)
   }
   is_loading_ = true;
   const std::shared_ptr<void> at_end{nullptr, [this](void*) { is_loading_ = false; }};
-  if (!wait_until_alone() || !reader_.wait_until([&] { return !session_.model.has_polling_kernels(); }))
+  if (!wait_until_alone() || !reader_.wait_until([&] { return !session_.model().has_polling_kernels(); }))
   {
     return;
   }

@@ -224,7 +224,7 @@ void footprint_reader::run()
   for (steady::time_point checkpoint = steady::now(); !session_.stopped;)
   {
     std::unique_lock<std::mutex> lock{progress_};
-    changed_.wait_for(lock, pending_ != 0 ? 2ms : 10ms, [&] { return passes_wanted_ > passes_ended_; });
+    const bool is_wanted = changed_.wait_for(lock, pending_ != 0 ? 2ms : 10ms, [&] { return passes_wanted_ > passes_ended_; });
     ++passes_begun_;
     lock.unlock();
     const bool is_last = checkpoint_wanted_;
@@ -233,12 +233,13 @@ void footprint_reader::run()
       {
         read_finished();
       }
-      session_.check();
+      const bool is_due = is_last || steady::now() - checkpoint > 100ms;
+      session_.check(is_due || is_wanted);
       if (const auto held = session_.lock(); is_last)
       {
-        session_.model.report_suspicions();
+        session_.model().report_suspicions();
       }
-      if (is_last || steady::now() - checkpoint > 100ms)
+      if (is_due)
       {
         checkpoint = steady::now();
         session_.periodic_checkpoint();
@@ -296,7 +297,7 @@ launch_slots footprint_reader::reserve_slots(const stream_info& stream, std::siz
     {
       return {stream.context, {}};
     }
-    const bool is_gated           = session_.model.is_gated(stream.number);
+    const bool is_gated           = session_.model().is_gated(stream.number);
     const bool can_wait           = !is_gated && !state->failed && !session_.stopped && pending_ != 0
                                  && steady::now() - last_progress_.load() < patience;
     const std::uint64_t predicted = is_gated ? 0 : state->budget.predict(kind, kernels);
@@ -412,7 +413,7 @@ bool footprint_reader::wait_until(const std::function<bool()>& condition)
   for (const steady::time_point start = steady::now();; std::this_thread::sleep_for(50us), catch_up())
   {
     const auto lock = session_.lock();
-    if (session_.model.may_hold_a_stream() || session_.stopped)
+    if (session_.model().may_hold_a_stream() || session_.stopped)
     {
       return false;
     }

@@ -65,49 +65,81 @@ std::optional<predicted_footprint> launch_selection::predict(const launch_origin
     reader_.wait_until([&] { return !history->awaits_footprints(); });
     lock.lock();
   }
-  history->has_partner = history->has_partner || session_.model.is_suspect(origin.site, origin.name);
-  const auto has_partner = [&](const pointer_argument& pointer) {
-    const pointer_role role = history->role_of(pointer.word);
-    return role != pointer_role::ignored && !pointer.memory.range.empty() && users_.has_partner(pointer.memory.range, stream, role);
-  };
-  if (!session_.model.next_follows_all(stream) && std::any_of(arguments.pointers.begin(), arguments.pointers.end(), has_partner))
+  history->has_partner = history->has_partner || session_.lagging_model().is_suspect(origin.site, origin.name);
+  if (!history->is_always_marked() && has_partner(*history, arguments, stream))
   {
     ++history->why["beside"]; // DEBUG
     return std::nullopt;
   }
-  return history->predict(arguments);
+  std::optional<predicted_footprint> predicted = history->predict(arguments);
+  if (predicted)
+  {
+    predicted->history = history;
+  }
+  return predicted;
 }
 
-std::shared_ptr<marked_launch> launch_selection::add_launch(const launch_origin& origin, const kernel_arguments& arguments, id stream, bool is_marked, const std::function<void()>& issue)
+bool launch_selection::has_partner(const launch_history& history, const kernel_arguments& arguments, id stream)
 {
-  const auto lock           = session_.lock();
-  const history_ptr history = history_of(origin);
-  // Afterwards, the stream's record of what a dependent launch overlaps is that for the next one.
-  const std::optional<vector_clock> early = history->has_early_accesses ? session_.model.overlap_of_next(stream) : std::nullopt;
-  issue();
-  const position place = session_.model.latest();
-  const auto follows   = [&](position earlier) {
-    return early ? session_.model.is_complete(earlier) || early->covers(earlier) : session_.model.next_follows(stream, earlier);
-  };
-  history->first_tick = history->first_tick != 0 ? history->first_tick : place.tick;
-  std::vector<meeting> meetings;
-  for (const pointer_argument& each : arguments.pointers)
+  if (unordered_.stream != stream || unordered_.order_version != session_.order_version())
   {
-    if (!each.memory.range.empty() && history->role_of(each.word) != pointer_role::ignored)
+    session_.issue_deferred();
+    unordered_ = {stream, session_.order_version(), users_.unordered_ranges(stream)};
+  }
+  for (const pointer_argument& pointer : arguments.pointers)
+  {
+    const byte_range range = pointer.memory.range;
+    if (std::any_of(unordered_.ranges.begin(), unordered_.ranges.end(), [&](byte_range each) { return each.overlaps(range); }))
     {
-      users_.add(each.memory, {history, each.word, stream, place}, std::cref(follows), meetings);
+      session_.issue_deferred();
+      if (const pointer_role role = history.role_of(pointer.word); role != pointer_role::ignored && users_.has_partner(range, stream, role))
+      {
+        return true;
+      }
     }
   }
-  const auto is_decided = [](const meeting& each) { return each.later.role() != pointer_role::unknown; };
-  const auto undecided  = std::partition(meetings.begin(), meetings.end(), is_decided);
-  std::for_each(meetings.begin(), undecided, draw_consequences);
-  if (!is_marked)
+  return false;
+}
+
+void launch_selection::add_unmarked(const predicted_footprint& predicted, id stream)
+{
+  const checker& model = session_.model();
+  const auto follows   = [&](position earlier) { return model.next_follows(stream, earlier); };
+  std::vector<meeting> meetings;
+  for (const pointer_argument& each : predicted.pointers)
   {
-    return nullptr;
+    users_.add(each.memory, {predicted.history, each.word, stream, model.latest()}, std::cref(follows), meetings);
   }
-  ++history->why["=marked"]; // DEBUG
+  std::for_each(meetings.begin(), meetings.end(), draw_consequences);
+}
+
+// Which of a large structure's pointers are real is known only from the footprint.
+std::shared_ptr<marked_launch> launch_selection::add_marked(const launch_origin& origin, const kernel_arguments& arguments, id stream, const std::function<void()>& issue)
+{
+  const auto lock           = session_.lock();
+  checker& model            = session_.model();
+  const history_ptr history = history_of(origin);
+  // Afterwards, the stream's record of what a dependent launch overlaps is that for the next one.
+  const std::optional<vector_clock> early = history->has_early_accesses ? model.overlap_of_next(stream) : std::nullopt;
+  issue();
+  const auto launch = std::make_shared<marked_launch>(
+    marked_launch{history, arguments, {}, stream, model.latest(), early ? *early : model.clock_of(stream), session_.new_id()});
+  const auto follows  = [&](position earlier) { return launch->clock.covers(earlier); };
+  history->first_tick = history->first_tick != 0 ? history->first_tick : launch->place.tick;
   ++history->marks_in_flight;
-  return std::make_shared<marked_launch>(marked_launch{history, arguments, {undecided, meetings.end()}, stream, place});
+  ++history->why["=marked"]; // DEBUG
+  std::vector<meeting>& meetings = launch->meetings;
+  for (const pointer_argument& each : arguments.pointers)
+  {
+    if (!each.memory.range.empty() && !arguments.are_large())
+    {
+      users_.add(each.memory, {history, each.word, stream, launch->place}, std::cref(follows), meetings);
+    }
+  }
+  const auto decided = std::partition(meetings.begin(), meetings.end(), [](const meeting& each) { return each.later.role() == pointer_role::unknown; });
+  std::for_each(decided, meetings.end(), draw_consequences);
+  meetings.erase(decided, meetings.end());
+  return launch;
 }
 
 // Kernels also read their literals, and the driver's copy of their arguments.
@@ -136,71 +168,97 @@ void launch_selection::learn(marked_launch& launch, observed_launch seen, const 
     ++history.why[t]; } // DEBUG
   history.is_predictable     = history.is_predictable && !goes_beyond && !history.has_early_accesses;
   const std::size_t before   = history.bytes();
-  history.learn(launch.arguments, std::move(seen));
+  history.learn(launch.arguments, seen);
   bytes_ = bytes_ + history.bytes() - std::min(before, bytes_);
-  std::for_each(launch.meetings.begin(), launch.meetings.end(), draw_consequences);
-  if (goes_beyond) // Its order is no longer at hand, so the buffers' other users count as handing them over.
+  const auto follows = [&](position earlier) { return launch.clock.covers(earlier); };
+  for (auto use = seen.uses.begin(); use != seen.uses.end() && launch.arguments.are_large(); ++use)
   {
-    add_accesses(outside, launch.stream, launch.place, [](position) { return true; });
+    users_.add(launch.arguments.pointer_at(use->word)->memory, {launch.history, use->word, launch.stream, launch.place}, std::cref(follows), launch.meetings);
+  }
+  std::for_each(launch.meetings.begin(), launch.meetings.end(), draw_consequences);
+  if (goes_beyond)
+  {
+    buffer_roles buffers = buffers_of(outside);
+    const auto is_newer  = [&](const auto& each) { return each.first.number > launch.newest_buffer; };
+    buffers.erase(std::remove_if(buffers.begin(), buffers.end(), is_newer), buffers.end());
+    add_users(buffers, launch.stream, launch.place, std::cref(follows));
   }
 }
 
-void launch_selection::add_accesses(const footprint& accesses, id stream, position place, const std::function<bool(position)>& follows)
+launch_selection::buffer_roles launch_selection::buffers_of(const footprint& accesses) const
 {
-  std::vector<meeting> meetings;
-  byte_range done;
-  for (std::size_t index = 0; index < accesses.size(); ++index)
+  buffer_roles found;
+  for (const access& touched : accesses)
   {
-    const access& touched = accesses[index];
-    done                  = index != 0 && accesses[index - 1].kind == touched.kind ? done : byte_range{};
-    for (std::uint64_t at = bytes_in(touched).first; at < touched.range.end && !done.contains({at, touched.range.end}); at = done.end)
+    const pointer_role role = writes(touched.kind) ? pointer_role::writes : pointer_role::reads;
+    for (std::uint64_t at = bytes_in(touched).first; at < touched.range.end; at = found.back().first.range.end)
     {
-      const std::optional<live_allocation> allocation = memory_.find(at);
-      const buffer memory = allocation ? buffer_at_(at, *allocation) : buffer{};
+      if (!found.empty() && found.back().second == role && found.back().first.range.contains({at, at + 1}))
+      {
+        continue;
+      }
+      const buffer memory = buffer_at_(at).value_or(buffer{});
       if (memory.range.empty())
       {
         break;
       }
-      users_.add(memory, {nullptr, 0, stream, place, writes(touched.kind) ? pointer_role::writes : pointer_role::reads}, follows, meetings);
-      done = memory.range;
+      found.emplace_back(memory, role);
     }
+  }
+  return found;
+}
+
+void launch_selection::add_users(const buffer_roles& buffers, id stream, position place, const std::function<bool(position)>& follows)
+{
+  std::vector<meeting> meetings;
+  for (const auto& [memory, role] : buffers)
+  {
+    users_.add(memory, {nullptr, 0, stream, place, role}, follows, meetings);
   }
   std::for_each(meetings.begin(), meetings.end(), draw_consequences);
 }
 
-void launch_selection::add_operation(const operation& op)
+void launch_selection::add_latest_work(const buffer_roles& buffers, id stream)
 {
-  const auto follows = [&](position earlier) { return op.stream != host_stream ? session_.model.next_follows(op.stream, earlier) : session_.model.is_complete(earlier); };
-  const position place = session_.model.latest();
-  if (op.kind == operation_kind::reuse)
+  const checker& model = session_.lagging_model();
+  const auto follows   = [&](position earlier) { return stream != host_stream ? model.next_follows(stream, earlier) : model.is_complete(earlier); };
+  add_users(buffers, stream, model.latest(), std::cref(follows));
+}
+
+// A copy's buffers may be gone by the time that the model is told.
+std::function<void()> launch_selection::prepare_operation(const operation& op)
+{
+  const byte_range range = range_of(op);
+  const id stream        = op.stream;
+  switch (op.kind)
   {
-    return users_.forget(range_of(op), op.object);
-  }
-  if (op.kind == operation_kind::free)
-  {
-    std::vector<meeting> meetings;
-    if (const buffer freed = users_.buffer_at(op.address); !freed.range.empty())
-    {
-      users_.add(freed, {nullptr, 0, op.stream, place, pointer_role::writes}, follows, meetings);
-      users_.forget(freed.range);
-    }
-    std::for_each(meetings.begin(), meetings.end(), draw_consequences);
-    return;
-  }
-  if (op.kind == operation_kind::allocate)
-  {
-    users_.forget(range_of(op));
-  }
-  if (op.stream != host_stream)
-  {
-    add_accesses(op.kind == operation_kind::work ? op.accesses : footprint{{access_kind::write, range_of(op), nullptr}}, op.stream, place, follows);
+    case operation_kind::reuse:
+      return [this, range, event = op.object] { users_.forget(range, event); };
+    case operation_kind::allocate:
+      return [this, range, stream] {
+        users_.forget(range);
+        if (stream != host_stream)
+        {
+          add_latest_work(buffers_of({{access_kind::write, range, nullptr}}), stream);
+        }
+      };
+    case operation_kind::free:
+      return [this, range, stream] {
+        if (const buffer freed = users_.buffer_at(range.begin); !freed.range.empty())
+        {
+          add_latest_work({{freed, pointer_role::writes}}, stream);
+          users_.forget(freed.range);
+        }
+      };
+    default:
+      return [this, stream, buffers = buffers_of(op.accesses)] { add_latest_work(buffers, stream); };
   }
 }
 
 void launch_selection::dump() // DEBUG
 { // DEBUG
   const char* to = getenv("RACES_DEBUG"); if (!to) return; FILE* f = fopen(to, "a"); // DEBUG
-  for (auto& [o, h] : histories_) { std::string t; for (auto& [k, n] : h->why) t += k + "=" + std::to_string(n) + ";"; fprintf(f, "%s\t%s\n", session_.model.text_of(o.name).c_str(), t.c_str()); } // DEBUG
+  for (auto& [o, h] : histories_) { std::string t; for (auto& [k, n] : h->why) t += k + "=" + std::to_string(n) + ";"; fprintf(f, "%s\t%s\n", session_.model().text_of(o.name).c_str(), t.c_str()); } // DEBUG
   fclose(f); // DEBUG
 } // DEBUG
 

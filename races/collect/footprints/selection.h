@@ -16,6 +16,8 @@ struct marked_launch
   std::vector<meeting> meetings; // Those that depend on what it turns out to do.
   id stream;
   position place;
+  vector_clock clock;
+  id newest_buffer; // No buffer with a higher number existed yet.
 };
 
 // A kernel's launches from one call site have one history.
@@ -47,14 +49,17 @@ public:
   // For the stream's next launch. Nothing if it is to be marked. It may wait for the footprints of earlier launches.
   std::optional<predicted_footprint> predict(const launch_origin& origin, const kernel_arguments& arguments, id stream);
 
-  // Calls `issue`, which gives the launch to the model. If it is marked, the result is for `learn`.
-  std::shared_ptr<marked_launch> add_launch(const launch_origin& origin, const kernel_arguments& arguments, id stream, bool is_marked, const std::function<void()>& issue);
+  // Calls `issue`, which gives the launch to the model. The result is for `learn`.
+  std::shared_ptr<marked_launch> add_marked(const launch_origin& origin, const kernel_arguments& arguments, id stream, const std::function<void()>& issue);
+
+  // The model has just been given the launch.
+  void add_unmarked(const predicted_footprint& predicted, id stream);
 
   // `seen` needs no uses yet. Without a footprint, because a part of it was lost, nothing is learned.
   void learn(marked_launch& launch, observed_launch seen, const footprint* accesses, const footprint& early);
 
   // For session::on_memory_use.
-  void add_operation(const operation& op);
+  std::function<void()> prepare_operation(const operation& op);
 
   void dump(); // DEBUG
 
@@ -67,9 +72,14 @@ private:
     }
   };
 
+  using buffer_roles = std::vector<std::pair<buffer, pointer_role>>;
+
   const history_ptr& history_of(const launch_origin& origin);
   [[nodiscard]] bool is_programs(const access& touched) const;
-  void add_accesses(const footprint& accesses, id stream, position place, const std::function<bool(position)>& follows);
+  [[nodiscard]] buffer_roles buffers_of(const footprint& accesses) const;
+  void add_users(const buffer_roles& buffers, id stream, position place, const std::function<bool(position)>& follows);
+  void add_latest_work(const buffer_roles& buffers, id stream);
+  bool has_partner(const launch_history& history, const kernel_arguments& arguments, id stream);
 
   session& session_;
   const memory_map& memory_;
@@ -77,7 +87,15 @@ private:
   buffer_lookup buffer_at_;
   std::unordered_map<launch_origin, history_ptr, origin_hash> histories_;
   std::size_t bytes_ = 0; // Of those.
-  buffer_users users_{session_.model};
+  buffer_users users_{session_.lagging_model()};
+
+  // What unordered work has used, as one stream sees it while the session's order stays the same.
+  struct
+  {
+    id stream                   = 0;
+    std::uint64_t order_version = 0;
+    std::vector<byte_range> ranges;
+  } unordered_;
 };
 
 } // namespace races

@@ -5,6 +5,27 @@
 namespace races
 {
 
+namespace
+{
+
+buffer buffer_of(const lifetime& block, const live_allocation& memory)
+{
+  return {block.range, block.size, block.number, block.site, memory.is_shared()};
+}
+
+} // namespace
+
+buffer& allocator_blocks::cached_at(std::uint64_t address)
+{
+  return by_start_[(address * 0x9E3779B97F4A7C15 >> 40U) % by_start_.size()];
+}
+
+void allocator_blocks::erase_blocks(byte_range range)
+{
+  blocks_.for_each(range, [&](byte_range, const lifetime_ptr& block) { cached_at(block->range.begin) = {}; });
+  blocks_.erase(range);
+}
+
 // torch.compile also allocates in its graphs' pool outside a capture.
 void allocator_blocks::add(byte_range block, std::uint64_t size, CUstream stream, const char* allocator, bool has_graph_pools)
 {
@@ -33,6 +54,7 @@ void allocator_blocks::add(byte_range block, std::uint64_t size, CUstream stream
     memory_.set_has_blocks(memory->range);
   }
   blocks_.assign(block, made);
+  cached_at(block.begin) = buffer_of(*made, *memory);
   if (made->stream != 0 && !made->is_pooled)
   {
     operation op = make_operation(operation_kind::allocate_block, made->stream, 0, made->site);
@@ -56,6 +78,7 @@ void allocator_blocks::remove(std::uint64_t address)
   }
   const lifetime_ptr block = *found;
   blocks_.erase(block->range);
+  cached_at(block->range.begin) = {};
   block->free_site = site;
   if (block->stream != 0 && !block->is_pooled && open_captures <= 0)
   {
@@ -90,19 +113,28 @@ void allocator_blocks::end_allocation(std::uint64_t address)
 void allocator_blocks::forget(byte_range allocation)
 {
   const auto lock = session_.lock();
-  blocks_.erase(allocation);
+  erase_blocks(allocation);
   graph_pools_.erase(allocation);
   captured_allocations_.erase(allocation.begin);
 }
 
-buffer allocator_blocks::buffer_at(std::uint64_t address, const live_allocation& memory)
+std::optional<buffer> allocator_blocks::buffer_at(std::uint64_t address)
 {
   const auto lock = session_.lock();
+  if (const buffer& cached = cached_at(address); cached.range.begin == address)
+  {
+    return cached;
+  }
+  const std::optional<live_allocation> memory = memory_.find(address);
+  if (!memory)
+  {
+    return std::nullopt;
+  }
   if (const lifetime_ptr* const block = blocks_.find(address))
   {
-    return {(*block)->range, (*block)->size, (*block)->number, (*block)->site};
+    return cached_at((*block)->range.begin) = buffer_of(**block, *memory);
   }
-  return memory.has_blocks ? buffer{} : buffer{memory.range, memory.range.size(), memory.number, memory.site};
+  return memory->has_blocks ? buffer{} : buffer{memory->range, memory->range.size(), memory->number, memory->site, memory->is_shared()};
 }
 
 lifetime_ptr allocator_blocks::lifetime_at(std::uint64_t address)

@@ -51,8 +51,8 @@ public:
   // That allocation is gone, by whichever call.
   void forget(byte_range allocation);
 
-  // `memory` is the allocation that holds the address.
-  buffer buffer_at(std::uint64_t address, const live_allocation& memory);
+  // Nothing for an address that is in no allocation.
+  std::optional<buffer> buffer_at(std::uint64_t address);
 
   // Null for memory that may rightly be freed and come back, or that is in no allocation.
   lifetime_ptr lifetime_at(std::uint64_t address);
@@ -69,6 +69,8 @@ public:
   std::atomic<int> open_captures{0};
 
 private:
+  buffer& cached_at(std::uint64_t address);
+  void erase_blocks(byte_range range);
   [[nodiscard]] bool is_stale(const lifetime& captured, id launch_site) const;
 
   session& session_;
@@ -76,6 +78,7 @@ private:
   call_sites& sites_;
   stream_lookup number_of_;
   range_map<lifetime_ptr> blocks_;
+  std::vector<buffer> by_start_{1U << 12U}; // Some of those, by a hash of their first address, which most pointers have.
   range_map<bool> graph_pools_; // Whole allocations.
   std::unordered_map<std::uint64_t, lifetime_ptr> captured_allocations_;
 };

@@ -227,7 +227,7 @@ bool pytorch::add_query(const caller_list& stack, CUevent event)
   {
     session_.join(other_allocator_events_, id_of(event));
   }
-  else if (const auto found = finished_collectives_.find(session_.model.stream_of(id_of(event)));
+  else if (const auto found = finished_collectives_.find(session_.model().stream_of(id_of(event)));
            !is_device && found != finished_collectives_.end())
   {
     session_.join(found->second, id_of(event));

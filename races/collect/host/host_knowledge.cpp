@@ -95,7 +95,7 @@ void host_knowledge::poll_gates()
 {
   // The host may have reset the word since.
   const auto is_open = [&](const host_word& word) {
-    return !session_.with_lock([&] { return session_.model.is_closed(word.object); }) || is_satisfied(word);
+    return !session_.with_lock([&] { return session_.model().is_closed(word.object); }) || is_satisfied(word);
   };
   remove_words(gates_, is_open, [&](const host_word& word) { session_.emit(operation_kind::release, 0, word.object); });
 }

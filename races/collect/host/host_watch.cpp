@@ -162,14 +162,14 @@ void host_watch::end(const watch_numbers& numbers)
 void host_watch::watch_upload(id stream, byte_range source)
 {
   const auto lock      = session_.lock();
-  const position place = session_.model.latest();
+  const position place = session_.model().latest();
   bool gpu_may_write   = false;
   gpu_writes_.for_each(
     source, [&](byte_range, position writer) { gpu_may_write = gpu_may_write || !session_.completes(0, writer); });
   const byte_range pages  = pages_inside(source);
   const bool is_read_only = // We would not restore the program's own protection.
     !pages.empty() && !pages_.forbids({pages.begin, pages.begin + 1}, true) && !is_writable(pages.begin);
-  if (gpu_may_write || is_read_only || !can_watch() || session_.model.is_gated(stream))
+  if (gpu_may_write || is_read_only || !can_watch() || session_.model().is_gated(stream))
   {
     return session_.count_unchecked(reason::host_transfers);
   }
@@ -197,12 +197,12 @@ void host_watch::watch_download(id stream, byte_range target)
 {
   const auto lock = session_.lock();
   add_gpu_write(target);
-  const bool is_gated = session_.model.is_gated(stream);
+  const bool is_gated = session_.model().is_gated(stream);
   if (!can_watch() || (is_gated && !can_share_pages_))
   {
     return session_.count_unchecked(reason::host_transfers);
   }
-  watch fresh{session_.model.latest(), true, target, pages_for_download(target)};
+  watch fresh{session_.model().latest(), true, target, pages_for_download(target)};
   if (!fresh.pages.contains(target) || pages_.is_open(fresh.pages))
   {
     session_.count_unchecked(reason::shared_pages);
@@ -223,7 +223,7 @@ void host_watch::add_gpu_write(byte_range range)
 {
   const auto lock = session_.lock();
   drop(uploads_in(range));
-  gpu_writes_.assign(range, session_.model.latest());
+  gpu_writes_.assign(range, session_.model().latest());
   if (gpu_writes_.size() > 2 * writes_after_sweep_)
   {
     gpu_writes_.erase_if([&](position each) { return session_.completes(0, each); });
@@ -243,7 +243,7 @@ void host_watch::add_host_node(id stream)
   const id gate   = session_.new_id();
   session_.emit(operation_kind::gate, stream, gate);
   session_.emit(operation_kind::release, 0, gate);
-  host_nodes_[session_.model.latest().chain] = session_.model.latest();
+  host_nodes_[session_.model().latest().chain] = session_.model().latest();
 }
 
 void host_watch::end_watches_before(id event)
@@ -298,7 +298,7 @@ bool host_watch::is_too_early(byte_range range, bool is_write)
   const auto lock = session_.lock();
   for (const id number : violated_by(range, is_write))
   {
-    if (const model_event& gated = watches_.at(number).gated; gated && session_.model.is_event_gated(*gated))
+    if (const model_event& gated = watches_.at(number).gated; gated && session_.model().is_event_gated(*gated))
     {
       drop({number}); // The copy has yet to begin.
     }

@@ -239,20 +239,20 @@ std::vector<kernel_watch::watched_memory*> kernel_watch::forbidding(byte_range r
 bool kernel_watch::is_checked(const watched_memory& memory) const
 {
   return std::all_of(memory.users.begin(), memory.users.end(), [&](const auto& user) {
-    return session_.model.is_checked({user.first, user.second});
+    return session_.model().is_checked({user.first, user.second});
   });
 }
 
 bool kernel_watch::has_conflict(byte_range range, bool is_write) const
 {
-  const footprint others = session_.model.unknown_to_host(range);
+  const footprint others = session_.model().unknown_to_host(range);
   return std::any_of(others.begin(), others.end(), [&](const access& each) { return is_write || writes(each.kind); });
 }
 
 bool kernel_watch::is_one_result(byte_range range) const
 {
   const auto lock        = session_.lock();
-  const footprint others = session_.model.unknown_to_host(range);
+  const footprint others = session_.model().unknown_to_host(range);
   return std::any_of(others.begin(), others.end(), [&](const access& each) {
     return writes(each.kind) && bytes_in(each).count == range.size();
   });
@@ -262,7 +262,7 @@ bool kernel_watch::is_one_result(byte_range range) const
 void kernel_watch::wait_for_users(byte_range range, bool is_write)
 {
   using namespace std::chrono_literals;
-  const checker& model = session_.model;
+  const checker& model = session_.lagging_model();
   const auto start     = std::chrono::steady_clock::now();
   for (bool has_caught_up = false; !session_.stopped; has_caught_up = true)
   {
@@ -345,7 +345,7 @@ bool kernel_watch::open_unused(watched_memory& memory, byte_range page, bool is_
   host_use& use = memory.use;
   if (!use.used)
   {
-    use.used = pages_in(session_.model.unknown_to_host(memory.range));
+    use.used = pages_in(session_.model().unknown_to_host(memory.range));
   }
   const bool* const is_written = use.used->find(page.begin);
   if (is_written != nullptr && (*is_written || is_write))

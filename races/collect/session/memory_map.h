@@ -38,6 +38,7 @@ struct buffer
   std::uint64_t size = 0; // What the program asked for, which may be less.
   id number          = 0; // A later buffer at the same address has another.
   id site = 0; // Of its allocation.
+  bool is_shared = false; // The host can access it too.
 };
 
 // A flag for each 2 MiB, modulo its size.

@@ -19,33 +19,79 @@ session::session(const settings& options)
   }
   if (options.keep_displaced)
   {
-    model.keep_displaced_accesses();
+    model_.keep_displaced_accesses();
   }
   file_.append(
     record_line("process", {{"pid", std::to_string(getpid())}, {"command", json_text(program_invocation_short_name)}}));
   periodic_checkpoint();
 }
 
-void session::emit(operation op)
+void session::defer(id stream, std::function<void()> action)
 {
   const auto held = lock();
+  if (stream != host_stream && std::exchange(deferring_stream_, stream) != stream)
+  {
+    ++order_version_;
+  }
+  deferred_.push_back(std::move(action));
+  deferred_work_ += stream != host_stream ? 1 : 0;
+  file_.set_in_flight(model_.in_flight() + deferred_work_);
+  if (constexpr std::size_t most_deferred = 2048; deferred_.size() >= most_deferred)
+  {
+    issue_deferred();
+  }
+}
+
+void session::issue_deferred()
+{
+  if (deferred_.empty() || is_issuing_deferred_)
+  {
+    return;
+  }
+  is_issuing_deferred_ = true;
+  for (const std::function<void()>& action : deferred_)
+  {
+    action();
+  }
+  deferred_.clear();
+  deferred_work_ = deferred_at_check_ = 0;
+  is_issuing_deferred_ = false;
+  file_.set_in_flight(model_.in_flight());
+}
+
+void session::emit(operation op)
+{
+  const auto held        = lock();
+  const bool is_transfer = op.kind == operation_kind::work && op.work_type != work_kind::kernel && op.stream != host_stream;
+  const bool uses_memory = is_transfer || op.kind == operation_kind::allocate || op.kind == operation_kind::free || op.kind == operation_kind::reuse;
+  std::function<void()> afterwards = uses_memory && on_memory_use ? on_memory_use(op) : nullptr;
+  if (!is_issuing_deferred_ && (is_transfer || op.kind == operation_kind::allocate_block || op.kind == operation_kind::free_block))
+  {
+    const id stream = is_transfer ? op.stream : host_stream;
+    return defer(stream, [this, op = std::move(op), afterwards = std::move(afterwards)]() mutable { issue(std::move(op), afterwards); });
+  }
+  // A footprint is that of a kernel which the model has.
+  if (!is_issuing_deferred_ && op.kind != operation_kind::footprint && op.kind != operation_kind::define_name)
+  {
+    issue_deferred();
+    ++order_version_;
+  }
+  issue(std::move(op), afterwards);
+}
+
+void session::issue(operation op, const std::function<void()>& afterwards)
+{
   if (options_.log)
   {
     file_.append(record_line(op));
   }
-  const bool uses_memory = (op.kind == operation_kind::work && op.work_type != work_kind::kernel && op.stream != host_stream)
-    || op.kind == operation_kind::allocate || op.kind == operation_kind::free || op.kind == operation_kind::reuse;
-  if (uses_memory && on_memory_use)
+  model_.issue(std::move(op));
+  if (afterwards)
   {
-    model.issue(op);
-    on_memory_use(op);
+    afterwards();
   }
-  else
-  {
-    model.issue(std::move(op));
-  }
-  file_.set_in_flight(model.in_flight());
-  if (model.counts().unchecked.size() != reported_reasons_)
+  file_.set_in_flight(model_.in_flight() + deferred_work_);
+  if (model_.counts().unchecked.size() != reported_reasons_)
   {
     write_results();
   }
@@ -60,33 +106,37 @@ void session::emit_on(byte_range range, operation_kind kind, id object, id strea
 }
 
 // All that decides the verdict is written before the work stops counting as in flight, so a kill can lose none of it.
-void session::check()
+void session::check(bool is_urgent)
 {
+  if (const auto held = lock(); is_urgent || std::exchange(deferred_at_check_, deferred_.size()) == deferred_.size())
+  {
+    issue_deferred();
+  }
   constexpr std::size_t accesses_in_a_turn = 256;
   for (bool is_left = true; is_left && !stopped;)
   {
     const auto held               = lock();
-    const std::uint64_t in_flight = model.in_flight();
-    is_left                       = model.check_ready(accesses_in_a_turn);
-    if (results_.has_new_findings(model) || model.counts().unchecked.size() != reported_reasons_
-        || (model.in_flight() != in_flight && !std::exchange(has_reported_work_, true)))
+    const std::uint64_t in_flight = model_.in_flight();
+    is_left                       = model_.check_ready(accesses_in_a_turn);
+    if (results_.has_new_findings(model_) || model_.counts().unchecked.size() != reported_reasons_
+        || (model_.in_flight() != in_flight && !std::exchange(has_reported_work_, true)))
     {
       write_results();
     }
-    file_.set_in_flight(model.in_flight());
+    file_.set_in_flight(model_.in_flight() + deferred_work_);
   }
 }
 
 bool session::host_knows(id event)
 {
   const auto held = lock();
-  return model.host_knows(event);
+  return model().host_knows(event);
 }
 
 bool session::completes(id event, position place)
 {
   const auto held = lock();
-  return model.completes(event, place);
+  return model().completes(event, place);
 }
 
 void session::count_unchecked(reason why, std::uint64_t count)
@@ -124,15 +174,15 @@ void session::define_site(id site, const std::string& frames, std::string place)
 
 void session::write_results(bool at_end)
 {
-  reported_reasons_ = model.counts().unchecked.size();
-  file_.append(results_.updates(model) + (at_end ? record_line("end", {}) : ""));
+  reported_reasons_ = model_.counts().unchecked.size();
+  file_.append(results_.updates(model_) + (at_end ? record_line("end", {}) : ""));
   if (file_.flush() && file_.exists())
   {
-    own_report_.skip(model);
+    own_report_.skip(model_);
   }
   else if (at_end || !file_.exists())
   {
-    own_report_.print(model, file_.failure(), at_end);
+    own_report_.print(model_, file_.failure(), at_end);
   }
 }
 
@@ -185,9 +235,9 @@ void session::end()
 {
   const auto held = lock();
   stopped         = true;
-  model.finish();
+  model().finish();
   write_results(true);
-  file_.set_in_flight(model.in_flight());
+  file_.set_in_flight(model_.in_flight());
 }
 
 int session::exit_status() const

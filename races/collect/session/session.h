@@ -62,8 +62,34 @@ public:
 
   void emit_on(byte_range range, operation_kind kind, id object = 0, id stream = 0);
 
+  // Has `action` emit a stream's work later, but before anything else reaches the model or asks it. The model is several
+  // times faster in a burst than between the program's own calls, which evict it from the processor's caches.
+  void defer(id stream, std::function<void()> action);
+
+  // These two need the lock.
+  void issue_deferred();
+
+  checker& model()
+  {
+    issue_deferred();
+    return model_;
+  }
+
+  // The same without the deferred work.
+  [[nodiscard]] const checker& lagging_model() const
+  {
+    return model_;
+  }
+
+  // While this stays the same, only one stream has been given work, and it has waited for nothing. It needs the lock.
+  [[nodiscard]] std::uint64_t order_version() const
+  {
+    return order_version_;
+  }
+
   // Checks the operations that are ready, in turns short enough not to hold up the program, and writes new findings.
-  void check();
+  // Unless it `is_urgent`, deferred work is left while more keeps coming.
+  void check(bool is_urgent = true);
 
   [[nodiscard]] bool is_logging() const
   {
@@ -107,19 +133,28 @@ public:
   // The status for a process that would exit with 0. It is another only if the command cannot judge this process.
   [[nodiscard]] int exit_status() const;
 
-  checker model; // It needs the lock.
+  
   std::recursive_mutex mutex;
 
   // Set after a failure, at exit and in the child of a fork. Nothing is checked then.
   std::atomic<bool> stopped{false};
   std::function<void()> after_failure;
 
-  // It is given each operation other than a launch that changes which memory streams use, once the model has it.
-  std::function<void(const operation& op)> on_memory_use;
+  // It is given each operation other than a launch that changes which memory streams use. What it returns is called
+  // once the model has the operation.
+  std::function<std::function<void()>(const operation& op)> on_memory_use;
 
 private:
+  void issue(operation op, const std::function<void()>& afterwards = {});
   void write_results(bool at_end = false);
 
+  checker model_;
+  std::vector<std::function<void()>> deferred_;
+  std::size_t deferred_work_ = 0;
+  std::size_t deferred_at_check_ = 0;
+  id deferring_stream_ = 0;
+  bool is_issuing_deferred_ = false;
+  std::uint64_t order_version_ = 1;
   const settings& options_;
   record_file file_;
   own_report own_report_;

@@ -120,27 +120,38 @@ id call_sites::site_for(const std::string& key, const std::vector<Frame>& frames
   return at->second;
 }
 
-id call_sites::site_for(const std::vector<python_frame>& frames)
+// It is 0 for a thread that runs no Python code.
+id call_sites::python_site()
 {
+  const std::uint64_t hash = python_.stack_hash();
+  if (hash == 0)
+  {
+    return 0;
+  }
+  if (const auto lock = session_.lock(); by_python_hash_.count(hash) != 0)
+  {
+    return by_python_hash_[hash];
+  }
+  const std::vector<python_frame> frames = python_.stack();
   bool in_graph_trees = false;
   const id site       = site_for(key_for(frames), frames, [&](const python_frame& frame) {
     const source_line source = python_.source_of(frame);
     in_graph_trees           = in_graph_trees || source.file.find("/_inductor/cudagraph_trees.py") != std::string::npos;
     return describe_python(source);
   });
+  const auto lock = session_.lock();
   if (in_graph_trees)
   {
-    const auto lock = session_.lock();
     in_graph_trees_.insert(site);
   }
-  return site;
+  return by_python_hash_[hash] = site;
 }
 
 id call_sites::current(const native_stack* native)
 {
-  if (const std::vector<python_frame> python = python_.stack(); !python.empty())
-  {
-    return site_for(python);
+  if (const id site = python_site(); site != 0)
+{
+return site;
   }
   if (native != nullptr)
   {
@@ -157,12 +168,7 @@ id call_sites::current(const native_stack* native)
 
 id call_sites::current_if_users()
 {
-  if (!python_.is_present())
-  {
-    return current();
-  }
-  const std::vector<python_frame> python = python_.stack();
-  return python.empty() ? 0 : site_for(python);
+  return python_.is_present() ? python_site() : current();
 }
 
 id call_sites::in_kernel(const std::vector<source_line>& lines)

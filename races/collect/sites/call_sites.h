@@ -37,7 +37,7 @@ public:
   // Whether the thread is running Python code.
   [[nodiscard]] bool is_in_python() const
   {
-    return !python_.stack().empty();
+    return python_.stack_hash() != 0;
   }
 
   // Whether torch.compile was managing its graphs' memory there.
@@ -46,12 +46,13 @@ public:
 private:
   template <class Frame, class Describe>
   id site_for(const std::string& key, const std::vector<Frame>& frames, Describe describe);
-  id site_for(const std::vector<python_frame>& frames);
+  id python_site();
 
   session& session_;
   stack_cache& stacks_;
   python_interpreter python_;
   std::unordered_map<std::string, id> by_stack_;
+  std::unordered_map<std::uint64_t, id> by_python_hash_;
   std::set<id> in_graph_trees_;
 };
 

@@ -86,14 +86,14 @@ python_interpreter::python_interpreter()
   }
 }
 
-std::vector<python_frame> python_interpreter::stack() const
+template <class Visit>
+void python_interpreter::for_each_frame(Visit visit) const
 {
-  std::vector<python_frame> frames;
   const void* const thread = offsets_ != nullptr && is_initialized_() != 0 ? thread_state_() : nullptr;
   if (thread == nullptr)
   {
-    return frames;
-  }
+ return;
+}
   const python_layout& at = *offsets_;
   const void* frame       = field(thread, at.thread_frame);
   if (frame != nullptr && at.cframe_frame >= 0)
@@ -103,7 +103,7 @@ std::vector<python_frame> python_interpreter::stack() const
   constexpr std::size_t deepest       = 64;
   constexpr char owned_by_interpreter = 3; // Such a frame runs no code of the program's.
   constexpr std::intptr_t tag_bits    = 3;
-  for (; frame != nullptr && frames.size() < deepest; frame = field(frame, at.previous))
+  for (std::size_t count = 0; frame != nullptr && count < deepest; frame = field(frame, at.previous))
   {
     if (at.owner == 0 || field<char>(frame, at.owner) < owned_by_interpreter)
     {
@@ -112,10 +112,26 @@ std::vector<python_frame> python_interpreter::stack() const
       const std::intptr_t instruction = at.bytecode == 0
                                         ? 2 * std::intptr_t{field<int>(frame, at.instruction)}
                                         : field<std::intptr_t>(frame, at.instruction) - address - at.bytecode;
-      frames.push_back({code, field(code, at.file), field(code, at.file + 8), instruction});
+      visit(python_frame{code, field(code, at.file), field(code, at.file + 8), instruction});
+      ++count;
     }
   }
+}
+
+std::vector<python_frame> python_interpreter::stack() const
+{
+  std::vector<python_frame> frames;
+  for_each_frame([&](const python_frame& frame) { frames.push_back(frame); });
   return frames;
+}
+
+std::uint64_t python_interpreter::stack_hash() const
+{
+  std::size_t hash = 0;
+  for_each_frame([&](const python_frame& frame) {
+    hash = ((hash * 0x9E3779B97F4A7C15) ^ std::hash<std::string_view>{}({reinterpret_cast<const char*>(&frame), sizeof frame})) | 1U;
+  });
+  return hash;
 }
 
 source_line python_interpreter::source_of(const python_frame& frame) const

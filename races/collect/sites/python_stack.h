@@ -40,9 +40,14 @@ public:
 
   // Innermost first.
   [[nodiscard]] std::vector<python_frame> stack() const;
+  // A hash of those frames, which is 0 if there are none.
+  [[nodiscard]] std::uint64_t stack_hash() const;
+
   [[nodiscard]] source_line source_of(const python_frame& frame) const;
 
 private:
+  template <class Visit>
+  void for_each_frame(Visit visit) const;
   [[nodiscard]] std::string utf8_of(const void* text) const;
 
   const python_layout* offsets_                                         = nullptr;

@@ -4,16 +4,6 @@
 
 namespace races
 {
-namespace
-{
-
-template <class Callers>
-auto place_of(Callers& callers, const void* address)
-{
-  return std::partition_point(callers.begin(), callers.end(), [&](const auto& each) { return each.first < address; });
-}
-
-} // namespace
 
 std::shared_ptr<unwound_stack> stack_cache::find(const void* start) const
 {
@@ -22,17 +12,26 @@ std::shared_ptr<unwound_stack> stack_cache::find(const void* start) const
   {
     return nullptr;
   }
-  const frame* at = &frames_[first->second];
-  while (at->next != nullptr && !at->has_varying_size)
+  for (std::size_t at = first->second; !frames_[at].has_varying_size;)
   {
-    const auto caller = place_of(at->callers, *at->next);
-    if (caller == at->callers.end() || caller->first != *at->next)
+    const frame& known = frames_[at];
+    if (known.next == nullptr)
     {
-      return nullptr;
+      return ends_.at(at);
     }
-    at = &frames_[caller->second];
+    if (*known.next == known.first_caller)
+    {
+      at = known.first_number;
+      continue;
+    }
+    const auto other = other_callers_.find({at, *known.next});
+    if (other == other_callers_.end())
+    {
+      break;
+    }
+    at = other->second;
   }
-  return at->has_varying_size ? nullptr : at->stack;
+  return nullptr;
 }
 
 void stack_cache::add(const void* start, const std::vector<slot>& slots, const std::shared_ptr<unwound_stack>& stack)
@@ -41,27 +40,25 @@ void stack_cache::add(const void* start, const std::vector<slot>& slots, const s
   {
     starts_.clear();
     frames_.clear();
+    other_callers_.clear();
+    ends_.clear();
   }
   std::size_t at = starts_.try_emplace(start, frames_.size()).first->second;
   for (const slot next : slots)
   {
-    frames_.resize(std::max(frames_.size(), at + 1));
+    if (at == frames_.size())
+    {
+      frames_.push_back({next, *next, static_cast<std::uint32_t>(at + 1)});
+    }
     frame& known = frames_[at];
-    known.has_varying_size |= known.stack || (known.next != nullptr && known.next != next);
-    if (known.has_varying_size)
+    if ((known.has_varying_size |= known.next != next))
     {
       return;
     }
-    known.next  = next;
-    auto caller = place_of(known.callers, *next);
-    if (caller == known.callers.end() || caller->first != *next)
-    {
-      caller = known.callers.insert(caller, {*next, frames_.size()});
-    }
-    at = caller->second;
+    at = *next == known.first_caller ? known.first_number : other_callers_.try_emplace({at, *next}, frames_.size()).first->second;
   }
   frames_.resize(std::max(frames_.size(), at + 1));
-  frames_[at].stack = stack;
+  ends_[at] = stack;
 }
 
 std::shared_ptr<unwound_stack> stack_cache::current()

@@ -31,11 +31,12 @@ public:
 private:
   using slot = void* const*;
 
+  // Most frames have only one caller, so a stack's frames lie side by side.
   struct frame
   {
     slot next = nullptr; // Where the next return address lies. It is null at the end of a stack.
-    std::vector<std::pair<const void*, std::size_t>> callers{}; // In ascending order, with their numbers.
-    std::shared_ptr<unwound_stack> stack{};
+    const void* first_caller = nullptr;
+    std::uint32_t first_number = 0;
     bool has_varying_size = false;
   };
 
@@ -45,6 +46,8 @@ private:
   session& session_;
   std::unordered_map<const void*, std::size_t> starts_;
   std::vector<frame> frames_;
+  std::map<std::pair<std::size_t, const void*>, std::size_t> other_callers_;
+  std::unordered_map<std::size_t, std::shared_ptr<unwound_stack>> ends_;
 };
 
 } // namespace races
