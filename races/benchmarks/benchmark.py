@@ -150,7 +150,9 @@ def print_results(results: dict[str, dict[str, Result | None]], tools: list[str]
         print_table([[title, *shown], *rows])
     if growth := results.get("growth", {}).get("ours"):
         titles = {"ms": "Time of a step, ms", "host_mib": "Resident host memory, MiB", "gpu_mib": "GPU memory, MiB"}
-        rows = [[title, *(f"{growth[f'{key}_{step}']:.2f}" for step in (1000, 10_000))] for key, title in titles.items()]
+        rows = [
+            [title, *(f"{growth[f'{key}_{step}']:.2f}" for step in (1000, 10_000))] for key, title in titles.items()
+        ]
         print_table([[ROWS["growth"].title, "step 1,000", "step 10,000"], *rows])
 
 

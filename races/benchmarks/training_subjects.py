@@ -127,7 +127,9 @@ def generate(steps: int) -> Result:
         return scores
 
     lengths = {"min_new_tokens": steps, "max_new_tokens": steps}
-    model.generate(prompt, attention_mask=torch.ones_like(prompt), logits_processor=[note_time], pad_token_id=0, **lengths)
+    model.generate(
+        prompt, attention_mask=torch.ones_like(prompt), logits_processor=[note_time], pad_token_id=0, **lengths
+    )
     return summarise(moments)
 
 

@@ -38,6 +38,8 @@ add_library(cuda_events_races MODULE ${sources})
 set_target_properties(cuda_events_races PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 14)
 embed_device_code(patches --compile-as-tools-patch)
 embed_device_code(read_back)
+set_source_files_properties(session/small_objects.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_compile_definitions(cuda_events_races PRIVATE "$<$<BOOL:${has_static_library}>:RACES_HAS_OWN_CXX_LIBRARY>")
 target_include_directories(cuda_events_races SYSTEM PRIVATE "${sanitizer_include}")
 target_link_libraries(cuda_events_races PRIVATE races_records)
 target_link_options(cuda_events_races PRIVATE LINKER:-z,defs,-z,nodelete,--gc-sections

@@ -31,12 +31,14 @@ enum class access_kind
 
 constexpr bool writes(access_kind kind)
 {
-  return kind == access_kind::write || kind == access_kind::atomic_write || kind == access_kind::inferred_write || kind == access_kind::guessed_write || kind == access_kind::guessed_atomic_write;
+  return kind == access_kind::write || kind == access_kind::atomic_write || kind == access_kind::inferred_write
+      || kind == access_kind::guessed_write || kind == access_kind::guessed_atomic_write;
 }
 
 constexpr bool is_atomic(access_kind kind)
 {
-  return kind == access_kind::atomic_read || kind == access_kind::atomic_write || kind == access_kind::guessed_atomic_read || kind == access_kind::guessed_atomic_write;
+  return kind == access_kind::atomic_read || kind == access_kind::atomic_write
+      || kind == access_kind::guessed_atomic_read || kind == access_kind::guessed_atomic_write;
 }
 
 constexpr bool is_guess(access_kind kind)

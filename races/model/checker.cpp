@@ -238,7 +238,8 @@ void checker::set_footprint(const running_kernel& kernel, operation& op)
     }
     if (each.kind < access_kind::likely_part)
     {
-      (each.kind == access_kind::partial_read ? task.add_details().partial_reads : kernel.whole->accesses).push_back(std::move(each));
+      (each.kind == access_kind::partial_read ? task.add_details().partial_reads : kernel.whole->accesses)
+        .push_back(std::move(each));
     }
   }
   for (node* const part : {kernel.whole.get(), kernel.early.get()})

@@ -72,8 +72,8 @@ public:
   [[nodiscard]] std::optional<vector_clock> overlap_of_next(id stream)
   {
     const std::optional<launch_overlap>& overlap = streams_.at(stream).overlap;
-    const node_ptr start = overlap ? overlap->start : nullptr;
-    vector_clock clock = graph_.host()->clock;
+    const node_ptr start                         = overlap ? overlap->start : nullptr;
+    vector_clock clock                           = graph_.host()->clock;
     clock.join((start ? start : graph_.host())->clock);
     return overlap ? std::optional{clock} : std::nullopt;
   }
@@ -207,7 +207,7 @@ private:
   std::map<std::array<id, 6>, std::size_t> finding_by_sites_;
   position latest_;
   std::uint64_t in_flight_      = 0;
-  std::uint64_t works_checked_ = 0;
+  std::uint64_t works_checked_  = 0;
   std::size_t accesses_checked_ = 0;
   std::size_t next_upkeep_      = 0;
   bool host_has_waited_         = false;

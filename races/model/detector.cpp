@@ -161,7 +161,10 @@ void detector::add_overlap(overlaps& found, conflict part, const access& common)
 {
   const work& guessing = is_guess(part.first_access) ? *part.first : *part.second;
   const bool has_guess = is_guess(part.first_access) || is_guess(part.second_access);
-  const std::tuple key{part.first->place.tick, part.first_access, part.second_access, has_guess ? guessed_buffer(guessing, bytes_in(common).first).begin : 0};
+  const std::tuple key{part.first->place.tick,
+                       part.first_access,
+                       part.second_access,
+                       has_guess ? guessed_buffer(guessing, bytes_in(common).first).begin : 0};
   if (part.first->place.tick > part.second->place.tick)
   {
     std::swap(part.first, part.second);
@@ -175,7 +178,8 @@ void detector::add_overlap(overlaps& found, conflict part, const access& common)
   part.address          = bytes.first;
   part.bytes            = bytes.count;
   part.has_certain_read = has_partial_read_in(*part.first, common) || has_partial_read_in(*part.second, common);
-  part.is_likely = is_likely(*part.first, part.first_access, common) && is_likely(*part.second, part.second_access, common);
+  part.is_likely =
+    is_likely(*part.first, part.first_access, common) && is_likely(*part.second, part.second_access, common);
   const allocations::pointer memory = memory_.at(part.address, part.second->place.tick);
   if (memory && memory->tick > part.second->place.tick)
   {
@@ -195,7 +199,7 @@ void detector::add_overlap(overlaps& found, conflict part, const access& common)
   {
     part.bytes            = at->second.bytes += part.bytes;
     part.has_certain_read = at->second.has_certain_read |= part.has_certain_read;
-    part.is_likely = at->second.is_likely |= part.is_likely;
+    part.is_likely        = at->second.is_likely |= part.is_likely;
     if (part.address < at->second.address)
     {
       at->second = std::move(part);
@@ -213,7 +217,7 @@ void detector::find_unordered(overlaps& found,
   {
     for (std::size_t index = 0; index < chains_[chain].size(); ++index)
     {
-      shadow& others = chains_[chain][index];
+      shadow& others        = chains_[chain][index];
       const auto other_kind = static_cast<access_kind>(index);
       for (auto own = accesses.begin(); others.latest() > clock[chain] && own != accesses.end(); ++own)
       {
@@ -340,7 +344,9 @@ std::vector<conflict> detector::worst_of_each(overlaps& found) const
   }
   std::vector<conflict> worst;
   std::uint64_t previous = 0;
-  const auto rank        = [](const conflict& pair) { return std::tuple{pair.reservation == doubt::guessed_footprint, pair.reservation != doubt::none, pair.type}; };
+  const auto rank        = [](const conflict& pair) {
+    return std::tuple{pair.reservation == doubt::guessed_footprint, pair.reservation != doubt::none, pair.type};
+  };
   for (auto& [key, pair] : found)
   {
     if (both_atomic(pair) || is_harmless(pair))

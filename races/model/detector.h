@@ -71,7 +71,8 @@ private:
   const allocations& memory_;
   const host_signals& signals_;
   totals& counts_;
-  mutable std::vector<std::array<shadow, static_cast<std::size_t>(access_kind::count)>> chains_; // A lookup may index them.
+  mutable std::vector<std::array<shadow, static_cast<std::size_t>(access_kind::count)>>
+    chains_; // A lookup may index them.
   std::deque<reuse> reuses_;
   bool keeps_displaced_ = false;
   vector_clock checked_frees_;

@@ -136,7 +136,7 @@ struct conflict
   std::uint64_t bytes   = 0;
   std::optional<allocation> memory;
   bool has_certain_read = false; // Of constant memory.
-  bool is_likely = false; // It lies where a guessed footprint has been before.
+  bool is_likely        = false; // It lies where a guessed footprint has been before.
   grid_wait_fault grid_wait{};
   bool through_chain = false; // A kernel between the two has let the second begin before it had waited itself.
   id kernel_site     = 0; // The line within the second side's kernel.

@@ -9,8 +9,9 @@ template <class Predicate>
 const access* find_guess(const work& task, byte_range range, Predicate has_kind)
 {
   const footprint& guesses = task.details->guesses;
-  const auto found         = std::find_if(
-    guesses.begin(), guesses.end(), [&](const access& each) { return has_kind(each.kind) && each.range.overlaps(range); });
+  const auto found         = std::find_if(guesses.begin(), guesses.end(), [&](const access& each) {
+    return has_kind(each.kind) && each.range.overlaps(range);
+  });
   return found != guesses.end() ? &*found : nullptr;
 }
 
@@ -31,8 +32,9 @@ bool is_likely(const work& task, access_kind kind, const access& common)
   const auto is_part     = [](access_kind each) { return each == access_kind::likely_part; };
   const footprint& notes = task.details->guesses;
   return find_guess(task, guessed_buffer(task, bytes_in(common).first), is_part) == nullptr
-      || std::any_of(
-           notes.begin(), notes.end(), [&](const access& each) { return is_part(each.kind) && intersection(each, common); });
+      || std::any_of(notes.begin(), notes.end(), [&](const access& each) {
+           return is_part(each.kind) && intersection(each, common);
+         });
 }
 
 bool is_certain_guess(const work& task, access_kind kind, const conflict& pair)
@@ -42,7 +44,8 @@ bool is_certain_guess(const work& task, access_kind kind, const conflict& pair)
     return true;
   }
   const byte_range buffer = guessed_buffer(task, pair.address);
-  return !buffer.empty() && pair.bytes >= buffer.size() && !(is_guess(pair.first_access) && is_guess(pair.second_access))
+  return !buffer.empty() && pair.bytes >= buffer.size()
+      && !(is_guess(pair.first_access) && is_guess(pair.second_access))
       && find_guess(task, buffer, [](access_kind each) { return each == access_kind::certain_guess; }) != nullptr;
 }
 

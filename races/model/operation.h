@@ -144,7 +144,7 @@ enum trait : std::uint16_t
   may_skip_wait      = 256, // It has an early part only if it takes a path without its grid wait.
   spins              = 512, // It polls in a loop.
   stores_after_fence = 1024,
-  is_remembered = 2048 // It runs unmarked, and its footprint comes from earlier launches.
+  is_remembered      = 2048 // It runs unmarked, and its footprint comes from earlier launches.
 };
 
 struct operation

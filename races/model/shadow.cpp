@@ -5,7 +5,8 @@ namespace races
 namespace
 {
 
-constexpr unsigned region_shift = 20;
+constexpr unsigned region_shift            = 20;
+constexpr std::size_t scans_worth_indexing = 32;
 
 auto visit_common(const access& touched, std::uint64_t after, const shadow::visitor& visit)
 {
@@ -122,7 +123,8 @@ void shadow::index_all()
         set_aside(older, touched);
       }
       // The new range replaces one that it covers and that has the same key.
-      return older.touched.mask || older.touched.range.begin != touched.range.begin || older.touched.range.end > touched.range.end;
+      return older.touched.mask || older.touched.range.begin != touched.range.begin
+          || older.touched.range.end > touched.range.end;
     };
     cut(masks_, touched, displace);
     if (!touched.mask)
@@ -137,7 +139,7 @@ void shadow::index_all()
 // Makes the trees right for the range's accesses after that tick.
 void shadow::index_for(byte_range range, std::uint64_t after)
 {
-  constexpr std::size_t scans_worth_indexing = 32;
+
   for (auto at = unindexed_.rbegin(); at != unindexed_.rend(); ++at)
   {
     if (at->tick <= after)
@@ -170,7 +172,20 @@ void shadow::erase(byte_range range, const std::function<bool(const work&)>& mat
 {
   if (may_have(range))
   {
-    index_for(range, 0);
+    const auto is_over = [&](const recent_access& each) {
+      return range.contains(each.entry.touched.range) && matches(*each.entry.by);
+    };
+    const auto is_cut = [&](const recent_access& each) {
+      return range.overlaps(each.entry.touched.range) && !range.contains(each.entry.touched.range)
+          && matches(*each.entry.by);
+    };
+    scanned_ += unindexed_.size();
+    if (scanned_ > scans_worth_indexing * unindexed_.size()
+        || std::any_of(unindexed_.begin(), unindexed_.end(), is_cut))
+    {
+      index_all();
+    }
+    unindexed_.erase(std::remove_if(unindexed_.begin(), unindexed_.end(), is_over), unindexed_.end());
     for (tree* const entries : {&ranges_, &masks_, &displaced_})
     {
       cut(*entries, {access_kind::read, range, nullptr}, [&](const stored& each) { return matches(*each.by); });
@@ -203,7 +218,8 @@ void shadow::retire(std::uint64_t tick)
 std::size_t shadow::bytes() const
 {
   constexpr std::size_t entry = 128 + sizeof(work); // A tree node, and at worst an operation of its own.
-  return (ranges_.size() * entry) + ((masks_.size() + displaced_.size() + unindexed_.size()) * (entry + sizeof(block_mask)));
+  return (ranges_.size() * entry)
+       + ((masks_.size() + displaced_.size() + unindexed_.size()) * (entry + sizeof(block_mask)));
 }
 
 } // namespace races

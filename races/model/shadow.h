@@ -46,12 +46,12 @@ private:
   };
 
   struct recent_access
-{
-stored entry;
-std::uint64_t tick;
-};
+  {
+    stored entry;
+    std::uint64_t tick;
+  };
 
-using tree = max_tree<interval_key, stored>;
+  using tree = max_tree<interval_key, stored>;
 
   void add(tree& entries, stored fresh);
   void index_all();
@@ -69,7 +69,7 @@ using tree = max_tree<interval_key, stored>;
   // The latest accesses, in order. Most are retired before any other chain asks for their bytes, and so never enter the
   // trees.
   std::deque<recent_access> unindexed_;
-  std::size_t scanned_ = 0; // How many of those were looked at in vain.
+  std::size_t scanned_  = 0; // How many of those were looked at in vain.
   bool keeps_displaced_ = false;
 
   // The weights of these two are ticks. A mask does not displace the range beneath it. That leaves older accesses,

@@ -152,7 +152,8 @@ bool streams::next_follows(id stream, position place) const
   const context_state& context = contexts_.at(state.context);
   return state.type == stream_kind::blocking
          ? context.legacy != 0 && ends_after(context.legacy)
-         : covers(context.destroyed_blocking) || std::any_of(context.ahead_of_legacy.begin(), context.ahead_of_legacy.end(), ends_after);
+         : covers(context.destroyed_blocking)
+             || std::any_of(context.ahead_of_legacy.begin(), context.ahead_of_legacy.end(), ends_after);
 }
 
 void streams::record(const operation& op)

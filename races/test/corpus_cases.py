@@ -142,7 +142,9 @@ def _compiled_cases(program, marked):
     for name, hazard, traits in _listing([program]):
         for variant, race in _variants(name, hazard, marked, "possible" in traits).items():
             command = (str(program), variant) if hazard else (str(program),)
-            yield Case(name, variant, command, race=race, is_strict="strict" in traits, is_mostly_unmarked="unmarked" in traits)
+            yield Case(
+                name, variant, command, race=race, is_strict="strict" in traits, is_mostly_unmarked="unmarked" in traits
+            )
 
 
 def _python_cases(module, marked):

@@ -37,7 +37,7 @@ struct collector
 
   module_patches patches{session, driver};
   tensor_maps maps{session, memory};
-  
+
   footprint_reader reader{
     session, driver, options, [this](const pending_kernel& kernel, kernel_marks& marks, kernel_marks& early) {
       receive_footprint(*this, kernel, marks, early);

@@ -28,9 +28,9 @@ void resource_callback(collector& tool, Sanitizer_CallbackId what, const void* d
     case SANITIZER_CBID_RESOURCE_MODULE_LOADED:
       tool.code.add(*module);
       if (!tool.options.mark_all)
-{
- tool.copies.add(*module);
-}
+      {
+        tool.copies.add(*module);
+      }
       return tool.patches.patch(*module);
     case SANITIZER_CBID_RESOURCE_MODULE_UNLOAD_STARTING:
       tool.patches.forget(module->module);
@@ -88,7 +88,11 @@ void ignore_launch(collector& tool, Sanitizer_CallbackDomain domain, Sanitizer_C
 dispatcher::dispatcher(collector& tool)
     : tool_(tool)
 {
-  for (const auto add : {add_memory_handlers, add_node_handlers, add_ordering_handlers, add_other_stream_handlers, add_transfer_handlers})
+  for (const auto add : {add_memory_handlers,
+                         add_node_handlers,
+                         add_ordering_handlers,
+                         add_other_stream_handlers,
+                         add_transfer_handlers})
   {
     add(table_);
   }

@@ -72,12 +72,12 @@ void issue_node(collector& tool,
                 std::size_t index,
                 std::vector<pending_kernel>& pending)
 {
-  const planned_node& node      = launch.plan->nodes[index];
-  launched_node& launched = launch.nodes[index];
-  const id launch_site = launch.site;
-  const node_content& content   = node.content;
-  const id site                 = content.site != 0 ? content.site : launch_site;
-  CUevent event                 = launched.event != nullptr ? launched.event : content.event;
+  const planned_node& node    = launch.plan->nodes[index];
+  launched_node& launched     = launch.nodes[index];
+  const id launch_site        = launch.site;
+  const node_content& content = node.content;
+  const id site               = content.site != 0 ? content.site : launch_site;
+  CUevent event               = launched.event != nullptr ? launched.event : content.event;
   if (!content.is_known)
   {
     tool.session.count_unchecked(reason::graph_nodes);
@@ -88,8 +88,10 @@ void issue_node(collector& tool,
       if (launched.runs)
       {
         tool.blocks.tell_stale(content.captured, launch_site);
-        const launch_details details{site, content.arguments, launched.dependent, false, !launch.runs_program_code, true};
-        launched.unmarked ? issue_kernel(tool, stream, std::move(*launched.unmarked), details) : issue_kernel(tool, stream, launched.kernel, details, pending);
+        const launch_details details{
+          site, content.arguments, launched.dependent, false, !launch.runs_program_code, true};
+        launched.unmarked ? issue_kernel(tool, stream, std::move(*launched.unmarked), details)
+                          : issue_kernel(tool, stream, launched.kernel, details, pending);
       }
       return;
     case CU_GRAPH_NODE_TYPE_MEMCPY:
@@ -165,7 +167,7 @@ void issue_graph(collector& tool, const stream_info& stream, graph_launch& launc
     tool.code.locate_constants(launch.nodes[index].kernel.code);
     tool.blocks.ask_about_pools(launch.plan->nodes[index].content.captured);
   }
-  
+
   std::vector<pending_kernel> pending;
   {
     const auto lock = tool.session.lock();
@@ -208,7 +210,8 @@ void prepare_dependents(collector& tool, const stream_info& stream, graph_launch
     }
     else if (!node.overlaps.empty() && node.content.kernel.func != nullptr)
     {
-      const kernel_ptr kernel = launch.nodes[index].dependent = tool.code.load(node.content.kernel.func, stream.context);
+      const kernel_ptr kernel = launch.nodes[index].dependent =
+        tool.code.load(node.content.kernel.func, stream.context);
       unclear += !kernel || kernel->code.may_skip_wait ? 1 : 0;
       if (kernel)
       {
@@ -219,28 +222,12 @@ void prepare_dependents(collector& tool, const stream_info& stream, graph_launch
   tool.session.count_unchecked(reason::programmatic, unclear);
 }
 
-// A new graph is marked whole, which shows what its branches share. Returns whether any kernel is marked.
-bool choose_marks(collector& tool, const stream_info& stream, CUgraphExec graph, graph_plan& plan, graph_launch& launch)
-{
-  const bool is_new = std::exchange(plan.is_new, false);
-  bool has_marks    = false;
-  for (std::size_t index = 0; index < plan.nodes.size(); ++index)
-  {
-    if (planned_node& node = plan.nodes[index]; node.type == CU_GRAPH_NODE_TYPE_KERNEL)
-    {
-      launch.nodes[index].unmarked = leave_unmarked(tool, stream, graph, node, launch.site, !is_new);
-      has_marks                    = has_marks || !launch.nodes[index].unmarked;
-    }
-  }
-  return has_marks;
-}
-
 template <class Parameters>
 after_call launch_graph(collector& tool, const Parameters& given, const api_call& call)
 {
-  const auto [graph, handle]                   = given; // The two variants name these differently.
-  const std::optional<stream_info> stream      = tool.streams.running(handle, call);
-  const std::shared_ptr<graph_plan> plan = plan_of(tool, graph);
+  const auto [graph, handle]              = given; // The two variants name these differently.
+  const std::optional<stream_info> stream = tool.streams.running(handle, call);
+  const std::shared_ptr<graph_plan> plan  = plan_of(tool, graph);
   if (!stream || !plan)
   {
     return stream ? on_success([&] { tool.session.count_unchecked(reason::unknown_calls); }) : after_call{};
@@ -252,10 +239,16 @@ after_call launch_graph(collector& tool, const Parameters& given, const api_call
     tool.watch.drop_watches_before(*tool.session.event_after_stream(stream->number));
     tool.kernels.give_up_all();
   }
-  const auto launch = std::make_shared<graph_launch>(
-    graph_launch{plan, id_of(graph), tool.sites.current(), std::vector<launched_node>(plan->nodes.size()), runs_program_code});
-  const bool has_marks = choose_marks(tool, *stream, graph, *plan, *launch);
-  launch->slots        = tool.reader.reserve_slots(*stream, has_marks ? most_grid_ids(*plan) : 0, {graph, 0});
+  const auto launch                                    = std::make_shared<graph_launch>(graph_launch{
+    plan, id_of(graph), tool.sites.current(), std::vector<launched_node>(plan->nodes.size()), runs_program_code});
+  std::vector<std::optional<unmarked_kernel>> unmarked = choose_marks(tool, *stream, graph, *plan, launch->site);
+  bool has_marks                                       = false;
+  for (std::size_t index = 0; index < unmarked.size(); ++index)
+  {
+    has_marks = has_marks || (plan->nodes[index].type == CU_GRAPH_NODE_TYPE_KERNEL && !unmarked[index]);
+    launch->nodes[index].unmarked = std::move(unmarked[index]);
+  }
+  launch->slots = tool.reader.reserve_slots(*stream, has_marks ? most_grid_ids(*plan) : 0, {graph, 0});
   prepare_dependents(tool, *stream, *launch);
   this_thread().current_graph = launch.get();
   return [&tool, stream, launch](bool succeeded) {
@@ -272,10 +265,10 @@ template <class Parameters>
 after_call instantiate(collector& tool, const Parameters& given, const api_call&)
 {
   return on_success([&] {
-    auto plan                             = std::make_shared<graph_plan>(plan_graph(tool, given.hGraph));
+    auto plan = std::make_shared<graph_plan>(plan_graph(tool, given.hGraph));
     find_fixed_nodes(tool, *given.phGraphExec, *plan);
-    graph_registry& state = tool.graphs;
-    const auto lock = tool.session.lock();
+    graph_registry& state                 = tool.graphs;
+    const auto lock                       = tool.session.lock();
     state.executables[*given.phGraphExec] = {given.hGraph, std::move(plan)};
     state.sources.insert(given.hGraph);
   });
@@ -437,7 +430,7 @@ void graph_node_begins(collector& tool, const Sanitizer_GraphNodeLaunchData& nod
     return;
   }
   graph_launch& launch = *this_thread().current_graph;
-  const auto found = launch.plan->index_of.find(node.node);
+  const auto found     = launch.plan->index_of.find(node.node);
   const bool known = found != launch.plan->index_of.end() && launch.plan->nodes[found->second].type == node.nodeType;
   launch.latest    = known ? &launch.nodes[found->second] : nullptr;
 
@@ -449,7 +442,8 @@ void graph_node_begins(collector& tool, const Sanitizer_GraphNodeLaunchData& nod
   }
   else if (is_kernel)
   {
-    kernel = start_kernel(tool, node.launchData, launch.slots, known ? launch.plan->nodes[found->second].content.kernel.func : nullptr);
+    kernel = start_kernel(
+      tool, node.launchData, launch.slots, known ? launch.plan->nodes[found->second].content.kernel.func : nullptr);
     launch.slots_taken.push_back(kernel.slot);
   }
   if (!known)

@@ -186,9 +186,9 @@ void set_kernel(collector& tool, node_content& content, const CUDA_KERNEL_NODE_P
   content.kernel              = kernel;
   content.kernel.func         = kernel.func != nullptr ? kernel.func : reinterpret_cast<CUfunction>(kernel.kern);
   content.kernel.kernelParams = content.kernel.extra = nullptr;
-  content.runs_copy           = false;
-  content.arguments           = tool.arguments.inspect(content.kernel.func, kernel.kernelParams, kernel.extra);
-  content.arguments.geometry  = geometry_of(kernel);
+  content.runs_copy                                  = false;
+  content.arguments          = tool.arguments.inspect(content.kernel.func, kernel.kernelParams, kernel.extra);
+  content.arguments.geometry = geometry_of(kernel);
   std::vector<std::uint64_t> addresses;
   for (const pointer_argument& each : content.arguments.pointers)
   {
@@ -210,7 +210,8 @@ void set_copy(collector& tool, node_content& content, const CUDA_MEMCPY3D& copy)
 captured_memory memory_of(collector& tool, CUgraphNode node)
 {
   CUgraphNodeType type{};
-  node_content content = tool.driver.cuGraphNodeGetType(node, &type) == CUDA_SUCCESS ? content_of(tool, node, type) : node_content{};
+  node_content content =
+    tool.driver.cuGraphNodeGetType(node, &type) == CUDA_SUCCESS ? content_of(tool, node, type) : node_content{};
   return {std::move(content.captured), std::move(content.arguments.pointers)};
 }
 
@@ -221,14 +222,17 @@ graph_plan plan_graph(collector& tool, CUgraph graph)
   for (std::size_t index = 1; index < plan.nodes.size(); ++index)
   {
     const planned_node& node = plan.nodes[index];
-    plan.has_branches = plan.has_branches || std::count(node.after.begin(), node.after.end(), index - 1) + std::count(node.overlaps.begin(), node.overlaps.end(), index - 1) == 0;
+    plan.has_branches        = plan.has_branches
+                            || std::count(node.after.begin(), node.after.end(), index - 1)
+                                   + std::count(node.overlaps.begin(), node.overlaps.end(), index - 1)
+                                 == 0;
   }
   return plan;
 }
 
 void update_plan(graph_plan& plan, std::size_t first, const graph_plan& newer)
 {
-  plan.is_new = plan.is_new || plan.has_branches;
+  plan.is_new             = plan.is_new || plan.has_branches;
   const std::size_t count = std::min(newer.nodes.size(), plan.nodes.size() - first);
   const auto same_place   = [&](const planned_node& fresh, const planned_node& old) {
     const auto same_node = [&](std::uint64_t in_newer, std::uint64_t in_plan) { return in_newer + first == in_plan; };

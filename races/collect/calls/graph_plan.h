@@ -42,8 +42,9 @@ struct graph_plan
   std::vector<planned_node> nodes;
   std::unordered_map<CUgraphNode, std::size_t> index_of;
   std::uint64_t unchecked_edges = 0; // Those that are neither ordinary nor for a grid wait. They count as ordinary.
-  bool has_branches = false;
-  bool is_new = true; // It has not been launched, or has branches that have not run since an update.
+  bool has_branches             = false;
+  bool is_new                   = true; // It has not been launched, or has branches that have not run since an update.
+  std::uint64_t launches        = 0;
 };
 
 // The driver names a launch's nodes by their handles in the source graph only while that exists. So its destruction is

@@ -18,7 +18,8 @@ operation work_of(collector& tool, const stream_info& stream, const launch_origi
   op.name      = origin.name;
   op.range     = tool.ranges.current();
   op.traits    = code ? code->code.traits : may_poll | spins;
-  op.traits = origin.is_dependent ? op.traits | is_dependent : op.traits & ~(has_early_part | never_waits | triggers_early);
+  op.traits =
+    origin.is_dependent ? op.traits | is_dependent : op.traits & ~(has_early_part | never_waits | triggers_early);
   return op;
 }
 
@@ -47,7 +48,9 @@ void emit_with_watches(collector& tool, operation op, pending_kernel& kernel, bo
     {
       tool.watch.add_gpu_write(pinned->range);
     }
-    if (pinned && std::none_of(kernel.watched.begin(), kernel.watched.end(), [&](byte_range each) { return each.contains(pinned->range); }))
+    if (pinned && std::none_of(kernel.watched.begin(), kernel.watched.end(), [&](byte_range each) {
+          return each.contains(pinned->range);
+        }))
     {
       tool.watch.drop_watches_before(*tool.session.event_after_stream(stream));
     }
@@ -61,10 +64,18 @@ kernel_ptr candidate_for(collector& tool, CUfunction handle, const stream_info& 
   return tool.options.mark_all ? nullptr : tool.code.launched_as(handle, stream.context);
 }
 
-std::optional<unmarked_kernel> leave_unmarked(collector& tool, const stream_info& stream, const kernel_ptr& kernel, const launch_details& launch, bool is_dependent)
+std::optional<unmarked_kernel> leave_unmarked(collector& tool,
+                                              const stream_info& stream,
+                                              const kernel_ptr& kernel,
+                                              const launch_details& launch,
+                                              bool is_dependent,
+                                              bool takes_spot_check)
 {
   std::optional<predicted_footprint> predicted =
-    tool.selection.predict(origin_of(launch.site, kernel->model_name, kernel, is_dependent), launch.arguments, stream.number);
+    tool.selection.predict(origin_of(launch.site, kernel->model_name, kernel, is_dependent),
+                           launch.arguments,
+                           stream.number,
+                           takes_spot_check);
   CUfunction copy = predicted ? tool.copies.copy_of(*kernel) : nullptr;
   if (copy == nullptr)
   {
@@ -102,7 +113,13 @@ void issue_kernel(collector& tool,
   operation op               = work_of(tool, stream, origin, kernel.code);
   op.traits |= launch.has_lingered && (op.traits & has_early_part) == 0 ? has_early_part | may_skip_wait : 0;
 
-  pending_kernel issued{kernel.slot != 0 ? tool.session.new_id() : 0, kernel.slot, tool.maps.find_in(launch.arguments.bytes), stream.context, kernel.is_collective, kernel.name, {}};
+  pending_kernel issued{kernel.slot != 0 ? tool.session.new_id() : 0,
+                        kernel.slot,
+                        tool.maps.find_in(launch.arguments.bytes),
+                        stream.context,
+                        kernel.is_collective,
+                        kernel.name,
+                        {}};
   issued.code         = kernel.code;
   issued.dependent    = launch.dependent;
   issued.lingered_for = launch.has_lingered ? launch.arguments.hash() : 0;
@@ -138,14 +155,18 @@ void issue_kernel(collector& tool, const stream_info& stream, unmarked_kernel ke
   const auto lock            = tool.session.lock();
   const launch_origin origin = origin_of(launch.site, kernel.code->model_name, kernel.code, kernel.is_dependent);
   const bool uses_host       = !kernel.predicted.shared.empty();
-  auto issue = [&tool, context = stream.context, can_watch = launch.can_watch, op = work_of(tool, stream, origin, kernel.code),
-                predicted = std::move(kernel.predicted)]() mutable {
+  auto issue                 = [&tool,
+                                context   = stream.context,
+                                can_watch = launch.can_watch,
+                                op        = work_of(tool, stream, origin, kernel.code),
+                                predicted = std::move(kernel.predicted)]() mutable {
     const id number = op.stream;
     op.traits       = (op.traits & ~has_early_part) | is_remembered;
     if (!predicted.shared.empty())
     {
       pending_kernel issued{tool.session.new_id(), 0, {}, context, false, op.name, std::move(predicted.shared)};
-      emit_with_watches(tool, std::exchange(op, make_operation(operation_kind::footprint, 0, issued.number)), issued, can_watch, false);
+      emit_with_watches(
+        tool, std::exchange(op, make_operation(operation_kind::footprint, 0, issued.number)), issued, can_watch, false);
       tool.kernels.add_footprint(issued, predicted.accesses);
     }
     op.accesses  = std::move(predicted.accesses);
@@ -192,8 +213,10 @@ void receive_footprint(collector& tool, const pending_kernel& kernel, kernel_mar
   if (kernel.lesson)
   {
     const bool is_all_early = kernel.dependent && (kernel.dependent->code.traits & never_waits) != 0;
-    tool.selection.learn(*kernel.lesson, {{}, op.inference, !knows_maps, marks.status.has_system_store},
-      marks.status.table_full ? nullptr : &op.accesses, is_all_early ? op.accesses : early.accesses);
+    tool.selection.learn(*kernel.lesson,
+                         {{}, op.inference, !knows_maps, marks.status.has_system_store},
+                         marks.status.table_full ? nullptr : &op.accesses,
+                         is_all_early ? op.accesses : early.accesses);
   }
   op.accesses.erase(op.accesses.begin(), op.accesses.begin() + static_cast<std::ptrdiff_t>(early.accesses.size()));
 

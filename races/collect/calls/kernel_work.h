@@ -25,7 +25,7 @@ struct launch_details
   kernel_ptr dependent{}; // Its code, if it may overlap the kernels before it.
   bool has_lingered = false;
   bool can_watch    = true; // Whether the host's use of its memory can be.
-  bool is_node = false;
+  bool is_node      = false;
 };
 
 // A launch that is to run from the copy of its module.
@@ -41,7 +41,12 @@ struct unmarked_kernel
 kernel_ptr candidate_for(collector& tool, CUfunction handle, const stream_info& stream);
 
 // For the stream's next launch. Nothing if it is to be marked. It calls the driver.
-std::optional<unmarked_kernel> leave_unmarked(collector& tool, const stream_info& stream, const kernel_ptr& kernel, const launch_details& launch, bool is_dependent);
+std::optional<unmarked_kernel> leave_unmarked(collector& tool,
+                                              const stream_info& stream,
+                                              const kernel_ptr& kernel,
+                                              const launch_details& launch,
+                                              bool is_dependent,
+                                              bool takes_spot_check = true);
 
 // From the callback of a marked launch. `handle` is the function as the program gave it, or null.
 started_kernel start_kernel(collector& tool, const Sanitizer_LaunchData& launch, launch_slots slots, CUfunction handle);

@@ -56,7 +56,10 @@ bool allows_overlap(const CUlaunchConfig& config)
 }
 
 // Our lingering kernel can stand in only for the kernel before it in the stream.
-void prepare_dependent(collector& tool, bool follows_in_stream, kernel_launch& launch, const std::function<const kernel_arguments&()>& arguments)
+void prepare_dependent(collector& tool,
+                       bool follows_in_stream,
+                       kernel_launch& launch,
+                       const std::function<const kernel_arguments&()>& arguments)
 {
   launch.dependent = tool.code.load(launch.function, launch.stream.context);
   if (!launch.dependent)
@@ -106,15 +109,18 @@ after_call launch(collector& tool,
   {
     return locate_captured_node(tool, config.hStream, call);
   }
-  const auto launched  = std::make_shared<kernel_launch>(kernel_launch{*stream, function, tool.sites.current()});
-  const auto arguments = [&tool, &launch = *launched, pointers, extra, geometry = geometry_of(config)]() -> const kernel_arguments& {
+  const auto launched = std::make_shared<kernel_launch>(kernel_launch{*stream, function, tool.sites.current()});
+  const auto arguments =
+    [&tool, &launch = *launched, pointers, extra, geometry = geometry_of(config)]() -> const kernel_arguments& {
     if (!launch.arguments)
     {
       launch.arguments.emplace(tool.arguments.inspect(launch.function, pointers, extra)).geometry = geometry;
     }
     return *launch.arguments;
   };
-  const bool is_dependent = allows_overlap(config) || (tool.has_programmatic_events && tool.session.with_lock([&] { return tool.session.model().awaits_dependent(stream->number); }));
+  const bool is_dependent = allows_overlap(config) || (tool.has_programmatic_events && tool.session.with_lock([&] {
+                              return tool.session.model().awaits_dependent(stream->number);
+                            }));
   if (const kernel_ptr kernel = candidate_for(tool, function, *stream))
   {
     launched->unmarked = leave_unmarked(tool, *stream, kernel, {launched->site, arguments()}, is_dependent);
@@ -152,7 +158,16 @@ after_call launch(collector& tool,
 template <class Parameters>
 CUlaunchConfig config_of(const Parameters& given)
 {
-  return {given.gridDimX, given.gridDimY, given.gridDimZ, given.blockDimX, given.blockDimY, given.blockDimZ, given.sharedMemBytes, given.hStream, nullptr, 0};
+  return {given.gridDimX,
+          given.gridDimY,
+          given.gridDimZ,
+          given.blockDimX,
+          given.blockDimY,
+          given.blockDimZ,
+          given.sharedMemBytes,
+          given.hStream,
+          nullptr,
+          0};
 }
 
 template <class Parameters>
@@ -203,7 +218,8 @@ void launch_begins(collector& tool, const Sanitizer_LaunchData& launch)
   kernel_launch* const expected = this_thread().current_kernel;
   if (expected != nullptr && !expected->kernel)
   {
-    expected->kernel = expected->unmarked ? started_kernel{} : start_kernel(tool, launch, expected->slots, expected->function);
+    expected->kernel =
+      expected->unmarked ? started_kernel{} : start_kernel(tool, launch, expected->slots, expected->function);
     return;
   }
   tool.reader.assign_slot(launch);

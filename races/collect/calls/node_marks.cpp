@@ -1,5 +1,7 @@
 #include "node_marks.h"
 
+#include <utility>
+
 namespace races
 {
 namespace
@@ -21,8 +23,8 @@ void switch_kernel(collector& tool, CUgraphExec graph, planned_node& node, CUfun
     kernel.func = copy;
     kernel.kern = copy != nullptr ? nullptr : kernel.kern;
   }
-  node.is_fixed                  = tool.driver.cuGraphExecKernelNodeSetParams(graph, node.handle, &kernel) != CUDA_SUCCESS;
-  content.runs_copy              = node.is_fixed ? content.runs_copy : copy != nullptr;
+  node.is_fixed     = tool.driver.cuGraphExecKernelNodeSetParams(graph, node.handle, &kernel) != CUDA_SUCCESS;
+  content.runs_copy = node.is_fixed ? content.runs_copy : copy != nullptr;
 }
 
 } // namespace
@@ -30,33 +32,48 @@ void switch_kernel(collector& tool, CUgraphExec graph, planned_node& node, CUfun
 // We would undo what the device has changed, and would not see what it launches.
 void find_fixed_nodes(collector& tool, CUgraphExec graph, graph_plan& plan)
 {
-  cuuint64_t flags          = 0;
-  const bool is_for_device = tool.driver.cuGraphExecGetFlags(graph, &flags) != CUDA_SUCCESS || (flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0;
+  cuuint64_t flags         = 0;
+  const bool is_for_device = tool.driver.cuGraphExecGetFlags(graph, &flags) != CUDA_SUCCESS
+                          || (flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0;
   for (planned_node& node : plan.nodes)
   {
     CUkernelNodeAttrValue value{};
     node.is_fixed = is_for_device || node.type != CU_GRAPH_NODE_TYPE_KERNEL
-      || (tool.driver.cuGraphKernelNodeGetAttribute(node.handle, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE, &value) == CUDA_SUCCESS
-          && value.deviceUpdatableKernelNode.deviceUpdatable != 0);
+                 || (tool.driver.cuGraphKernelNodeGetAttribute(
+                       node.handle, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE, &value)
+                       == CUDA_SUCCESS
+                     && value.deviceUpdatableKernelNode.deviceUpdatable != 0);
   }
 }
 
-std::optional<unmarked_kernel> leave_unmarked(collector& tool, const stream_info& stream, CUgraphExec graph, planned_node& node, id launch_site, bool may_be_unmarked)
+// A new graph is marked whole, which shows what its branches share. Switching any node costs the launch about as much
+// as switching many, so the spot checks come together.
+std::vector<std::optional<unmarked_kernel>>
+choose_marks(collector& tool, const stream_info& stream, CUgraphExec graph, graph_plan& plan, id launch_site)
 {
-  if (node.is_fixed)
+  constexpr std::uint64_t launches_between_spot_checks = 61;
+  const bool takes_spot_checks                         = ++plan.launches % launches_between_spot_checks == 0;
+  const bool is_new                                    = std::exchange(plan.is_new, false);
+  std::vector<std::optional<unmarked_kernel>> chosen(plan.nodes.size());
+  for (std::size_t index = 0; index < plan.nodes.size(); ++index)
   {
-    return std::nullopt;
+    planned_node& node = plan.nodes[index];
+    if (node.is_fixed)
+    {
+      continue;
+    }
+    const node_content& content = node.content;
+    const kernel_ptr kernel     = is_new ? nullptr : candidate_for(tool, content.kernel.func, stream);
+    std::optional<unmarked_kernel> unmarked;
+    if (kernel && !tool.blocks.has_stale(content.captured, launch_site))
+    {
+      const launch_details launch{content.site != 0 ? content.site : launch_site, content.arguments};
+      unmarked = leave_unmarked(tool, stream, kernel, launch, !node.overlaps.empty(), takes_spot_checks);
+    }
+    switch_kernel(tool, graph, node, unmarked ? unmarked->copy : nullptr);
+    chosen[index] = content.runs_copy ? std::move(unmarked) : std::nullopt;
   }
-  const node_content& content = node.content;
-  const kernel_ptr kernel     = may_be_unmarked ? candidate_for(tool, content.kernel.func, stream) : nullptr;
-  std::optional<unmarked_kernel> unmarked;
-  if (kernel && !tool.blocks.has_stale(content.captured, launch_site))
-  {
-    const launch_details launch{content.site != 0 ? content.site : launch_site, content.arguments};
-    unmarked = leave_unmarked(tool, stream, kernel, launch, !node.overlaps.empty());
-  }
-  switch_kernel(tool, graph, node, unmarked ? unmarked->copy : nullptr);
-  return content.runs_copy ? std::move(unmarked) : std::nullopt;
+  return chosen;
 }
 
 void fix_graphs_with(collector& tool, CUgraphNode node)

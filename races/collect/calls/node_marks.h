@@ -11,8 +11,9 @@ namespace races
 // After the instantiation.
 void find_fixed_nodes(collector& tool, CUgraphExec graph, graph_plan& plan);
 
-// Before a launch. Nothing if the node is to be marked.
-std::optional<unmarked_kernel> leave_unmarked(collector& tool, const stream_info& stream, CUgraphExec graph, planned_node& node, id launch_site, bool may_be_unmarked);
+// Before a launch. There is one for each node, which is empty unless that is an unmarked kernel.
+std::vector<std::optional<unmarked_kernel>>
+choose_marks(collector& tool, const stream_info& stream, CUgraphExec graph, graph_plan& plan, id launch_site);
 
 // Before the node is destroyed. Executable graphs know their nodes by those of their source.
 void fix_graphs_with(collector& tool, CUgraphNode node);

@@ -64,7 +64,7 @@ struct function_facts
   std::uint16_t traits = 0;
   bool waits           = false;
   bool loads_pointers  = false;
-  bool uses_module = false;
+  bool uses_module     = false;
   footprint constants{};
   std::map<std::uint64_t, std::string_view> references{}; // By offset. Calls of other functions are among them.
 };
@@ -108,8 +108,8 @@ public:
         const std::string_view name         = section.substr(code_section.size());
         const std::vector<instruction> code = decode(bytes, image.architecture());
         function_facts& facts = functions_[name] = facts_of(code);
-        facts.constants  = constant_reads(code, variables, image.section(".nv.constant2." + std::string{name}));
-        facts.references = image.relocations(section);
+        facts.constants   = constant_reads(code, variables, image.section(".nv.constant2." + std::string{name}));
+        facts.references  = image.relocations(section);
         facts.uses_module = state.is_costly() || state.is_used_by(name, code, facts.references);
       }
     }
@@ -136,7 +136,7 @@ public:
     for (const function_facts* each : reached_from(name))
     {
       kernel.traits |= each->traits | (each != &own && (each->traits & may_poll) != 0 ? spins : 0);
-      kernel.runs_in_copy = kernel.runs_in_copy && !each->uses_module;
+      kernel.runs_in_copy        = kernel.runs_in_copy && !each->uses_module;
       kernel.may_follow_pointers = kernel.may_follow_pointers || each->loads_pointers || !each->constants.empty();
       std::copy_if(each->constants.begin(),
                    each->constants.end(),

@@ -18,7 +18,7 @@ struct kernel_code
   instruction_set early{}; // Those that can run only before the grid wait. It is empty if none of them matters.
   bool may_skip_wait       = false; // A path leads to other accesses without a grid wait.
   bool may_follow_pointers = false; // It may reach memory that no argument points to.
-  bool runs_in_copy = false; // It does the same if it is launched from a copy of its module.
+  bool runs_in_copy        = false; // It does the same if it is launched from a copy of its module.
   footprint constants{}; // Their addresses are offsets in the bank.
 };
 

@@ -8,7 +8,8 @@ namespace races
 void loaded_code::add(const Sanitizer_ResourceModuleData& module)
 {
   const cubin image{{module.pCubin, module.pCubin != nullptr ? module.cubinSize : 0}};
-  auto loaded = std::make_shared<loaded_module>(loaded_module{module.module, kernels_in(image), line_table{image}, session_.new_id()});
+  auto loaded = std::make_shared<loaded_module>(
+    loaded_module{module.module, kernels_in(image), line_table{image}, session_.new_id()});
   for (const cubin_symbol& each : constant_variables(image))
   {
     loaded->constants.emplace_back(each.name, byte_range{each.offset, each.offset + each.size});

@@ -27,9 +27,9 @@ struct loaded_kernel
   const std::string& name;
   const kernel_code& code;
   std::uint64_t address = 0; // Of its code. It is known once the kernel has been loaded for a dependent launch.
-  CUfunction function = nullptr; // This and its name for the model are known once it has been launched.
-  id model_name = 0;
-  CUfunction copy = nullptr; // The same kernel without patches, once that is loaded.
+  CUfunction function   = nullptr; // This and its name for the model are known once it has been launched.
+  id model_name         = 0;
+  CUfunction copy       = nullptr; // The same kernel without patches, once that is loaded.
   std::uint64_t copied_attributes = 0; // The version of the attributes that the copy has.
 };
 

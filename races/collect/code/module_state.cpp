@@ -15,12 +15,14 @@ bool begins_with(std::string_view text, std::string_view start)
 // The texts and tables that nvcc and Triton make for assertions, printf and the math library. Nothing changes them.
 bool is_literal(const cubin_symbol& symbol)
 {
-  const std::array starts{"$str", "__unnamed_", "__cudart_", "assertMessage_", "assertFile_", "assertFunc_", "printfFormat_"};
+  const std::array starts{
+    "$str", "__unnamed_", "__cudart_", "assertMessage_", "assertFile_", "assertFunc_", "printfFormat_"};
   return std::any_of(starts.begin(), starts.end(), [&](const char* each) { return begins_with(symbol.name, each); });
 }
 
 // The address of a function of the driver's is loaded through a register, which was given its offset before.
-std::optional<std::uint64_t> offset_of(const constant_operand& read, const std::vector<instruction>& code, std::size_t index)
+std::optional<std::uint64_t>
+offset_of(const constant_operand& read, const std::vector<instruction>& code, std::size_t index)
 {
   if (!read.index)
   {
@@ -88,14 +90,17 @@ bool module_state::is_used_by(std::string_view function,
   for (std::size_t index = 0; index < code.size(); ++index)
   {
     const std::optional<constant_operand> address = code[index].constant(addresses_bank);
-    const std::optional<std::uint64_t> offset = address ? offset_of(*address, code, index) : std::nullopt;
-    const bool is_own = offset ? own_addresses_.lower_bound(*offset / 8 * 8) != own_addresses_.lower_bound(*offset + address->size) : address && !own_addresses_.empty();
+    const std::optional<std::uint64_t> offset     = address ? offset_of(*address, code, index) : std::nullopt;
+    const bool is_own =
+      offset ? own_addresses_.lower_bound(*offset / 8 * 8) != own_addresses_.lower_bound(*offset + address->size)
+             : address && !own_addresses_.empty();
     if (is_own || code[index].constant())
     {
       return true;
     }
-    has_addresses    = has_addresses || address;
-    has_pointer_call = has_pointer_call || (code[index].is_other_call() && references.count(index * instruction_bytes) == 0);
+    has_addresses = has_addresses || address;
+    has_pointer_call =
+      has_pointer_call || (code[index].is_other_call() && references.count(index * instruction_bytes) == 0);
   }
   // The driver's own functions, such as that for an assertion, are called through the bank of addresses.
   return has_pointer_call && (has_function_pointers_ || !has_addresses);

@@ -24,7 +24,8 @@ std::uint64_t kernel_arguments::hash() const
 
 const pointer_argument* kernel_arguments::pointer_at(std::uint32_t word) const
 {
-  const auto found = std::partition_point(pointers.begin(), pointers.end(), [&](const auto& each) { return each.word < word; });
+  const auto found =
+    std::partition_point(pointers.begin(), pointers.end(), [&](const auto& each) { return each.word < word; });
   return found != pointers.end() && found->word == word && !found->memory.range.empty() ? &*found : nullptr;
 }
 

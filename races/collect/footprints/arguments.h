@@ -14,7 +14,6 @@ struct pointer_argument
   std::uint32_t word; // Its number among the 8-byte words of the arguments.
   std::uint64_t address;
   buffer memory;
-  
 };
 
 struct kernel_arguments
@@ -43,7 +42,13 @@ struct kernel_arguments
 template <class Sizes>
 std::uint64_t geometry_of(const Sizes& sizes)
 {
-  const std::array all{sizes.gridDimX, sizes.gridDimY, sizes.gridDimZ, sizes.blockDimX, sizes.blockDimY, sizes.blockDimZ, sizes.sharedMemBytes};
+  const std::array all{sizes.gridDimX,
+                       sizes.gridDimY,
+                       sizes.gridDimZ,
+                       sizes.blockDimX,
+                       sizes.blockDimY,
+                       sizes.blockDimZ,
+                       sizes.sharedMemBytes};
   return std::accumulate(all.begin(), all.end(), std::uint64_t{0}, device::mix);
 }
 

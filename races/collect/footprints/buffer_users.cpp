@@ -11,7 +11,9 @@ bool buffer_users::has_partner(byte_range range, id stream, pointer_role role) c
   buffers_.for_each(range, [&](byte_range, const used_buffer& each) {
     for (const buffer_user& user : each.users)
     {
-      found = found || (!model_.next_follows(stream, user.place) && (role != pointer_role::reads || user.role() != pointer_role::reads));
+      found = found
+           || (!model_.next_follows(stream, user.place)
+               && (role != pointer_role::reads || user.role() != pointer_role::reads));
     }
   });
   return found;
@@ -65,7 +67,8 @@ void buffer_users::merge_into(std::vector<buffer_user>& users, buffer_user user)
   user.history    = nullptr;
   for (buffer_user& each : users)
   {
-    if (!each.history && each.place.chain == user.place.chain && each.fixed_role == user.fixed_role && each.is_former == user.is_former)
+    if (!each.history && each.place.chain == user.place.chain && each.fixed_role == user.fixed_role
+        && each.is_former == user.is_former)
     {
       each.place.tick = std::max(each.place.tick, user.place.tick);
       return;
@@ -104,7 +107,10 @@ buffer_users::used_buffer* buffer_users::start_using(const buffer& memory, bool 
   return buffers_.find_exactly(memory.range);
 }
 
-void buffer_users::add(const buffer& memory, const buffer_user& user, const std::function<bool(position)>& follows, std::vector<meeting>& meetings)
+void buffer_users::add(const buffer& memory,
+                       const buffer_user& user,
+                       const std::function<bool(position)>& follows,
+                       std::vector<meeting>& meetings)
 {
   used_buffer* const used = start_using(memory, user.place.tick < model_.latest().tick);
   if (used == nullptr)
@@ -118,10 +124,11 @@ void buffer_users::add(const buffer& memory, const buffer_user& user, const std:
   auto kept                       = users.begin();
   for (buffer_user& earlier : users)
   {
-    const bool is_later = earlier.place.tick > user.place.tick; // Its order is no longer at hand.
+    const bool is_later   = earlier.place.tick > user.place.tick; // Its order is no longer at hand.
     const bool is_ordered = earlier.place.tick >= user.place.tick || follows(earlier.place);
     const bool is_foreign = !is_ordered || earlier.stream != user.stream;
-    if (is_foreign && !earlier.is_former && (earlier.history || user.history) && (role != pointer_role::reads || earlier.role() != pointer_role::reads))
+    if (is_foreign && !earlier.is_former && (earlier.history || user.history)
+        && (role != pointer_role::reads || earlier.role() != pointer_role::reads))
     {
       meetings.push_back({user, earlier, is_ordered, memory.site});
     }
@@ -130,7 +137,8 @@ void buffer_users::add(const buffer& memory, const buffer_user& user, const std:
     {
       continue;
     }
-    if (is_ordered && !is_later && !earlier.is_former && earlier.history == user.history && earlier.word == user.word && earlier.fixed_role == user.fixed_role)
+    if (is_ordered && !is_later && !earlier.is_former && earlier.history == user.history && earlier.word == user.word
+        && earlier.fixed_role == user.fixed_role)
     {
       earlier.place  = user.place;
       earlier.stream = user.stream;
@@ -140,9 +148,9 @@ void buffer_users::add(const buffer& memory, const buffer_user& user, const std:
       }
     }
     if (&*kept++ != &earlier)
-{
-*std::prev(kept) = std::move(earlier);
-}
+    {
+      *std::prev(kept) = std::move(earlier);
+    }
   }
   users.erase(kept, users.end());
   if (is_known)

@@ -1,4 +1,5 @@
-// Which work has lately been given each buffer. Unlike the model's shadow memory, this is known as soon as work is issued.
+// Which work has lately been given each buffer. Unlike the model's shadow memory, this is known as soon as work is
+// issued.
 
 #pragma once
 
@@ -47,7 +48,10 @@ public:
 
   // `follows` tells which earlier work the user is ordered after. Appends its meetings. It may come late, after
   // users that were issued after it.
-  void add(const buffer& memory, const buffer_user& user, const std::function<bool(position)>& follows, std::vector<meeting>& meetings);
+  void add(const buffer& memory,
+           const buffer_user& user,
+           const std::function<bool(position)>& follows,
+           std::vector<meeting>& meetings);
 
   // The memory is handed out again, after all its users or after those that the event completes.
   void forget(byte_range range);

@@ -12,12 +12,15 @@ namespace
 bool may_be_polled(const pointer_use& use)
 {
   return (use.kinds & bit_of(access_kind::atomic_read)) != 0 && (use.kinds & writing_kinds) == 0
-      && (use.kinds != bit_of(access_kind::atomic_read) || std::any_of(use.parts.begin(), use.parts.end(), [](byte_range each) { return each.size() <= sizeof(std::uint64_t); }));
+      && (use.kinds != bit_of(access_kind::atomic_read)
+          || std::any_of(
+            use.parts.begin(), use.parts.end(), [](byte_range each) { return each.size() <= sizeof(std::uint64_t); }));
 }
 
 } // namespace
 
-launch_history::launch_shape* launch_history::shape_of(const kernel_arguments& arguments, const std::vector<std::uint64_t>& scalars)
+launch_history::launch_shape* launch_history::shape_of(const kernel_arguments& arguments,
+                                                       const std::vector<std::uint64_t>& scalars)
 {
   for (launch_shape& shape : shapes_)
   {
@@ -26,7 +29,9 @@ launch_history::launch_shape* launch_history::shape_of(const kernel_arguments& a
     {
       matches = ((shape.scalars[word] ^ scalars[word]) & shape.compared[word]) == 0;
     }
-    if (matches && std::all_of(shape.uses.begin(), shape.uses.end(), [&](const pointer_use& use) { return use.fits(arguments); }))
+    if (matches && std::all_of(shape.uses.begin(), shape.uses.end(), [&](const pointer_use& use) {
+          return use.fits(arguments);
+        }))
     {
       return &shape;
     }
@@ -60,7 +65,8 @@ bool launch_history::learn_shape(const kernel_arguments& arguments, const pointe
   }
   if (constexpr std::size_t most_shapes = 32; shapes_.size() == most_shapes)
   {
-    const auto unique = std::find_if(shapes_.begin(), shapes_.end(), [](const auto& each) { return !each.has_recurred; });
+    const auto unique =
+      std::find_if(shapes_.begin(), shapes_.end(), [](const auto& each) { return !each.has_recurred; });
     shapes_.erase(unique != shapes_.end() ? unique : shapes_.begin());
   }
   shapes_.push_back({arguments.geometry, scalars, std::vector(scalars.size(), ~std::uint64_t{0}), uses});
@@ -69,14 +75,14 @@ bool launch_history::learn_shape(const kernel_arguments& arguments, const pointe
 
 void launch_history::learn(const kernel_arguments& arguments, const observed_launch& seen)
 {
-  const bool is_first = !std::exchange(has_footprint_, true);
-  bool is_surprising  = learn_shape(arguments, seen.uses);
+  const bool is_first    = !std::exchange(has_footprint_, true);
+  bool is_surprising     = learn_shape(arguments, seen.uses);
   pointer_uses shapeless = seen.uses;
   for (pointer_use& use : shapeless)
   {
     // It waits for other work, which the model must see end.
     is_predictable = is_predictable && !((traits_ & spins) != 0 && may_be_polled(use));
-    use.whole = 0;
+    use.whole      = 0;
     use.parts.clear();
   }
   if (is_first)
@@ -112,7 +118,7 @@ bool launch_history::awaits_footprints() const
 
 pointer_role launch_history::role_of(std::uint32_t word) const
 {
-  
+
   if (const pointer_use* const use = use_at(any_shape_, word))
   {
     return (use->kinds & writing_kinds) != 0 ? pointer_role::writes : pointer_role::reads;
@@ -132,10 +138,11 @@ void launch_history::plan_spot_check(std::uint32_t gap)
   until_spot_check_ = (gap / 2) + (random_ % gap);
 }
 
-bool launch_history::is_drawn()
+bool launch_history::is_drawn(bool takes_spot_check)
 {
   constexpr std::uint32_t widest_gap = 4096;
-  if (--until_spot_check_ != 0)
+  until_spot_check_ -= until_spot_check_ != 0 ? 1 : 0;
+  if (until_spot_check_ != 0 || !takes_spot_check)
   {
     return false;
   }
@@ -161,12 +168,13 @@ bool launch_history::can_stand_for(const pointer_argument& pointer, const pointe
   if (pointer.memory.is_shared && (use != nullptr || !has_large_arguments_))
   {
     constexpr kind_set plain = bit_of(access_kind::read) | bit_of(access_kind::write);
-    return is_exact && (use->kinds & ~plain) == 0 && use->size > sizeof(std::uint64_t) && (traits_ & (system_fence | system_stores)) == 0;
+    return is_exact && (use->kinds & ~plain) == 0 && use->size > sizeof(std::uint64_t)
+        && (traits_ & (system_fence | system_stores)) == 0;
   }
   return is_exact || use == nullptr || handed_over_.count({pointer.word, pointer.memory.site}) == 0;
 }
 
-std::optional<predicted_footprint> launch_history::predict(const kernel_arguments& arguments)
+std::optional<predicted_footprint> launch_history::predict(const kernel_arguments& arguments, bool takes_spot_check)
 {
   if (marks_owed != 0)
   {
@@ -174,9 +182,12 @@ std::optional<predicted_footprint> launch_history::predict(const kernel_argument
     ++why["owed"]; // DEBUG
     return std::nullopt;
   }
-  if (is_always_marked() || footprints_needed_ != 0 || is_drawn())
+  if (is_always_marked() || footprints_needed_ != 0 || is_drawn(takes_spot_check))
   {
-    ++why[has_partner ? "partner" : !is_predictable ? "unpredictable" : footprints_needed_ ? "learning" : "spot"]; // DEBUG
+    ++why[has_partner          ? "partner"
+          : !is_predictable    ? "unpredictable"
+          : footprints_needed_ ? "learning"
+                               : "spot"]; // DEBUG
     return std::nullopt;
   }
   const launch_shape* const shape = shape_of(arguments, arguments.scalars());
@@ -229,15 +240,21 @@ std::optional<predicted_footprint> launch_history::predict(const kernel_argument
     {
       continue;
     }
-    const auto keeps_alias = [&](const pointer_use& each) { return each.first_word != use->first_word || each.has_same_alias(arguments); };
-    add_accesses(predicted.accesses, *use, pointer.memory, !(is_inferred && inference_ == store_inference::maybe) && (is_known || std::all_of(uses.begin(), uses.end(), keeps_alias)));
+    const auto keeps_alias = [&](const pointer_use& each) {
+      return each.first_word != use->first_word || each.has_same_alias(arguments);
+    };
+    add_accesses(predicted.accesses,
+                 *use,
+                 pointer.memory,
+                 !(is_inferred && inference_ == store_inference::maybe)
+                   && (is_known || std::all_of(uses.begin(), uses.end(), keeps_alias)));
     predicted.has_inferred_stores = predicted.has_inferred_stores || is_inferred;
     if (pointer.memory.is_shared)
     {
       predicted.shared.push_back(pointer.address);
     }
   }
-  
+
   return predicted;
 }
 

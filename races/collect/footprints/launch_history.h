@@ -52,8 +52,9 @@ public:
     plan_spot_check(first_gap);
   }
 
-  // Nothing if the launch is to be marked. It counts as one of the history's launches.
-  std::optional<predicted_footprint> predict(const kernel_arguments& arguments);
+  // Nothing if the launch is to be marked. It counts as one of the history's launches. A spot check that is due waits
+  // for a launch that `takes_spot_check`.
+  std::optional<predicted_footprint> predict(const kernel_arguments& arguments, bool takes_spot_check);
 
   void learn(const kernel_arguments& arguments, const observed_launch& seen);
 
@@ -76,9 +77,9 @@ public:
   // An estimate of the memory in use.
   [[nodiscard]] std::size_t bytes() const;
 
-  bool is_predictable     = true; // It has touched only its arguments' buffers.
-  bool has_early_accesses = false;
-  bool has_partner        = false; // Unordered work has used one of its buffers, and one of the two has written.
+  bool is_predictable           = true; // It has touched only its arguments' buffers.
+  bool has_early_accesses       = false;
+  bool has_partner              = false; // Unordered work has used one of its buffers, and one of the two has written.
   std::uint32_t marks_owed      = 0; // For such a meeting in a buffer that one side has not touched so far.
   std::uint32_t marks_in_flight = 0;
   std::uint64_t first_tick      = 0;
@@ -98,12 +99,12 @@ private:
   launch_shape* shape_of(const kernel_arguments& arguments, const std::vector<std::uint64_t>& scalars);
   bool learn_shape(const kernel_arguments& arguments, const pointer_uses& uses);
   void plan_spot_check(std::uint32_t gap);
-  bool is_drawn();
+  bool is_drawn(bool takes_spot_check);
   bool admits_new_shape();
   [[nodiscard]] bool can_stand_for(const pointer_argument& pointer, const pointer_use* use) const;
 
   static constexpr std::uint32_t first_marks = 3;
-  static constexpr std::uint32_t first_gap = 128;
+  static constexpr std::uint32_t first_gap   = 128;
 
   std::vector<launch_shape> shapes_;
   pointer_uses any_shape_; // It has no parts, and covers no buffer.
@@ -111,13 +112,13 @@ private:
   std::set<std::pair<std::uint32_t, id>> handed_over_;
   bool has_large_arguments_ = false;
   store_inference inference_{};
-  bool has_unknown_maps_ = false;
-  bool has_footprint_    = false;
-  std::uint32_t footprints_needed_ = first_marks;
-  std::uint32_t new_shape_marks_   = 8;
+  bool has_unknown_maps_               = false;
+  bool has_footprint_                  = false;
+  std::uint32_t footprints_needed_     = first_marks;
+  std::uint32_t new_shape_marks_       = 8;
   std::uint32_t known_shapes_in_a_row_ = 0;
-  std::uint32_t gap_ = 0;
-  std::uint32_t until_spot_check_ = 0;
+  std::uint32_t gap_                   = 0;
+  std::uint32_t until_spot_check_      = 0;
   std::uint64_t random_;
   std::uint16_t traits_;
 };

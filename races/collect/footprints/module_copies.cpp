@@ -13,7 +13,8 @@ void module_copies::add(const Sanitizer_ResourceModuleData& module)
   if (module.pCubin != nullptr && image_bytes_ + module.cubinSize <= most_bytes)
   {
     image_bytes_ += module.cubinSize;
-    copies_[module.module] = std::make_shared<module_copy>(module_copy{module.context, {module.pCubin, module.cubinSize}});
+    copies_[module.module] =
+      std::make_shared<module_copy>(module_copy{module.context, {module.pCubin, module.cubinSize}});
   }
 }
 
@@ -42,7 +43,9 @@ void module_copies::forget(CUcontext context)
       forget(current->first);
     }
   }
-  unused_.erase(std::remove_if(unused_.begin(), unused_.end(), [&](const auto& each) { return each->context == context; }), unused_.end());
+  unused_.erase(
+    std::remove_if(unused_.begin(), unused_.end(), [&](const auto& each) { return each->context == context; }),
+    unused_.end());
 }
 
 // Libraries set the same value before each launch.
@@ -82,7 +85,8 @@ void module_copies::load(loaded_kernel& kernel)
 {
   const std::shared_ptr<module_copy> module = session_.with_lock([&] {
     const auto found = copies_.find(kernel.module->handle);
-    return found != copies_.end() && !found->second->has_failed ? found->second : nullptr;
+    return found != copies_.end() && !found->second->has_failed && !session_.model().may_hold_a_stream() ? found->second
+                                                                                                         : nullptr;
   });
   const std::unique_lock<std::mutex> only_one{loading_, std::try_to_lock};
   if (!module || !only_one)
@@ -101,10 +105,11 @@ void module_copies::load(loaded_kernel& kernel)
     driver_.cuModuleUnload(each->handle);
   }
   const context_scope scope{driver_, module->context};
-  CUfunction copy      = nullptr;
-  const bool is_loaded = (module->handle != nullptr || driver_.cuModuleLoadData(&module->handle, module->image.data()) == CUDA_SUCCESS)
-                      && driver_.cuModuleGetFunction(&copy, module->handle, kernel.name.c_str()) == CUDA_SUCCESS
-                      && driver_.cuFuncLoad(copy) == CUDA_SUCCESS;
+  CUfunction copy = nullptr;
+  const bool is_loaded =
+    (module->handle != nullptr || driver_.cuModuleLoadData(&module->handle, module->image.data()) == CUDA_SUCCESS)
+    && driver_.cuModuleGetFunction(&copy, module->handle, kernel.name.c_str()) == CUDA_SUCCESS
+    && driver_.cuFuncLoad(copy) == CUDA_SUCCESS;
   const auto lock    = session_.lock();
   module->has_failed = !is_loaded;
   kernel.copy        = is_loaded ? copy : nullptr;
@@ -122,7 +127,8 @@ bool module_copies::copy_attributes(const loaded_kernel& kernel)
   return std::all_of(settable.begin(), settable.end(), [&](CUfunction_attribute attribute) {
     int wanted = 0;
     int given  = 0;
-    return driver_.cuFuncGetAttribute(&wanted, attribute, kernel.function) == driver_.cuFuncGetAttribute(&given, attribute, kernel.copy)
+    return driver_.cuFuncGetAttribute(&wanted, attribute, kernel.function)
+          == driver_.cuFuncGetAttribute(&given, attribute, kernel.copy)
         && (wanted == given || driver_.cuFuncSetAttribute(kernel.copy, attribute, wanted) == CUDA_SUCCESS);
   });
 }

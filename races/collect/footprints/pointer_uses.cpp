@@ -90,7 +90,8 @@ pointer_use summarise(touched_buffer& touched)
     }
     const bool is_exact = merge_ranges(own.ranges, most_parts) && own.is_exact;
     use.kinds |= 1U << kind;
-    use.whole |= is_exact && own.ranges.front().contains({memory.range.begin, memory.range.begin + memory.size}) ? 1U << kind : 0;
+    use.whole |=
+      is_exact && own.ranges.front().contains({memory.range.begin, memory.range.begin + memory.size}) ? 1U << kind : 0;
     for (const byte_range each : own.ranges)
     {
       use.parts.push_back({each.begin - memory.range.begin, each.end - memory.range.begin});
@@ -126,7 +127,8 @@ bool pointer_use::fits(const kernel_arguments& arguments) const
 
 bool pointer_use::operator==(const pointer_use& other) const
 {
-  return std::tie(word, first_word, offset, size, kinds, whole) == std::tie(other.word, other.first_word, other.offset, other.size, other.kinds, other.whole)
+  return std::tie(word, first_word, offset, size, kinds, whole)
+        == std::tie(other.word, other.first_word, other.offset, other.size, other.kinds, other.whole)
       && are_equal(parts, other.parts);
 }
 
@@ -140,7 +142,7 @@ pointer_uses uses_in(const footprint& accesses, const kernel_arguments& argument
       buffers.try_emplace(each.memory.range.end, touched_buffer{&each});
     }
   }
-  
+
   for (const access& touched : accesses)
   {
     auto at = buffers.upper_bound(touched.range.begin);
@@ -150,8 +152,7 @@ pointer_uses uses_in(const footprint& accesses, const kernel_arguments& argument
       continue;
     }
     footprint rest{touched};
-    for (;
-         at != buffers.end() && at->second.first->memory.range.overlaps(touched.range); ++at)
+    for (; at != buffers.end() && at->second.first->memory.range.overlaps(touched.range); ++at)
     {
       const byte_range range = at->second.first->memory.range;
       at->second.kinds.at(static_cast<std::size_t>(touched.kind)).add(touched, range);
@@ -159,7 +160,6 @@ pointer_uses uses_in(const footprint& accesses, const kernel_arguments& argument
     }
     outside.insert(outside.end(), rest.begin(), rest.end());
   }
-  
 
   pointer_uses uses;
   for (const pointer_argument& each : arguments.pointers)
@@ -179,7 +179,8 @@ pointer_uses uses_in(const footprint& accesses, const kernel_arguments& argument
 
 const pointer_use* use_at(const pointer_uses& uses, std::uint32_t word)
 {
-  const auto found = std::partition_point(uses.begin(), uses.end(), [&](const pointer_use& each) { return each.word < word; });
+  const auto found =
+    std::partition_point(uses.begin(), uses.end(), [&](const pointer_use& each) { return each.word < word; });
   return found != uses.end() && found->word == word ? &*found : nullptr;
 }
 
@@ -195,7 +196,7 @@ bool widen(pointer_uses& known, const pointer_uses& seen, const kernel_arguments
     }
     const pointer_use none{use.word, use.first_word, 0, 0};
     const pointer_use& other = now != nullptr ? *now : none;
-    is_surprising = is_surprising || (other.kinds & ~use.kinds) != 0 || (use.whole & ~other.whole) != 0;
+    is_surprising            = is_surprising || (other.kinds & ~use.kinds) != 0 || (use.whole & ~other.whole) != 0;
     use.kinds |= other.kinds;
     use.always &= other.kinds;
     use.whole &= other.whole;
@@ -234,7 +235,8 @@ void add_accesses(footprint& accesses, const pointer_use& use, const buffer& mem
   {
     if (((use.kinds >> kind) & 1U) != 0)
     {
-      accesses.push_back({((use.whole >> kind) & 1U) != 0 ? static_cast<access_kind>(kind) : guesses[kind], range, nullptr});
+      accesses.push_back(
+        {((use.whole >> kind) & 1U) != 0 ? static_cast<access_kind>(kind) : guesses[kind], range, nullptr});
     }
   }
   if (use.is_exact())

@@ -15,7 +15,8 @@ constexpr kind_set bit_of(access_kind kind)
   return 1U << static_cast<unsigned>(kind);
 }
 
-constexpr kind_set writing_kinds = bit_of(access_kind::write) | bit_of(access_kind::atomic_write) | bit_of(access_kind::inferred_write);
+constexpr kind_set writing_kinds =
+  bit_of(access_kind::write) | bit_of(access_kind::atomic_write) | bit_of(access_kind::inferred_write);
 
 // What one or more launches did to the buffer of one pointer. Pointers into the same buffer are not told apart.
 struct pointer_use

@@ -224,7 +224,8 @@ void footprint_reader::run()
   for (steady::time_point checkpoint = steady::now(); !session_.stopped;)
   {
     std::unique_lock<std::mutex> lock{progress_};
-    const bool is_wanted = changed_.wait_for(lock, pending_ != 0 ? 2ms : 10ms, [&] { return passes_wanted_ > passes_ended_; });
+    const bool is_wanted =
+      changed_.wait_for(lock, pending_ != 0 ? 2ms : 10ms, [&] { return passes_wanted_ > passes_ended_; });
     ++passes_begun_;
     lock.unlock();
     const bool is_last = checkpoint_wanted_;

@@ -10,8 +10,9 @@ void draw_consequences(const meeting& met)
   constexpr std::uint32_t marks_for_unused_pointer = 32;
   const pointer_role later                         = met.later.role();
   const pointer_role earlier                       = met.earlier.role();
-  const bool is_unused = later == pointer_role::unused || earlier == pointer_role::unused;
-  if (later == pointer_role::ignored || earlier == pointer_role::ignored || (!is_unused && later != pointer_role::writes && earlier != pointer_role::writes))
+  const bool is_unused                             = later == pointer_role::unused || earlier == pointer_role::unused;
+  if (later == pointer_role::ignored || earlier == pointer_role::ignored
+      || (!is_unused && later != pointer_role::writes && earlier != pointer_role::writes))
   {
     return;
   }
@@ -55,7 +56,10 @@ const history_ptr& launch_selection::history_of(const launch_origin& origin)
   return history;
 }
 
-std::optional<predicted_footprint> launch_selection::predict(const launch_origin& origin, const kernel_arguments& arguments, id stream)
+std::optional<predicted_footprint> launch_selection::predict(const launch_origin& origin,
+                                                             const kernel_arguments& arguments,
+                                                             id stream,
+                                                             bool takes_spot_check)
 {
   auto lock                 = session_.lock();
   const history_ptr history = history_of(origin);
@@ -71,7 +75,7 @@ std::optional<predicted_footprint> launch_selection::predict(const launch_origin
     ++history->why["beside"]; // DEBUG
     return std::nullopt;
   }
-  std::optional<predicted_footprint> predicted = history->predict(arguments);
+  std::optional<predicted_footprint> predicted = history->predict(arguments, takes_spot_check);
   if (predicted)
   {
     predicted->history = history;
@@ -89,10 +93,12 @@ bool launch_selection::has_partner(const launch_history& history, const kernel_a
   for (const pointer_argument& pointer : arguments.pointers)
   {
     const byte_range range = pointer.memory.range;
-    if (std::any_of(unordered_.ranges.begin(), unordered_.ranges.end(), [&](byte_range each) { return each.overlaps(range); }))
+    if (std::any_of(
+          unordered_.ranges.begin(), unordered_.ranges.end(), [&](byte_range each) { return each.overlaps(range); }))
     {
       session_.issue_deferred();
-      if (const pointer_role role = history.role_of(pointer.word); role != pointer_role::ignored && users_.has_partner(range, stream, role))
+      if (const pointer_role role = history.role_of(pointer.word);
+          role != pointer_role::ignored && users_.has_partner(range, stream, role))
       {
         return true;
       }
@@ -114,7 +120,10 @@ void launch_selection::add_unmarked(const predicted_footprint& predicted, id str
 }
 
 // Which of a large structure's pointers are real is known only from the footprint.
-std::shared_ptr<marked_launch> launch_selection::add_marked(const launch_origin& origin, const kernel_arguments& arguments, id stream, const std::function<void()>& issue)
+std::shared_ptr<marked_launch> launch_selection::add_marked(const launch_origin& origin,
+                                                            const kernel_arguments& arguments,
+                                                            id stream,
+                                                            const std::function<void()>& issue)
 {
   const auto lock           = session_.lock();
   checker& model            = session_.model();
@@ -122,8 +131,8 @@ std::shared_ptr<marked_launch> launch_selection::add_marked(const launch_origin&
   // Afterwards, the stream's record of what a dependent launch overlaps is that for the next one.
   const std::optional<vector_clock> early = history->has_early_accesses ? model.overlap_of_next(stream) : std::nullopt;
   issue();
-  const auto launch = std::make_shared<marked_launch>(
-    marked_launch{history, arguments, {}, stream, model.latest(), early ? *early : model.clock_of(stream), session_.new_id()});
+  const auto launch   = std::make_shared<marked_launch>(marked_launch{
+    history, arguments, {}, stream, model.latest(), early ? *early : model.clock_of(stream), session_.new_id()});
   const auto follows  = [&](position earlier) { return launch->clock.covers(earlier); };
   history->first_tick = history->first_tick != 0 ? history->first_tick : launch->place.tick;
   ++history->marks_in_flight;
@@ -136,7 +145,8 @@ std::shared_ptr<marked_launch> launch_selection::add_marked(const launch_origin&
       users_.add(each.memory, {history, each.word, stream, launch->place}, std::cref(follows), meetings);
     }
   }
-  const auto decided = std::partition(meetings.begin(), meetings.end(), [](const meeting& each) { return each.later.role() == pointer_role::unknown; });
+  const auto decided = std::partition(
+    meetings.begin(), meetings.end(), [](const meeting& each) { return each.later.role() == pointer_role::unknown; });
   std::for_each(decided, meetings.end(), draw_consequences);
   meetings.erase(decided, meetings.end());
   return launch;
@@ -148,7 +158,10 @@ bool launch_selection::is_programs(const access& touched) const
   return writes(touched.kind) || memory_.was_allocated(touched.range);
 }
 
-void launch_selection::learn(marked_launch& launch, observed_launch seen, const footprint* accesses, const footprint& early)
+void launch_selection::learn(marked_launch& launch,
+                             observed_launch seen,
+                             const footprint* accesses,
+                             const footprint& early)
 {
   const auto lock         = session_.lock();
   launch_history& history = *launch.history;
@@ -159,21 +172,33 @@ void launch_selection::learn(marked_launch& launch, observed_launch seen, const 
     return;
   }
   footprint outside;
-  seen.uses = uses_in(*accesses, launch.arguments, outside);
+  seen.uses                  = uses_in(*accesses, launch.arguments, outside);
   history.has_early_accesses = history.has_early_accesses || std::any_of(early.begin(), early.end(), is_real);
   const bool goes_beyond     = std::any_of(outside.begin(), outside.end(), is_real);
-  if (history.is_predictable && getenv("RACES_DEBUG") && (goes_beyond || history.has_early_accesses)) { // DEBUG
-    const access& a = goes_beyond ? *std::find_if(outside.begin(), outside.end(), is_real) : early[0]; std::string t = (goes_beyond ? "beyond k" : "early k") + std::to_string(int(a.kind)) + " n" + std::to_string(a.range.size()); // DEBUG
-    for (std::size_t w = 0; w < launch.arguments.bytes.size() / 8; ++w) { long d = a.range.begin - ((long*)launch.arguments.bytes.data())[w]; if (labs(d) < (1 << 22) && t.size() < 120) t += " w" + std::to_string(w) + (launch.arguments.pointer_at(w) ? ":" : "?") + std::to_string(d); } // DEBUG
-    ++history.why[t]; } // DEBUG
-  history.is_predictable     = history.is_predictable && !goes_beyond && !history.has_early_accesses;
-  const std::size_t before   = history.bytes();
+  if (history.is_predictable && getenv("RACES_DEBUG") && (goes_beyond || history.has_early_accesses))
+  { // DEBUG
+    const access& a = goes_beyond ? *std::find_if(outside.begin(), outside.end(), is_real) : early[0];
+    std::string t   = (goes_beyond ? "beyond k" : "early k") + std::to_string(int(a.kind)) + " n"
+                    + std::to_string(a.range.size()); // DEBUG
+    for (std::size_t w = 0; w < launch.arguments.bytes.size() / 8; ++w)
+    {
+      long d = a.range.begin - ((long*)launch.arguments.bytes.data())[w];
+      if (labs(d) < (1 << 22) && t.size() < 120)
+        t += " w" + std::to_string(w) + (launch.arguments.pointer_at(w) ? ":" : "?") + std::to_string(d);
+    } // DEBUG
+    ++history.why[t];
+  } // DEBUG
+  history.is_predictable   = history.is_predictable && !goes_beyond && !history.has_early_accesses;
+  const std::size_t before = history.bytes();
   history.learn(launch.arguments, seen);
-  bytes_ = bytes_ + history.bytes() - std::min(before, bytes_);
+  bytes_             = bytes_ + history.bytes() - std::min(before, bytes_);
   const auto follows = [&](position earlier) { return launch.clock.covers(earlier); };
   for (auto use = seen.uses.begin(); use != seen.uses.end() && launch.arguments.are_large(); ++use)
   {
-    users_.add(launch.arguments.pointer_at(use->word)->memory, {launch.history, use->word, launch.stream, launch.place}, std::cref(follows), launch.meetings);
+    users_.add(launch.arguments.pointer_at(use->word)->memory,
+               {launch.history, use->word, launch.stream, launch.place},
+               std::cref(follows),
+               launch.meetings);
   }
   std::for_each(launch.meetings.begin(), launch.meetings.end(), draw_consequences);
   if (goes_beyond)
@@ -208,7 +233,10 @@ launch_selection::buffer_roles launch_selection::buffers_of(const footprint& acc
   return found;
 }
 
-void launch_selection::add_users(const buffer_roles& buffers, id stream, position place, const std::function<bool(position)>& follows)
+void launch_selection::add_users(const buffer_roles& buffers,
+                                 id stream,
+                                 position place,
+                                 const std::function<bool(position)>& follows)
 {
   std::vector<meeting> meetings;
   for (const auto& [memory, role] : buffers)
@@ -221,7 +249,9 @@ void launch_selection::add_users(const buffer_roles& buffers, id stream, positio
 void launch_selection::add_latest_work(const buffer_roles& buffers, id stream)
 {
   const checker& model = session_.lagging_model();
-  const auto follows   = [&](position earlier) { return stream != host_stream ? model.next_follows(stream, earlier) : model.is_complete(earlier); };
+  const auto follows   = [&](position earlier) {
+    return stream != host_stream ? model.next_follows(stream, earlier) : model.is_complete(earlier);
+  };
   add_users(buffers, stream, model.latest(), std::cref(follows));
 }
 
@@ -257,8 +287,17 @@ std::function<void()> launch_selection::prepare_operation(const operation& op)
 
 void launch_selection::dump() // DEBUG
 { // DEBUG
-  const char* to = getenv("RACES_DEBUG"); if (!to) return; FILE* f = fopen(to, "a"); // DEBUG
-  for (auto& [o, h] : histories_) { std::string t; for (auto& [k, n] : h->why) t += k + "=" + std::to_string(n) + ";"; fprintf(f, "%s\t%s\n", session_.model().text_of(o.name).c_str(), t.c_str()); } // DEBUG
+  const char* to = getenv("RACES_DEBUG");
+  if (!to)
+    return;
+  FILE* f = fopen(to, "a"); // DEBUG
+  for (auto& [o, h] : histories_)
+  {
+    std::string t;
+    for (auto& [k, n] : h->why)
+      t += k + "=" + std::to_string(n) + ";";
+    fprintf(f, "%s\t%s\n", session_.model().text_of(o.name).c_str(), t.c_str());
+  } // DEBUG
   fclose(f); // DEBUG
 } // DEBUG
 

@@ -47,10 +47,14 @@ public:
   {}
 
   // For the stream's next launch. Nothing if it is to be marked. It may wait for the footprints of earlier launches.
-  std::optional<predicted_footprint> predict(const launch_origin& origin, const kernel_arguments& arguments, id stream);
+  std::optional<predicted_footprint>
+  predict(const launch_origin& origin, const kernel_arguments& arguments, id stream, bool takes_spot_check);
 
   // Calls `issue`, which gives the launch to the model. The result is for `learn`.
-  std::shared_ptr<marked_launch> add_marked(const launch_origin& origin, const kernel_arguments& arguments, id stream, const std::function<void()>& issue);
+  std::shared_ptr<marked_launch> add_marked(const launch_origin& origin,
+                                            const kernel_arguments& arguments,
+                                            id stream,
+                                            const std::function<void()>& issue);
 
   // The model has just been given the launch.
   void add_unmarked(const predicted_footprint& predicted, id stream);

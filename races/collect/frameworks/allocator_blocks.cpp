@@ -27,7 +27,8 @@ void allocator_blocks::erase_blocks(byte_range range)
 }
 
 // torch.compile also allocates in its graphs' pool outside a capture.
-void allocator_blocks::add(byte_range block, std::uint64_t size, CUstream stream, const char* allocator, bool has_graph_pools)
+void allocator_blocks::add(
+  byte_range block, std::uint64_t size, CUstream stream, const char* allocator, bool has_graph_pools)
 {
   const std::optional<live_allocation> memory = memory_.find(block.begin);
   if (!memory || block.empty())
@@ -47,8 +48,8 @@ void allocator_blocks::add(byte_range block, std::uint64_t size, CUstream stream
   made->is_pooled =
     has_graph_pools && (graph_pools_.find(block.begin) != nullptr || sites_.is_in_graph_trees(made->site));
   made->may_be_pooled = has_graph_pools;
-  made->size = size != 0 ? std::min(size, block.size()) : block.size();
-  made->number = session_.new_id();
+  made->size          = size != 0 ? std::min(size, block.size()) : block.size();
+  made->number        = session_.new_id();
   if (!memory->has_blocks)
   {
     memory_.set_has_blocks(memory->range);
@@ -79,7 +80,7 @@ void allocator_blocks::remove(std::uint64_t address)
   const lifetime_ptr block = *found;
   blocks_.erase(block->range);
   cached_at(block->range.begin) = {};
-  block->free_site = site;
+  block->free_site              = site;
   if (block->stream != 0 && !block->is_pooled && open_captures <= 0)
   {
     operation op = make_operation(operation_kind::free_block, 0, 0, site);
@@ -134,7 +135,9 @@ std::optional<buffer> allocator_blocks::buffer_at(std::uint64_t address)
   {
     return cached_at((*block)->range.begin) = buffer_of(**block, *memory);
   }
-  return memory->has_blocks ? buffer{} : buffer{memory->range, memory->range.size(), memory->number, memory->site, memory->is_shared()};
+  return memory->has_blocks
+         ? buffer{}
+         : buffer{memory->range, memory->range.size(), memory->number, memory->site, memory->is_shared()};
 }
 
 lifetime_ptr allocator_blocks::lifetime_at(std::uint64_t address)
@@ -183,7 +186,8 @@ bool allocator_blocks::is_stale(const lifetime& captured, id launch_site) const
     return false;
   }
   bool has_owner = false;
-  blocks_.for_each(captured.range, [&](byte_range, const lifetime_ptr& owner) { has_owner = has_owner || owner->stream != 0; });
+  blocks_.for_each(captured.range,
+                   [&](byte_range, const lifetime_ptr& owner) { has_owner = has_owner || owner->stream != 0; });
   const bool is_temporary = captured.allocator != 0 && captured.stream == 0;
   return has_owner ? !sites_.is_in_graph_trees(launch_site) : !is_temporary;
 }
@@ -191,7 +195,8 @@ bool allocator_blocks::is_stale(const lifetime& captured, id launch_site) const
 bool allocator_blocks::has_stale(const std::vector<lifetime_ptr>& captured, id launch_site)
 {
   const auto lock = session_.lock();
-  return std::any_of(captured.begin(), captured.end(), [&](const lifetime_ptr& each) { return is_stale(*each, launch_site); });
+  return std::any_of(
+    captured.begin(), captured.end(), [&](const lifetime_ptr& each) { return is_stale(*each, launch_site); });
 }
 
 void allocator_blocks::tell_stale(const std::vector<lifetime_ptr>& captured, id launch_site)

@@ -21,7 +21,7 @@ struct lifetime
   std::optional<id> free_site{};
   bool may_be_pooled = false; // We have yet to ask.
   std::uint64_t size = 0; // What the program asked for.
-  id number = 0;
+  id number          = 0;
 };
 
 using lifetime_ptr = std::shared_ptr<lifetime>;
@@ -78,7 +78,8 @@ private:
   call_sites& sites_;
   stream_lookup number_of_;
   range_map<lifetime_ptr> blocks_;
-  std::vector<buffer> by_start_{1U << 12U}; // Some of those, by a hash of their first address, which most pointers have.
+  std::vector<buffer> by_start_{
+    1U << 12U}; // Some of those, by a hash of their first address, which most pointers have.
   range_map<bool> graph_pools_; // Whole allocations.
   std::unordered_map<std::uint64_t, lifetime_ptr> captured_allocations_;
 };

@@ -110,7 +110,10 @@ bool hook_device_allocator(void* library)
 {
   if (void* const getter = dlsym(library, "_ZN3c1012GetAllocatorERKNS_10DeviceTypeE"))
   {
-    hook_allocate(reinterpret_cast<void*** (*)(const std::int8_t&)>(getter)(cuda_device), "NativeCachingAllocator", &allocate_block, hooked.allocate_block);
+    hook_allocate(reinterpret_cast<void*** (*)(const std::int8_t&)>(getter)(cuda_device),
+                  "NativeCachingAllocator",
+                  &allocate_block,
+                  hooked.allocate_block);
   }
   constexpr const char* symbol = "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE";
   hooked.report_memory         = reinterpret_cast<decltype(hooked.report_memory)>(dlsym(library, symbol));
@@ -122,8 +125,8 @@ bool hook_device_allocator(void* library)
 
 bool hook_pinned_allocator(void* library)
 {
-  void* getter                      = dlsym(library, "_ZN2at16getHostAllocatorEN3c1010DeviceTypeE");
-  getter = getter != nullptr ? getter : dlsym(library, "_ZN2at4cuda23getCachingHostAllocatorEv"); // Up to 2.7.
+  void* getter = dlsym(library, "_ZN2at16getHostAllocatorEN3c1010DeviceTypeE");
+  getter       = getter != nullptr ? getter : dlsym(library, "_ZN2at4cuda23getCachingHostAllocatorEv"); // Up to 2.7.
   void** const* const allocator =
     getter != nullptr ? reinterpret_cast<void*** (*)(std::int8_t)>(getter)(cuda_device) : nullptr;
   return hook_allocate(allocator, "HostAllocator", &allocate_pinned_block, hooked.allocate_pinned_block);

@@ -5,7 +5,7 @@ namespace races
 void memory_map::add(id stream, live_allocation made, id site)
 {
   made.site       = site;
-  made.number = session_.new_id();
+  made.number     = session_.new_id();
   operation op    = make_operation(operation_kind::allocate, stream, 0, site);
   op.address      = made.range.begin;
   op.value        = made.range.size();

@@ -21,9 +21,9 @@ struct live_allocation
   bool is_registered    = false; // The program's own memory, beyond which may lie a stack.
   bool is_graphs        = false; // A graph's node allocates it, at the same address in each launch.
   id site               = 0;
-  id number = 0;
-  bool is_modules = false; // It holds a module's variables.
-  bool has_blocks = false; // A caching allocator divides it.
+  id number             = 0;
+  bool is_modules       = false; // It holds a module's variables.
+  bool has_blocks       = false; // A caching allocator divides it.
 
   [[nodiscard]] bool is_shared() const
   {
@@ -37,8 +37,8 @@ struct buffer
   byte_range range; // It is empty for a pointer to no live buffer.
   std::uint64_t size = 0; // What the program asked for, which may be less.
   id number          = 0; // A later buffer at the same address has another.
-  id site = 0; // Of its allocation.
-  bool is_shared = false; // The host can access it too.
+  id site            = 0; // Of its allocation.
+  bool is_shared     = false; // The host can access it too.
 };
 
 // A flag for each 2 MiB, modulo its size.

@@ -55,20 +55,25 @@ void session::issue_deferred()
   }
   deferred_.clear();
   deferred_work_ = deferred_at_check_ = 0;
-  is_issuing_deferred_ = false;
+  is_issuing_deferred_                = false;
   file_.set_in_flight(model_.in_flight());
 }
 
 void session::emit(operation op)
 {
-  const auto held        = lock();
-  const bool is_transfer = op.kind == operation_kind::work && op.work_type != work_kind::kernel && op.stream != host_stream;
-  const bool uses_memory = is_transfer || op.kind == operation_kind::allocate || op.kind == operation_kind::free || op.kind == operation_kind::reuse;
+  const auto held = lock();
+  const bool is_transfer =
+    op.kind == operation_kind::work && op.work_type != work_kind::kernel && op.stream != host_stream;
+  const bool uses_memory = is_transfer || op.kind == operation_kind::allocate || op.kind == operation_kind::free
+                        || op.kind == operation_kind::reuse;
   std::function<void()> afterwards = uses_memory && on_memory_use ? on_memory_use(op) : nullptr;
-  if (!is_issuing_deferred_ && (is_transfer || op.kind == operation_kind::allocate_block || op.kind == operation_kind::free_block))
+  if (!is_issuing_deferred_
+      && (is_transfer || op.kind == operation_kind::allocate_block || op.kind == operation_kind::free_block))
   {
     const id stream = is_transfer ? op.stream : host_stream;
-    return defer(stream, [this, op = std::move(op), afterwards = std::move(afterwards)]() mutable { issue(std::move(op), afterwards); });
+    return defer(stream, [this, op = std::move(op), afterwards = std::move(afterwards)]() mutable {
+      issue(std::move(op), afterwards);
+    });
   }
   // A footprint is that of a kernel which the model has.
   if (!is_issuing_deferred_ && op.kind != operation_kind::footprint && op.kind != operation_kind::define_name)

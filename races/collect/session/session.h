@@ -62,8 +62,8 @@ public:
 
   void emit_on(byte_range range, operation_kind kind, id object = 0, id stream = 0);
 
-  // Has `action` emit a stream's work later, but before anything else reaches the model or asks it. The model is several
-  // times faster in a burst than between the program's own calls, which evict it from the processor's caches.
+  // Has `action` emit a stream's work later, but before anything else reaches the model or asks it. The model is
+  // several times faster in a burst than between the program's own calls, which evict it from the processor's caches.
   void defer(id stream, std::function<void()> action);
 
   // These two need the lock.
@@ -133,7 +133,6 @@ public:
   // The status for a process that would exit with 0. It is another only if the command cannot judge this process.
   [[nodiscard]] int exit_status() const;
 
-  
   std::recursive_mutex mutex;
 
   // Set after a failure, at exit and in the child of a fork. Nothing is checked then.
@@ -150,11 +149,11 @@ private:
 
   checker model_;
   std::vector<std::function<void()>> deferred_;
-  std::size_t deferred_work_ = 0;
+  std::size_t deferred_work_     = 0;
   std::size_t deferred_at_check_ = 0;
-  id deferring_stream_ = 0;
-  bool is_issuing_deferred_ = false;
-  std::uint64_t order_version_ = 1;
+  id deferring_stream_           = 0;
+  bool is_issuing_deferred_      = false;
+  std::uint64_t order_version_   = 1;
   const settings& options_;
   record_file file_;
   own_report own_report_;

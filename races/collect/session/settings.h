@@ -20,7 +20,7 @@ struct settings
   std::string sanitizer      = setting("SANITIZER", "libsanitizer-public.so");
   std::string host_reads     = setting("HOST_READS", "all");
   std::size_t gpu_memory_mib = std::strtoull(setting("GPU_MEMORY").c_str(), nullptr, 10); // 0 for the default.
-  bool mark_all = !setting("MARK_ALL").empty();
+  bool mark_all              = !setting("MARK_ALL").empty();
   bool log                   = !setting("LOG").empty();
   bool keep_displaced        = !setting("KEEP_DISPLACED").empty();
   bool allow_unchecked       = !setting("ALLOW_UNCHECKED").empty();

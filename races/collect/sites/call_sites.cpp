@@ -82,7 +82,7 @@ native_stack::native_stack(const void* start, bool is_return_address)
 
 call_sites::call_sites(session& state, stack_cache& stacks)
     : session_(state)
-, stacks_(stacks)
+    , stacks_(stacks)
 {
   [[maybe_unused]] const native_stack first;
 }
@@ -133,13 +133,13 @@ id call_sites::python_site()
     return by_python_hash_[hash];
   }
   const std::vector<python_frame> frames = python_.stack();
-  bool in_graph_trees = false;
-  const id site       = site_for(key_for(frames), frames, [&](const python_frame& frame) {
+  bool in_graph_trees                    = false;
+  const id site                          = site_for(key_for(frames), frames, [&](const python_frame& frame) {
     const source_line source = python_.source_of(frame);
     in_graph_trees           = in_graph_trees || source.file.find("/_inductor/cudagraph_trees.py") != std::string::npos;
     return describe_python(source);
   });
-  const auto lock = session_.lock();
+  const auto lock                        = session_.lock();
   if (in_graph_trees)
   {
     in_graph_trees_.insert(site);
@@ -150,8 +150,8 @@ id call_sites::python_site()
 id call_sites::current(const native_stack* native)
 {
   if (const id site = python_site(); site != 0)
-{
-return site;
+  {
+    return site;
   }
   if (native != nullptr)
   {

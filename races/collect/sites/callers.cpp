@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 
-
 namespace races
 {
 namespace

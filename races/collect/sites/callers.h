@@ -32,8 +32,8 @@ class callers
 {
 public:
   callers(session& state, stack_cache& stacks)
- : session_(state)
-, stacks_(stacks)
+      : session_(state)
+      , stacks_(stacks)
   {}
 
   // From the function that called the driver or the runtime on.

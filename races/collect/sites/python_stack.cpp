@@ -92,8 +92,8 @@ void python_interpreter::for_each_frame(Visit visit) const
   const void* const thread = offsets_ != nullptr && is_initialized_() != 0 ? thread_state_() : nullptr;
   if (thread == nullptr)
   {
- return;
-}
+    return;
+  }
   const python_layout& at = *offsets_;
   const void* frame       = field(thread, at.thread_frame);
   if (frame != nullptr && at.cframe_frame >= 0)
@@ -127,9 +127,15 @@ std::vector<python_frame> python_interpreter::stack() const
 
 std::uint64_t python_interpreter::stack_hash() const
 {
-  std::size_t hash = 0;
+  std::uint64_t hash = 0;
   for_each_frame([&](const python_frame& frame) {
-    hash = ((hash * 0x9E3779B97F4A7C15) ^ std::hash<std::string_view>{}({reinterpret_cast<const char*>(&frame), sizeof frame})) | 1U;
+    const auto number = [](const void* address) { return reinterpret_cast<std::uint64_t>(address); };
+    for (const std::uint64_t word :
+         {number(frame.code) ^ (frame.instruction << 44U), number(frame.file) ^ (number(frame.function) << 20U)})
+    {
+      hash = (hash ^ word) * 0x9E3779B97F4A7C15;
+      hash = (hash ^ (hash >> 29U)) | 1U;
+    }
   });
   return hash;
 }

@@ -55,7 +55,8 @@ void stack_cache::add(const void* start, const std::vector<slot>& slots, const s
     {
       return;
     }
-    at = *next == known.first_caller ? known.first_number : other_callers_.try_emplace({at, *next}, frames_.size()).first->second;
+    at = *next == known.first_caller ? known.first_number
+                                     : other_callers_.try_emplace({at, *next}, frames_.size()).first->second;
   }
   frames_.resize(std::max(frames_.size(), at + 1));
   ends_[at] = stack;

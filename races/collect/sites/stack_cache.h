@@ -34,10 +34,10 @@ private:
   // Most frames have only one caller, so a stack's frames lie side by side.
   struct frame
   {
-    slot next = nullptr; // Where the next return address lies. It is null at the end of a stack.
-    const void* first_caller = nullptr;
+    slot next                  = nullptr; // Where the next return address lies. It is null at the end of a stack.
+    const void* first_caller   = nullptr;
     std::uint32_t first_number = 0;
-    bool has_varying_size = false;
+    bool has_varying_size      = false;
   };
 
   [[nodiscard]] std::shared_ptr<unwound_stack> find(const void* start) const;

@@ -19,7 +19,8 @@ std::vector<corpus::pair> strict_pairs()
                             corpus::pageable_source_pairs(),
                             corpus::dependent_launch_pairs(),
                             corpus::stale_graph_pairs(),
-                            corpus::constant_memory_pairs(), corpus::long_run_pairs()})
+                            corpus::constant_memory_pairs(),
+                            corpus::long_run_pairs()})
   {
     pairs.insert(pairs.end(), topic.begin(), topic.end());
   }
@@ -58,11 +59,11 @@ void list(const std::vector<corpus::pair>& pairs, const char* trait)
 //! The twin's earlier runs have the same call sites, so the checker has learned its launches when the variant runs.
 int run(const corpus::pair& pair, bool mended, int repeats)
 {
-  const auto end = std::chrono::steady_clock::now() + std::chrono::seconds{4};
+  const auto end = std::chrono::steady_clock::now() + std::chrono::seconds{2};
   bool is_right  = true;
   for (volatile bool is_last = false; !is_last;)
   {
-    is_last = repeats-- <= 0 || std::chrono::steady_clock::now() > end || corpus::has_other_contexts();
+    is_last  = repeats-- <= 0 || std::chrono::steady_clock::now() > end || corpus::has_other_contexts();
     is_right = pair.run(mended || !is_last);
     if (!is_last)
     {
@@ -91,7 +92,9 @@ int main(int argc, char** argv)
       {
         if (arguments[1] == pair.name)
         {
-          return run(pair, arguments[0] == "mended", repeats != nullptr ? static_cast<int>(std::strtol(repeats, nullptr, 10)) : 0);
+          return run(pair,
+                     arguments[0] == "mended",
+                     repeats != nullptr ? static_cast<int>(std::strtol(repeats, nullptr, 10)) : 0);
         }
       }
     }

@@ -65,7 +65,7 @@ bool has_other_contexts()
 
 CUcontext new_context()
 {
-  has_made_context = true;
+  has_made_context  = true;
   CUcontext context = nullptr;
   check(DRIVER(cuCtxCreate)(&context, nullptr, 0, 0));
   return context;

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 PAGE = 4096
 READ, WRITE, ATOMIC_READ, ATOMIC_WRITE, INFERRED_WRITE = range(5)
+GUESSES = range(7, 11)  # They are like the first four kinds. The kinds after them only describe a guess.
 HOST_ACCESSIBLE = (1, 2)  # Pinned and managed memory.
 
 
@@ -16,7 +17,11 @@ def pages_of(address, size):
 
 def _touched(accesses):
     touched = defaultdict(int)
-    for kind, address, size, *words in accesses:
+    for number, address, size, *words in accesses:
+        if number >= GUESSES.stop:
+            continue
+        kind = number - GUESSES.start if number in GUESSES else number
+
         mask = sum(word << 64 * place for place, word in enumerate(words))
         for page, bits in pages_of(address, size):
             touched[page, kind] |= mask if words else bits

@@ -65,7 +65,7 @@ bool run_touch(touch_arguments given, const CUfunc_st& function, CUcontext conte
 {
   const std::string& name = function.name;
   given.write += name == "scatters" ? *reinterpret_cast<const std::uint32_t*>(gpu_view(given.read)) : 0;
-  const auto is_illegal   = [](CUdeviceptr address, bool is_used) {
+  const auto is_illegal = [](CUdeviceptr address, bool is_used) {
     return is_used && kind_of(address) == memory_kind::pageable;
   };
   if (is_scripted("fault", name) || is_illegal(given.read, given.read_bytes != 0)
@@ -168,7 +168,8 @@ void launch_kernel(const operation& content, CUstream handle)
 {
   CUstream_st& stream = stream_of(handle);
   require(content.kernel.func->module->context == stream.context, CUDA_ERROR_INVALID_HANDLE);
-  const int most_shared = std::max(48 << 10, content.kernel.func->attributes[CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES]);
+  const int most_shared =
+    std::max(48 << 10, content.kernel.func->attributes[CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES]);
   require(static_cast<int>(content.kernel.sharedMemBytes) <= most_shared);
   if (!capture(stream, content))
   {
