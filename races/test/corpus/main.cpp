@@ -1,5 +1,6 @@
 // Lists the pairs, or runs one variant of one pair.
 
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -59,16 +60,21 @@ void list(const std::vector<corpus::pair>& pairs, const char* trait)
 //! The twin's earlier runs have the same call sites, so the checker has learned its launches when the variant runs.
 int run(const corpus::pair& pair, bool mended, int repeats)
 {
-  const auto end = std::chrono::steady_clock::now() + std::chrono::seconds{2};
-  bool is_right  = true;
-  for (volatile bool is_last = false; !is_last;)
+  constexpr int least = 8; // A slow case stops after these.
+  auto end            = std::chrono::steady_clock::time_point::max();
+  bool is_right       = true;
+  for (volatile int round = 0; round <= repeats; round = round + 1)
   {
-    is_last  = repeats-- <= 0 || std::chrono::steady_clock::now() > end || corpus::has_other_contexts();
-    is_right = pair.run(mended || !is_last);
-    if (!is_last)
+    if (corpus::has_other_contexts() || (round >= least && std::chrono::steady_clock::now() > end))
+    {
+      round = repeats;
+    }
+    is_right = pair.run(mended || round < repeats);
+    if (round < repeats)
     {
       corpus::check(cudaDeviceSynchronize());
     }
+    end = std::min(end, std::chrono::steady_clock::now() + std::chrono::seconds{1});
   }
   return corpus::print_result(pair.name, is_right || !mended);
 }

@@ -20,7 +20,7 @@ from oracle import Order
 
 # The limits that these programs meet. None of them can hide a race between streams.
 STANDING_LIMITS = {"threads", "zero_copy", "host_transfers", "shared_pages"}
-TALLIES = ["kernels", "marked", "programs", "racy", "passed", "false pairs", "possible-only", "other faults"]
+TALLIES = ["programs", "racy", "passed", "false pairs", "possible-only", "other faults", "kernels", "marked"]
 
 
 class Program:

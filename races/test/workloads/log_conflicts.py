@@ -21,7 +21,6 @@ def _touched(accesses):
         if number >= GUESSES.stop:
             continue
         kind = number - GUESSES.start if number in GUESSES else number
-
         mask = sum(word << 64 * place for place, word in enumerate(words))
         for page, bits in pages_of(address, size):
             touched[page, kind] |= mask if words else bits
