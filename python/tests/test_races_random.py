@@ -17,3 +17,10 @@ def test_random_programs_get_the_oracles_verdict(scripted_build):
     programs, racy = map(int, re.match(r"(\d+) programs, (\d+) racy", done.stdout).groups())
     assert programs == 300
     assert 120 < racy < 180
+
+
+def test_random_programs_keep_their_verdict_when_they_are_repeated(scripted_build):
+    command = [sys.executable, RUNNER, "--programs", "40", "--steps", "30", "--jobs", "2", "--scripted", scripted_build]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.startswith("40 programs")

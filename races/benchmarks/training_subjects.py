@@ -142,10 +142,9 @@ def resnet(steps: int) -> Result:
     return timed(squared_output(resnet_model(), repeated(images)), steps)
 
 
-@torch.no_grad()
 def replay(steps: int) -> Result:
     """ResNet-50's inference, captured as a graph."""
-    model = resnet_model().half().eval()
+    model = resnet_model().half().eval().requires_grad_(False)
     images = torch.randn(32, 3, 224, 224, device="cuda").half().contiguous(memory_format=torch.channels_last)
     model(images)
     graph = torch.cuda.CUDAGraph()

@@ -146,7 +146,8 @@ void dispatcher::enter_call(const call_table::row& known, const Sanitizer_Callba
     return;
   }
   const auto enter = [&] {
-    if ((thread.is_issuing = known.may_issue))
+    thread.is_issuing = known.may_issue;
+    if (thread.is_issuing)
     {
       tool_.copies.begin_issuing();
     }
@@ -214,7 +215,6 @@ void dispatcher::end_checking()
     tool_.watch.end_watches_in(everywhere);
     const auto pause = tool_.reader.pause_reading();
     const auto lock  = tool_.session.lock();
-    tool_.selection.dump(); // DEBUG
     tool_.session.end();
     tool_.pages.remove_all();
   });

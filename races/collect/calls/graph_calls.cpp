@@ -452,7 +452,7 @@ void graph_node_begins(collector& tool, const Sanitizer_GraphNodeLaunchData& nod
     return;
   }
   launch.latest->runs   = true;
-  launch.latest->kernel = kernel;
+  launch.latest->kernel = std::move(kernel);
   if (node.nodeType == CU_GRAPH_NODE_TYPE_MEMSET)
   {
     const Sanitizer_MemsetData& memset = node.memsetData;

@@ -190,6 +190,7 @@ void set_kernel(collector& tool, node_content& content, const CUDA_KERNEL_NODE_P
   content.arguments          = tool.arguments.inspect(content.kernel.func, kernel.kernelParams, kernel.extra);
   content.arguments.geometry = geometry_of(kernel);
   std::vector<std::uint64_t> addresses;
+  addresses.reserve(content.arguments.pointers.size());
   for (const pointer_argument& each : content.arguments.pointers)
   {
     addresses.push_back(each.address);

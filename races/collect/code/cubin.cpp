@@ -60,7 +60,8 @@ cubin::cubin(std::string_view image)
                         each.st_size,
                         ELF64_ST_TYPE(each.st_info) == STT_OBJECT,
                         ELF64_ST_TYPE(each.st_info) == STT_FUNC && (each.st_other & entry_point) != 0,
-                        (each.st_other & managed) != 0});
+                        (each.st_other & managed) != 0,
+                        ELF64_ST_TYPE(each.st_info) >= STT_LOOS && ELF64_ST_TYPE(each.st_info) <= STT_HIOS});
   }
 }
 

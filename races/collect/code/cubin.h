@@ -21,6 +21,7 @@ struct cubin_symbol
   bool is_variable;
   bool is_kernel;
   bool is_managed;
+  bool is_texture; // Or a surface or sampler, which the program binds in the module.
 };
 
 // It refers to the image. Anything that does not lie within that is empty.

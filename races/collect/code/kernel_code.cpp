@@ -110,7 +110,7 @@ public:
         function_facts& facts = functions_[name] = facts_of(code);
         facts.constants   = constant_reads(code, variables, image.section(".nv.constant2." + std::string{name}));
         facts.references  = image.relocations(section);
-        facts.uses_module = state.is_costly() || state.is_used_by(name, code, facts.references);
+        facts.uses_module = state.forbids_copy() || state.is_used_by(name, code, facts.references);
       }
     }
     for (const cubin_symbol& each : image.symbols())

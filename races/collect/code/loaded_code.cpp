@@ -50,7 +50,8 @@ kernel_ptr loaded_code::find(const Sanitizer_LaunchData& launch)
 {
   const auto lock         = session_.lock();
   const auto [at, is_new] = launched_.try_emplace({launch.function, launch.context});
-  if (is_new && (at->second = find(launch.module, launch.functionName)))
+  at->second              = is_new ? find(launch.module, launch.functionName) : at->second;
+  if (is_new && at->second)
   {
     at->second->function   = launch.function;
     at->second->model_name = session_.name(launch.functionName);

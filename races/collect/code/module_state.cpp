@@ -54,7 +54,7 @@ module_state::module_state(const cubin& image)
       functions.insert(each.name);
     }
     bytes += each.is_variable ? each.size : 0;
-    is_costly_             = is_costly_ || bytes > most_bytes || (each.is_variable && each.is_managed);
+    forbids_copy_ = forbids_copy_ || bytes > most_bytes || each.is_texture || (each.is_variable && each.is_managed);
     has_function_pointers_ = has_function_pointers_ || begins_with(each.name, "_ZTV");
   }
   for (const char* const section : {".nv.constant3", ".nv.constant4", ".nv.global.init"})

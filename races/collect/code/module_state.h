@@ -21,17 +21,18 @@ public:
                                 const std::vector<instruction>& code,
                                 const std::map<std::uint64_t, std::string_view>& references) const;
 
-  // Whether a copy of the module would have managed variables, or take much memory for its variables.
-  [[nodiscard]] bool is_costly() const
+  // Whether a copy of the module would have managed variables or unbound textures, or take much memory for its
+  // variables.
+  [[nodiscard]] bool forbids_copy() const
   {
-    return is_costly_;
+    return forbids_copy_;
   }
 
 private:
   std::set<std::string_view> own_symbols_; // Those whose addresses or contents would differ in a copy.
   std::set<std::uint64_t> own_addresses_; // Where they are in the bank of addresses.
   bool has_function_pointers_ = false;
-  bool is_costly_             = false;
+  bool forbids_copy_          = false;
 };
 
 } // namespace races

@@ -168,6 +168,13 @@ void buffer_users::add(const buffer& memory,
   }
 }
 
+void buffer_users::add_possible(const buffer& memory, buffer_user user)
+{
+  log_use(memory.range, user.place);
+  user.is_former = true;
+  merge_into(start_using(memory, false)->users, std::move(user));
+}
+
 void buffer_users::forget(byte_range range)
 {
   buffers_.erase(range);

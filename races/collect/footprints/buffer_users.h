@@ -15,7 +15,7 @@ struct buffer_user
   id stream;
   position place;
   pointer_role fixed_role = pointer_role::unknown; // For one without a history.
-  bool is_former          = false; // It had an earlier buffer at these addresses.
+  bool is_former          = false; // It had an earlier buffer at these addresses, or may only have had a stale pointer.
 
   [[nodiscard]] pointer_role role() const
   {
@@ -52,6 +52,9 @@ public:
            const buffer_user& user,
            const std::function<bool(position)>& follows,
            std::vector<meeting>& meetings);
+
+  // Unordered work is marked for such a user, but does not meet it.
+  void add_possible(const buffer& memory, buffer_user user);
 
   // The memory is handed out again, after all its users or after those that the event completes.
   void forget(byte_range range);

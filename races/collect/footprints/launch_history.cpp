@@ -104,7 +104,6 @@ void launch_history::learn(const kernel_arguments& arguments, const observed_lau
   footprints_needed_ -= footprints_needed_ != 0 ? 1 : 0;
   if (is_surprising)
   {
-    ++why["surprise"]; // DEBUG
     footprints_needed_ = first_marks - 1;
     plan_spot_check(first_gap);
   }
@@ -179,15 +178,10 @@ std::optional<predicted_footprint> launch_history::predict(const kernel_argument
   if (marks_owed != 0)
   {
     --marks_owed;
-    ++why["owed"]; // DEBUG
     return std::nullopt;
   }
   if (is_always_marked() || footprints_needed_ != 0 || is_drawn(takes_spot_check))
   {
-    ++why[has_partner          ? "partner"
-          : !is_predictable    ? "unpredictable"
-          : footprints_needed_ ? "learning"
-                               : "spot"]; // DEBUG
     return std::nullopt;
   }
   const launch_shape* const shape = shape_of(arguments, arguments.scalars());
@@ -195,17 +189,30 @@ std::optional<predicted_footprint> launch_history::predict(const kernel_argument
   known_shapes_in_a_row_ += is_known ? 1 : 0;
   if (!is_known && !admits_new_shape())
   {
-    ++why["novel"]; // DEBUG
     return std::nullopt;
   }
-  const pointer_uses& uses = is_known ? shape->uses : any_shape_;
-  const auto is_missing    = [&](const pointer_use& use) {
+  if (is_known)
+  {
+    return footprint_from(shape->uses, arguments);
+  }
+  const auto is_missing = [&](const pointer_use& use) {
     return use.always != 0 && optional_words_.count(use.word) == 0 && arguments.pointer_at(use.word) == nullptr;
   };
-  if (!is_known && std::any_of(uses.begin(), uses.end(), is_missing))
+  return std::none_of(any_shape_.begin(), any_shape_.end(), is_missing) ? footprint_from(any_shape_, arguments)
+                                                                        : std::nullopt;
+}
+
+std::optional<predicted_footprint> launch_history::footprint_from(const pointer_uses& uses,
+                                                                  const kernel_arguments& arguments) const
+{
+  const bool is_any_shape = &uses == &any_shape_;
+  std::set<std::uint32_t> parted; // Pointers that shared a buffer and no longer do, so that either may be the writer.
+  for (auto use = uses.begin(); use != uses.end() && is_any_shape; ++use)
   {
-    ++why["missing"]; // DEBUG
-    return std::nullopt;
+    if (use->first_word != use->word && !use->has_same_alias(arguments))
+    {
+      parted.insert(use->first_word);
+    }
   }
   predicted_footprint predicted{{}, inference_, false, has_unknown_maps_, {}};
   predicted.accesses.reserve(2 * uses.size());
@@ -213,48 +220,32 @@ std::optional<predicted_footprint> launch_history::predict(const kernel_argument
   for (const pointer_argument& pointer : arguments.pointers)
   {
     const pointer_use* use = pointer.memory.range.empty() ? nullptr : use_at(uses, pointer.word);
-    if (use != nullptr && !is_known && use->always == 0 && has_large_arguments_)
-    {
-      use = nullptr; // It has sometimes gone unused, and so may be stale.
-      if (handed_over_.count({pointer.word, pointer.memory.site}) != 0)
-      {
-        return std::nullopt;
-      }
-    }
     if (!can_stand_for(pointer, use))
     {
-      ++why[pointer.memory.is_shared ? "shared" : is_known ? "handover_part" : "handover_novel"]; // DEBUG
       return std::nullopt;
+    }
+    if (use != nullptr && is_any_shape && use->always == 0 && has_large_arguments_)
+    {
+      continue; // It has sometimes gone unused, and so may be stale.
     }
     if (use != nullptr || (!has_large_arguments_ && !pointer.memory.range.empty()))
     {
       predicted.pointers.push_back(pointer);
     }
-    if (use == nullptr)
+    if (use == nullptr || (use->first_word != use->word && !is_any_shape))
     {
       continue;
     }
     const bool is_inferred = (use->kinds & bit_of(access_kind::inferred_write)) != 0;
-    const bool is_alias    = use->first_word != use->word;
-    if (is_alias && is_known)
-    {
-      continue;
-    }
-    const auto keeps_alias = [&](const pointer_use& each) {
-      return each.first_word != use->first_word || each.has_same_alias(arguments);
-    };
-    add_accesses(predicted.accesses,
-                 *use,
-                 pointer.memory,
-                 !(is_inferred && inference_ == store_inference::maybe)
-                   && (is_known || std::all_of(uses.begin(), uses.end(), keeps_alias)));
+    const bool is_certain =
+      parted.count(use->first_word) == 0 && (!is_inferred || inference_ != store_inference::maybe);
+    add_accesses(predicted.accesses, *use, pointer.memory, is_certain);
     predicted.has_inferred_stores = predicted.has_inferred_stores || is_inferred;
     if (pointer.memory.is_shared)
     {
       predicted.shared.push_back(pointer.address);
     }
   }
-
   return predicted;
 }
 

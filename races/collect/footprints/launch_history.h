@@ -83,7 +83,6 @@ public:
   std::uint32_t marks_owed      = 0; // For such a meeting in a buffer that one side has not touched so far.
   std::uint32_t marks_in_flight = 0;
   std::uint64_t first_tick      = 0;
-  mutable std::map<std::string, int> why; // DEBUG
 
 private:
   // Launches with the same sizes and scalars, apart from those that have changed with no effect, such as a seed.
@@ -102,6 +101,9 @@ private:
   bool is_drawn(bool takes_spot_check);
   bool admits_new_shape();
   [[nodiscard]] bool can_stand_for(const pointer_argument& pointer, const pointer_use* use) const;
+
+  [[nodiscard]] std::optional<predicted_footprint> footprint_from(const pointer_uses& uses,
+                                                                  const kernel_arguments& arguments) const;
 
   static constexpr std::uint32_t first_marks = 3;
   static constexpr std::uint32_t first_gap   = 128;

@@ -72,7 +72,6 @@ std::optional<predicted_footprint> launch_selection::predict(const launch_origin
   history->has_partner = history->has_partner || session_.lagging_model().is_suspect(origin.site, origin.name);
   if (!history->is_always_marked() && has_partner(*history, arguments, stream))
   {
-    ++history->why["beside"]; // DEBUG
     return std::nullopt;
   }
   std::optional<predicted_footprint> predicted = history->predict(arguments, takes_spot_check);
@@ -136,13 +135,14 @@ std::shared_ptr<marked_launch> launch_selection::add_marked(const launch_origin&
   const auto follows  = [&](position earlier) { return launch->clock.covers(earlier); };
   history->first_tick = history->first_tick != 0 ? history->first_tick : launch->place.tick;
   ++history->marks_in_flight;
-  ++history->why["=marked"]; // DEBUG
   std::vector<meeting>& meetings = launch->meetings;
   for (const pointer_argument& each : arguments.pointers)
   {
-    if (!each.memory.range.empty() && !arguments.are_large())
+    const buffer_user user{history, each.word, stream, launch->place};
+    if (!each.memory.range.empty() && user.role() != pointer_role::ignored)
     {
-      users_.add(each.memory, {history, each.word, stream, launch->place}, std::cref(follows), meetings);
+      arguments.are_large() ? users_.add_possible(each.memory, user)
+                            : users_.add(each.memory, user, std::cref(follows), meetings);
     }
   }
   const auto decided = std::partition(
@@ -175,21 +175,8 @@ void launch_selection::learn(marked_launch& launch,
   seen.uses                  = uses_in(*accesses, launch.arguments, outside);
   history.has_early_accesses = history.has_early_accesses || std::any_of(early.begin(), early.end(), is_real);
   const bool goes_beyond     = std::any_of(outside.begin(), outside.end(), is_real);
-  if (history.is_predictable && getenv("RACES_DEBUG") && (goes_beyond || history.has_early_accesses))
-  { // DEBUG
-    const access& a = goes_beyond ? *std::find_if(outside.begin(), outside.end(), is_real) : early[0];
-    std::string t   = (goes_beyond ? "beyond k" : "early k") + std::to_string(int(a.kind)) + " n"
-                    + std::to_string(a.range.size()); // DEBUG
-    for (std::size_t w = 0; w < launch.arguments.bytes.size() / 8; ++w)
-    {
-      long d = a.range.begin - ((long*)launch.arguments.bytes.data())[w];
-      if (labs(d) < (1 << 22) && t.size() < 120)
-        t += " w" + std::to_string(w) + (launch.arguments.pointer_at(w) ? ":" : "?") + std::to_string(d);
-    } // DEBUG
-    ++history.why[t];
-  } // DEBUG
-  history.is_predictable   = history.is_predictable && !goes_beyond && !history.has_early_accesses;
-  const std::size_t before = history.bytes();
+  history.is_predictable     = history.is_predictable && !goes_beyond && !history.has_early_accesses;
+  const std::size_t before   = history.bytes();
   history.learn(launch.arguments, seen);
   bytes_             = bytes_ + history.bytes() - std::min(before, bytes_);
   const auto follows = [&](position earlier) { return launch.clock.covers(earlier); };
@@ -201,6 +188,7 @@ void launch_selection::learn(marked_launch& launch,
                launch.meetings);
   }
   std::for_each(launch.meetings.begin(), launch.meetings.end(), draw_consequences);
+  unordered_.stream = launch.stream == unordered_.stream ? launch.stream : 0; // It lacks these users.
   if (goes_beyond)
   {
     buffer_roles buffers = buffers_of(outside);
@@ -284,21 +272,5 @@ std::function<void()> launch_selection::prepare_operation(const operation& op)
       return [this, stream, buffers = buffers_of(op.accesses)] { add_latest_work(buffers, stream); };
   }
 }
-
-void launch_selection::dump() // DEBUG
-{ // DEBUG
-  const char* to = getenv("RACES_DEBUG");
-  if (!to)
-    return;
-  FILE* f = fopen(to, "a"); // DEBUG
-  for (auto& [o, h] : histories_)
-  {
-    std::string t;
-    for (auto& [k, n] : h->why)
-      t += k + "=" + std::to_string(n) + ";";
-    fprintf(f, "%s\t%s\n", session_.model().text_of(o.name).c_str(), t.c_str());
-  } // DEBUG
-  fclose(f); // DEBUG
-} // DEBUG
 
 } // namespace races

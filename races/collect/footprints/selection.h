@@ -65,8 +65,6 @@ public:
   // For session::on_memory_use.
   std::function<void()> prepare_operation(const operation& op);
 
-  void dump(); // DEBUG
-
 private:
   struct origin_hash
   {

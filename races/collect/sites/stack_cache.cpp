@@ -51,7 +51,8 @@ void stack_cache::add(const void* start, const std::vector<slot>& slots, const s
       frames_.push_back({next, *next, static_cast<std::uint32_t>(at + 1)});
     }
     frame& known = frames_[at];
-    if ((known.has_varying_size |= known.next != next))
+    known.has_varying_size |= known.next != next;
+    if (known.has_varying_size)
     {
       return;
     }

@@ -27,6 +27,7 @@ __global__ void add_constant(int* data)
   data[threadIdx.x] += constant_addend;
 }
 
+// NOLINTBEGIN(cppcoreguidelines-virtual-class-destructor): They are never destroyed.
 struct counter_base
 {
   __device__ virtual int next(int value) const = 0;
@@ -39,6 +40,8 @@ struct counter_by_two : counter_base
     return value + 2;
   }
 };
+
+// NOLINTEND(cppcoreguidelines-virtual-class-destructor)
 
 __global__ void make_counter(counter_base* place)
 {
@@ -237,6 +240,7 @@ bool threads_and_gates_in_long_run()
   load_kernels();
   const std::array<fixture, 4> fixtures{};
   std::vector<std::thread> workers;
+  workers.reserve(fixtures.size());
   for (const fixture& f : fixtures)
   {
     workers.emplace_back([&f, gates = std::vector<gate>(10)] {

@@ -7,7 +7,6 @@ import ctypes
 import faulthandler
 import os
 import re
-
 import struct
 import sys
 from collections import defaultdict

@@ -47,7 +47,6 @@ add_custom_command(
   DEPENDS touch.h
   VERBATIM)
 target_sources(cuda PRIVATE touch.cubin)
-target_compile_definitions(cuda PRIVATE "TOUCH_CUBIN=\"${PROJECT_BINARY_DIR}/touch.cubin\"")
 
 file(GLOB sources CONFIGURE_DEPENDS cases/*.cpp)
 add_executable(scripted_cases ${sources} kernels.cubin)

@@ -4,8 +4,11 @@
 #include "memory.h"
 
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <iterator>
+
+#include <dlfcn.h>
 
 namespace scripted
 {
@@ -23,7 +26,9 @@ std::string_view image_at(const char* image)
   Elf64_Ehdr header{};
   if (std::strncmp(image, ELFMAG, SELFMAG) != 0)
   {
-    static std::ifstream file{TOUCH_CUBIN};
+    Dl_info library{};
+    dladdr(reinterpret_cast<void*>(image_at), &library);
+    static std::ifstream file{std::filesystem::path{library.dli_fname}.replace_filename("../touch.cubin")};
     static const std::string& touch = *new std::string{std::istreambuf_iterator<char>{file}, {}};
     return std::strstr(image, ".entry touch(") != nullptr ? std::string_view{touch} : image;
   }
