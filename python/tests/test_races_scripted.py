@@ -109,6 +109,8 @@ RACES = {
     "old_index_reused": "write after write",
     "late_wait_before_graph": "read after write",
     "late_read_by_host": "read after write",
+    "rare_snapshot": "read after write",
+    "optional_input_freed": "use after free",
 }
 
 # The same for a missing record_stream, which is only a possible race while nothing reuses the block.
@@ -281,6 +283,17 @@ def test_most_launches_of_a_long_run_are_not_marked(check, case):
 def test_the_option_a_variable_or_a_partner_keeps_launches_marked(check, case, options):
     done, report = check(case, "mended", options=options)
     assert (done.returncode, report["checked"]["marked_kernels"]) == (0, report["checked"]["kernels"])
+
+
+def test_a_launch_with_new_arguments_gives_no_certain_race(check):
+    done, report = check("empty_batch")
+    assert (done.returncode, [each for each in report["findings"] if not each["possible"]]) == (0, [])
+
+
+def test_a_race_says_which_side_is_remembered(check):
+    done, report = check("late_reader_of_part")
+    assert [report["findings"][0][side]["remembered"] for side in ("first", "second")] == [True, False]
+    assert "the write is remembered from launches with the same arguments" in done.stderr
 
 
 def test_a_race_with_a_guess_that_never_recurs_is_possible_and_mark_all_settles_it(check):

@@ -373,7 +373,12 @@ void checker::check(const node_ptr& ready)
     signals_.signal(ready->clock, task.signal_tick); // Gates may have added to its clock since its footprint came.
   }
   gates_.add_work(ready);
-  suspicions_.add_work(task, ready->clock);
+  const auto buffer_at = [&](std::uint64_t address) {
+    allocations::pointer found = blocks_.at(address, task.place.tick);
+    found                      = found ? found : memory_.at(address, task.place.tick);
+    return found ? found->range.begin : address;
+  };
+  suspicions_.add_work(task, ready->clock, ready->accesses, std::cref(buffer_at));
   if (constexpr std::uint64_t patience = 100'000; ++works_checked_ > patience)
   {
     report_suspicions_before(works_checked_ - patience);

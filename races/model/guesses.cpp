@@ -59,7 +59,10 @@ void suspicions::add(conflict pair, std::uint64_t now)
   oldest_ = std::min(oldest_, now);
 }
 
-void suspicions::add_work(const work& task, const vector_clock& clock)
+void suspicions::add_work(const work& task,
+                          const vector_clock& clock,
+                          const footprint& accesses,
+                          const std::function<std::uint64_t(std::uint64_t)>& buffer_at)
 {
   const origin own{task.site, task.name};
   const auto others = partners_.find(own);
@@ -67,18 +70,30 @@ void suspicions::add_work(const work& task, const vector_clock& clock)
   {
     return;
   }
+  real_work done{task.place, {}};
+  constexpr std::size_t most_looks = 256;
+  for (std::size_t index = 0; index < accesses.size(); index += 1 + (accesses.size() / most_looks))
+  {
+    done.buffers[buffer_at(bytes_in(accesses[index]).first)] |= writes(accesses[index].kind);
+  }
+  const auto meets = [&](const real_work& earlier) {
+    return !clock.covers(earlier.place) && std::any_of(done.buffers.begin(), done.buffers.end(), [&](const auto& each) {
+      const auto common = earlier.buffers.find(each.first);
+      return common != earlier.buffers.end() && (each.second || common->second);
+    });
+  };
   for (const origin& other : others->second)
   {
     if (const auto at = open_.find(std::minmax(own, other));
         at != open_.end() && task.place.tick > at->second.pair.second->place.tick)
     {
-      std::map<origin, position>& latest = at->second.latest;
-      if (latest.count(other) != 0 && !clock.covers(latest[other]))
+      std::map<origin, real_work>& latest = at->second.latest;
+      if (latest.count(other) != 0 && meets(latest[other]))
       {
         open_.erase(at);
         continue;
       }
-      latest[own] = task.place;
+      latest[own] = done;
     }
   }
 }

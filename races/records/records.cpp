@@ -45,6 +45,7 @@ std::string side(const checker& model, const work& task, access_kind kind)
     {"graph_launch", number(task.graph_launch)},
     {"launch_site", number(task.launch_site)},
     {"site", number(task.site)},
+    {"remembered", number((task.traits & is_remembered) != 0)},
   });
 }
 

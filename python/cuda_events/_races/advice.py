@@ -11,7 +11,7 @@ _DOUBTS = {
     "bytes of the variable",
     "not_reused": "the allocator could have handed out the block again at once, but no use of it raced in this run",
     "guessed_footprint": "a launch ran unmarked, so it is not known which part of the buffer it touched, and the two "
-    "did not run unordered again; --mark-all settles it",
+    "did not meet there again; --mark-all settles it",
     "nccl_memory": "both accesses are NCCL's, and a log of version 1 does not say which memory is NCCL's own",
 }
 

@@ -30,6 +30,7 @@ class Side:
     launch_location: Frame | None
     stack: Stack
     user_frames: Stack
+    remembered: bool  # Whether it is a launch that ran unmarked.
 
     @classmethod
     def from_record(cls, record: Record, stack_of: StackOfSite) -> "Side":
@@ -49,6 +50,7 @@ class Side:
             launch_location=_location(stack_of(field(record, "launch_site", int, 0))),
             stack=stack,
             user_frames=user_frames(stack, name if kind == "kernel" else ""),
+            remembered=field(record, "remembered", int, 0) != 0,
         )
 
     @property

@@ -49,6 +49,7 @@ def _side(side: Side) -> Record:
         "stream_name": side.stream_name,
         "range": side.range,
         "graph_launch": side.graph_launch,
+        "remembered": side.remembered,
         "launch_location": _location(side.launch_location),
         "location": _location(side.location),
         "stack": [_location(frame) for frame in side.stack],

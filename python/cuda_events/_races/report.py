@@ -34,6 +34,8 @@ def describe(finding: Finding, *, with_count: bool) -> Iterator[Line]:
         yield Line(f"  {wait}")
     if finding.possible:
         yield Line(f"  it is not certain: {advice.doubt(finding)}")
+    elif nouns := [noun for noun, side in zip(advice.nouns(finding), finding.sides, strict=True) if side.remembered]:
+        yield Line(f"  {nouns[0]} is remembered from launches with the same arguments; --mark-all observes it", FAINT)
     for label, fix in zip(("fix:", "or: "), advice.fixes(finding), strict=False):
         yield Line(f"  {label} {fix}", CYAN)
     if any(side.location and not side.location.file for side in finding.sides):

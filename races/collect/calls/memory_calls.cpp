@@ -213,7 +213,7 @@ void memory_allocated(collector& tool, const Sanitizer_ResourceMemoryData& memor
                        tool.streams.has_context(context) ? context : nullptr,
                        call.owner,
                        memory.size - size};
-  made.is_modules = (memory.flags & SANITIZER_MEMORY_FLAG_MODULE) != 0;
+
   if ((memory.flags & SANITIZER_MEMORY_FLAG_MANAGED) != 0)
   {
     made.kind = memory_kind::managed;

@@ -23,8 +23,17 @@ void switch_kernel(collector& tool, CUgraphExec graph, planned_node& node, CUfun
     kernel.func = copy;
     kernel.kern = copy != nullptr ? nullptr : kernel.kern;
   }
-  node.is_fixed     = tool.driver.cuGraphExecKernelNodeSetParams(graph, node.handle, &kernel) != CUDA_SUCCESS;
-  content.runs_copy = node.is_fixed ? content.runs_copy : copy != nullptr;
+  bool is_set    = false;
+  const auto set = [&] {
+    is_set = tool.driver.cuGraphExecKernelNodeSetParams(graph, node.handle, &kernel) == CUDA_SUCCESS;
+  };
+  set();
+  if (!is_set && kernel.func != nullptr)
+  {
+    tool.copies.with_shared_memory(kernel.func, static_cast<int>(kernel.sharedMemBytes), std::cref(set));
+  }
+  node.is_fixed     = !is_set && copy != nullptr;
+  content.runs_copy = is_set ? copy != nullptr : content.runs_copy;
 }
 
 } // namespace

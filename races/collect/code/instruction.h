@@ -163,6 +163,14 @@ public:
                        : std::nullopt;
   }
 
+  // Whether it reads the address of the module's __constant__ variables, from which a pointer to one is made.
+  [[nodiscard]] bool points_to_constants() const
+  {
+    const std::optional<constant_operand> read = constant(0);
+    const std::int64_t place                   = architecture_ >= 90 ? (architecture_ >= 100 ? 0x120 : 0xD0) : 0x50;
+    return read && !read->index && read->offset <= place && place < read->offset + read->size;
+  }
+
   // The functions from here on are for following how an index is computed. Uniform registers count from 256.
   [[nodiscard]] bool is_arithmetic() const
   {

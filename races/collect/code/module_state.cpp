@@ -39,6 +39,7 @@ offset_of(const constant_operand& read, const std::vector<instruction>& code, st
 } // namespace
 
 module_state::module_state(const cubin& image)
+    : has_constants_(!image.section(".nv.constant3").empty())
 {
   constexpr std::uint64_t most_bytes = 64U << 20U;
   std::uint64_t bytes                = 0;
@@ -94,7 +95,7 @@ bool module_state::is_used_by(std::string_view function,
     const bool is_own =
       offset ? own_addresses_.lower_bound(*offset / 8 * 8) != own_addresses_.lower_bound(*offset + address->size)
              : address && !own_addresses_.empty();
-    if (is_own || code[index].constant())
+    if (is_own || (has_constants_ && (code[index].constant() || code[index].points_to_constants())))
     {
       return true;
     }

@@ -31,6 +31,7 @@ public:
 private:
   std::set<std::string_view> own_symbols_; // Those whose addresses or contents would differ in a copy.
   std::set<std::uint64_t> own_addresses_; // Where they are in the bank of addresses.
+  bool has_constants_         = false;
   bool has_function_pointers_ = false;
   bool forbids_copy_          = false;
 };

@@ -89,6 +89,13 @@ std::vector<void*> argument_reader::pointers_into(std::vector<unsigned char>& by
 kernel_arguments argument_reader::inspect(CUfunction function, void** pointers, void** extra)
 {
   kernel_arguments found{argument_bytes(function, pointers, extra), {}};
+  constexpr std::size_t most_plain_bytes = 256;
+  const layout parameters                = found.bytes.size() > most_plain_bytes ? parameters_of(function) : nullptr;
+  const auto is_in_large_structure       = [&](std::size_t offset) {
+    return parameters && std::none_of(parameters->begin(), parameters->end(), [&](const parameter& each) {
+             return offset - each.offset < each.size && each.size <= most_plain_bytes;
+           });
+  };
   found.pointers.reserve(4);
   const auto lock = session_.lock();
   for (std::uint32_t word = 0; word < found.bytes.size() / sizeof(void*); ++word)
@@ -97,7 +104,7 @@ kernel_arguments argument_reader::inspect(CUfunction function, void** pointers, 
     std::memcpy(&address, &found.bytes[word * sizeof address], sizeof address);
     if (const std::optional<buffer> memory = memory_.may_be_allocated(address) ? buffer_at_(address) : std::nullopt)
     {
-      found.pointers.push_back({word, address, *memory});
+      found.pointers.push_back({word, address, *memory, is_in_large_structure(word * sizeof address)});
     }
   }
   return found;

@@ -14,6 +14,7 @@ struct pointer_argument
   std::uint32_t word; // Its number among the 8-byte words of the arguments.
   std::uint64_t address;
   buffer memory;
+  bool may_be_stale; // It lies in a large structure. Those are often filled only in part.
 };
 
 struct kernel_arguments
@@ -27,13 +28,6 @@ struct kernel_arguments
 
   // Of those. It is never 0.
   [[nodiscard]] std::uint64_t hash() const;
-
-  // Large structures are often filled only in part, and the rest holds stale pointers.
-  [[nodiscard]] bool are_large() const
-  {
-    constexpr std::size_t most_plain_bytes = 512;
-    return bytes.size() > most_plain_bytes;
-  }
 
   // Null if the word points to no live buffer.
   [[nodiscard]] const pointer_argument* pointer_at(std::uint32_t word) const;

@@ -17,6 +17,30 @@ bool may_be_polled(const pointer_use& use)
             use.parts.begin(), use.parts.end(), [](byte_range each) { return each.size() <= sizeof(std::uint64_t); }));
 }
 
+// A count or a step's number can decide what a kernel touches, however long it has not. A floating-point number, a seed
+// or a stale address seldom does, and those look like large integers.
+std::uint64_t setting_of(const std::vector<std::uint64_t>& scalars)
+{
+  const auto kept = [](std::uint32_t half) -> std::uint64_t {
+    constexpr std::uint32_t large = 1U << 28U;
+    return half + large < 2 * large ? half : large;
+  };
+  return std::accumulate(scalars.begin(), scalars.end(), std::uint64_t{0}, [&](std::uint64_t hash, std::uint64_t word) {
+    return device::mix(hash, kept(word) | (kept(word >> 32U) << 32U));
+  });
+}
+
+void add_setting(std::vector<std::uint64_t>& settings, const std::vector<std::uint64_t>& scalars)
+{
+  if (const std::uint64_t setting = setting_of(scalars);
+      std::find(settings.begin(), settings.end(), setting) == settings.end())
+  {
+    constexpr std::size_t most_settings = 32;
+    settings.insert(settings.begin(), setting);
+    settings.resize(std::min(settings.size(), most_settings));
+  }
+}
+
 } // namespace
 
 launch_history::launch_shape* launch_history::shape_of(const kernel_arguments& arguments,
@@ -46,6 +70,7 @@ bool launch_history::learn_shape(const kernel_arguments& arguments, const pointe
   if (launch_shape* const shape = shape_of(arguments, scalars))
   {
     shape->has_recurred = true;
+    add_setting(shape->settings, scalars);
     return widen(shape->uses, uses, arguments);
   }
   for (launch_shape& shape : shapes_)
@@ -60,6 +85,7 @@ bool launch_history::learn_shape(const kernel_arguments& arguments, const pointe
         }
       }
       shape.has_recurred = true;
+      add_setting(shape.settings, scalars);
       return false;
     }
   }
@@ -69,7 +95,8 @@ bool launch_history::learn_shape(const kernel_arguments& arguments, const pointe
       std::find_if(shapes_.begin(), shapes_.end(), [](const auto& each) { return !each.has_recurred; });
     shapes_.erase(unique != shapes_.end() ? unique : shapes_.begin());
   }
-  shapes_.push_back({arguments.geometry, scalars, std::vector(scalars.size(), ~std::uint64_t{0}), uses});
+  shapes_.push_back(
+    {arguments.geometry, scalars, std::vector(scalars.size(), ~std::uint64_t{0}), uses, false, {setting_of(scalars)}});
   return false;
 }
 
@@ -100,7 +127,13 @@ void launch_history::learn(const kernel_arguments& arguments, const observed_lau
   inference_        = is_first ? seen.inference : std::min(inference_, seen.inference);
   has_unknown_maps_ = has_unknown_maps_ || seen.has_unknown_maps;
   traits_ |= seen.has_system_stores ? system_stores : 0;
-  has_large_arguments_ = arguments.are_large();
+  for (const pointer_argument& each : arguments.pointers)
+  {
+    if (!each.may_be_stale)
+    {
+      pointer_words_.insert(each.word);
+    }
+  }
   footprints_needed_ -= footprints_needed_ != 0 ? 1 : 0;
   if (is_surprising)
   {
@@ -122,11 +155,7 @@ pointer_role launch_history::role_of(std::uint32_t word) const
   {
     return (use->kinds & writing_kinds) != 0 ? pointer_role::writes : pointer_role::reads;
   }
-  if (!has_footprint_)
-  {
-    return pointer_role::unknown;
-  }
-  return has_large_arguments_ ? pointer_role::ignored : pointer_role::unused;
+  return has_footprint_ ? pointer_role::unused : pointer_role::unknown;
 }
 
 // The gaps are uneven, so that they cannot keep in step with the program.
@@ -161,85 +190,83 @@ bool launch_history::admits_new_shape()
 }
 
 // The host's accesses are judged byte by byte, and a single word may be a flag for it.
-bool launch_history::can_stand_for(const pointer_argument& pointer, const pointer_use* use) const
+bool launch_history::can_stand_for(const pointer_argument& pointer, const pointer_use* use, bool is_same) const
 {
-  const bool is_exact = use != nullptr && use->is_exact();
-  if (pointer.memory.is_shared && (use != nullptr || !has_large_arguments_))
+  if (use == nullptr && pointer.may_be_stale)
+  {
+    return true;
+  }
+  const bool is_exact = use != nullptr && is_same && use->is_exact();
+  if (pointer.memory.is_shared)
   {
     constexpr kind_set plain = bit_of(access_kind::read) | bit_of(access_kind::write);
     return is_exact && (use->kinds & ~plain) == 0 && use->size > sizeof(std::uint64_t)
         && (traits_ & (system_fence | system_stores)) == 0;
   }
-  return is_exact || use == nullptr || handed_over_.count({pointer.word, pointer.memory.site}) == 0;
+  return is_exact
+      || (handed_over_.count({pointer.word, pointer.memory.site}) == 0
+          && (use != nullptr || pointer_words_.count(pointer.word) != 0));
 }
 
 std::optional<predicted_footprint> launch_history::predict(const kernel_arguments& arguments, bool takes_spot_check)
 {
-  if (marks_owed != 0)
-  {
-    --marks_owed;
-    return std::nullopt;
-  }
   if (is_always_marked() || footprints_needed_ != 0 || is_drawn(takes_spot_check))
   {
     return std::nullopt;
   }
-  const launch_shape* const shape = shape_of(arguments, arguments.scalars());
-  const bool is_known             = shape != nullptr && shape->has_recurred;
-  known_shapes_in_a_row_ += is_known ? 1 : 0;
-  if (!is_known && !admits_new_shape())
+  const std::vector<std::uint64_t> scalars = arguments.scalars();
+  if (const launch_shape* const shape = shape_of(arguments, scalars); shape != nullptr && shape->has_recurred)
+  {
+    ++known_shapes_in_a_row_;
+    const std::vector<std::uint64_t>& seen = shape->settings;
+    return footprint_from(
+      shape->uses, arguments, std::find(seen.begin(), seen.end(), setting_of(scalars)) != seen.end());
+  }
+  const auto is_dangling = [&](const pointer_use& use) {
+    const bool needs_buffer = pointer_words_.count(use.word) != 0
+                              ? use.word < scalars.size() && scalars[use.word] != 0
+                              : use.always != 0 && optional_words_.count(use.word) == 0;
+    return needs_buffer && arguments.pointer_at(use.word) == nullptr;
+  };
+  if (!admits_new_shape() || std::any_of(any_shape_.begin(), any_shape_.end(), is_dangling))
   {
     return std::nullopt;
   }
-  if (is_known)
-  {
-    return footprint_from(shape->uses, arguments);
-  }
-  const auto is_missing = [&](const pointer_use& use) {
-    return use.always != 0 && optional_words_.count(use.word) == 0 && arguments.pointer_at(use.word) == nullptr;
-  };
-  return std::none_of(any_shape_.begin(), any_shape_.end(), is_missing) ? footprint_from(any_shape_, arguments)
-                                                                        : std::nullopt;
+  return footprint_from(any_shape_, arguments, false);
 }
 
-std::optional<predicted_footprint> launch_history::footprint_from(const pointer_uses& uses,
-                                                                  const kernel_arguments& arguments) const
+// Nothing is certain unless an earlier launch had the same arguments.
+std::optional<predicted_footprint>
+launch_history::footprint_from(const pointer_uses& uses, const kernel_arguments& arguments, bool is_same) const
 {
   const bool is_any_shape = &uses == &any_shape_;
-  std::set<std::uint32_t> parted; // Pointers that shared a buffer and no longer do, so that either may be the writer.
-  for (auto use = uses.begin(); use != uses.end() && is_any_shape; ++use)
-  {
-    if (use->first_word != use->word && !use->has_same_alias(arguments))
-    {
-      parted.insert(use->first_word);
-    }
-  }
   predicted_footprint predicted{{}, inference_, false, has_unknown_maps_, {}};
   predicted.accesses.reserve(2 * uses.size());
   predicted.pointers.reserve(arguments.pointers.size());
   for (const pointer_argument& pointer : arguments.pointers)
   {
     const pointer_use* use = pointer.memory.range.empty() ? nullptr : use_at(uses, pointer.word);
-    if (!can_stand_for(pointer, use))
+    if (!can_stand_for(pointer, use, is_same))
     {
       return std::nullopt;
     }
-    if (use != nullptr && is_any_shape && use->always == 0 && has_large_arguments_)
+    if (pointer.memory.range.empty()
+        || (pointer.may_be_stale && (use == nullptr || (is_any_shape && use->always == 0))))
     {
-      continue; // It has sometimes gone unused, and so may be stale.
+      continue;
     }
-    if (use != nullptr || (!has_large_arguments_ && !pointer.memory.range.empty()))
-    {
-      predicted.pointers.push_back(pointer);
-    }
+    predicted.pointers.push_back(pointer);
     if (use == nullptr || (use->first_word != use->word && !is_any_shape))
     {
       continue;
     }
     const bool is_inferred = (use->kinds & bit_of(access_kind::inferred_write)) != 0;
-    const bool is_certain =
-      parted.count(use->first_word) == 0 && (!is_inferred || inference_ != store_inference::maybe);
-    add_accesses(predicted.accesses, *use, pointer.memory, is_certain);
+    add_accesses(predicted.accesses, *use, pointer.memory, is_same ? use->whole : 0);
+    if (is_same && !use->is_exact() && use->always == use->kinds
+        && (!is_inferred || inference_ != store_inference::maybe))
+    {
+      predicted.accesses.push_back({access_kind::certain_guess, pointer.memory.requested(), nullptr});
+    }
     predicted.has_inferred_stores = predicted.has_inferred_stores || is_inferred;
     if (pointer.memory.is_shared)
     {
@@ -259,7 +286,8 @@ std::size_t launch_history::bytes() const
   std::size_t sum = sizeof *this + bytes_of(any_shape_);
   for (const launch_shape& shape : shapes_)
   {
-    sum += sizeof shape + (2 * shape.scalars.size() * sizeof(std::uint64_t)) + bytes_of(shape.uses);
+    sum += sizeof shape + (((2 * shape.scalars.size()) + shape.settings.size()) * sizeof(std::uint64_t))
+         + bytes_of(shape.uses);
   }
   return sum;
 }

@@ -35,7 +35,7 @@ struct predicted_footprint
 enum class pointer_role
 {
   unknown, // No footprint has come yet.
-  ignored, // Probably a stale word in a large structure.
+
   unused,
   reads,
   writes
@@ -60,6 +60,11 @@ public:
 
   [[nodiscard]] pointer_role role_of(std::uint32_t word) const;
 
+  [[nodiscard]] bool is_probably_stale(const pointer_argument& pointer) const
+  {
+    return pointer.may_be_stale && role_of(pointer.word) == pointer_role::unused;
+  }
+
   // Whether launches are being marked only because the footprints of earlier ones have yet to come.
   [[nodiscard]] bool awaits_footprints() const;
 
@@ -80,12 +85,11 @@ public:
   bool is_predictable           = true; // It has touched only its arguments' buffers.
   bool has_early_accesses       = false;
   bool has_partner              = false; // Unordered work has used one of its buffers, and one of the two has written.
-  std::uint32_t marks_owed      = 0; // For such a meeting in a buffer that one side has not touched so far.
   std::uint32_t marks_in_flight = 0;
   std::uint64_t first_tick      = 0;
 
 private:
-  // Launches with the same sizes and scalars, apart from those that have changed with no effect, such as a seed.
+  // Launches with the same sizes and scalars, apart from those that have changed with no effect.
   struct launch_shape
   {
     std::uint64_t geometry;
@@ -93,6 +97,7 @@ private:
     std::vector<std::uint64_t> compared; // A mask for each.
     pointer_uses uses;
     bool has_recurred = false;
+    std::vector<std::uint64_t> settings{}; // The hashes of the integers that it has been seen with.
   };
 
   launch_shape* shape_of(const kernel_arguments& arguments, const std::vector<std::uint64_t>& scalars);
@@ -100,19 +105,20 @@ private:
   void plan_spot_check(std::uint32_t gap);
   bool is_drawn(bool takes_spot_check);
   bool admits_new_shape();
-  [[nodiscard]] bool can_stand_for(const pointer_argument& pointer, const pointer_use* use) const;
+  [[nodiscard]] bool can_stand_for(const pointer_argument& pointer, const pointer_use* use, bool is_same) const;
 
-  [[nodiscard]] std::optional<predicted_footprint> footprint_from(const pointer_uses& uses,
-                                                                  const kernel_arguments& arguments) const;
+  [[nodiscard]] std::optional<predicted_footprint>
+  footprint_from(const pointer_uses& uses, const kernel_arguments& arguments, bool is_same) const;
 
   static constexpr std::uint32_t first_marks = 3;
   static constexpr std::uint32_t first_gap   = 128;
 
   std::vector<launch_shape> shapes_;
   pointer_uses any_shape_; // It has no parts, and covers no buffer.
+  std::set<std::uint32_t> pointer_words_; // Those that have been pointers, outside large structures.
   std::set<std::uint32_t> optional_words_; // Those of its uses that have been something other than a pointer.
   std::set<std::pair<std::uint32_t, id>> handed_over_;
-  bool has_large_arguments_ = false;
+
   store_inference inference_{};
   bool has_unknown_maps_               = false;
   bool has_footprint_                  = false;

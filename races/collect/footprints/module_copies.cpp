@@ -133,6 +133,22 @@ bool module_copies::copy_attributes(const loaded_kernel& kernel)
   });
 }
 
+// Other threads' launches and attributes wait meanwhile, as for a load.
+void module_copies::with_shared_memory(CUfunction function, int bytes, const std::function<void()>& action)
+{
+  constexpr CUfunction_attribute attribute = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+  const std::lock_guard<std::mutex> only_one{loading_};
+  is_loading_ = true;
+  wait_until_alone();
+  if (int limit = 0; driver_.cuFuncGetAttribute(&limit, attribute, function) == CUDA_SUCCESS && limit < bytes)
+  {
+    driver_.cuFuncSetAttribute(function, attribute, bytes);
+    action();
+    driver_.cuFuncSetAttribute(function, attribute, limit);
+  }
+  is_loading_ = false;
+}
+
 CUfunction module_copies::copy_of(loaded_kernel& kernel)
 {
   auto lock = session_.lock();

@@ -27,6 +27,10 @@ public:
   // the driver.
   CUfunction copy_of(loaded_kernel& kernel);
 
+  // Runs `action` while the function may have that much dynamic shared memory, though the program has lowered its
+  // limit.
+  void with_shared_memory(CUfunction function, int bytes, const std::function<void()>& action);
+
   // The program has set an attribute of a function or a CUkernel.
   void set_attribute(const void* handle, int attribute, int value);
 

@@ -90,8 +90,7 @@ pointer_use summarise(touched_buffer& touched)
     }
     const bool is_exact = merge_ranges(own.ranges, most_parts) && own.is_exact;
     use.kinds |= 1U << kind;
-    use.whole |=
-      is_exact && own.ranges.front().contains({memory.range.begin, memory.range.begin + memory.size}) ? 1U << kind : 0;
+    use.whole |= is_exact && own.ranges.front().contains(memory.requested()) ? 1U << kind : 0;
     for (const byte_range each : own.ranges)
     {
       use.parts.push_back({each.begin - memory.range.begin, each.end - memory.range.begin});
@@ -111,18 +110,12 @@ bool are_equal(const std::vector<byte_range>& left, const std::vector<byte_range
 
 } // namespace
 
-bool pointer_use::has_same_alias(const kernel_arguments& arguments) const
+bool pointer_use::fits(const kernel_arguments& arguments) const
 {
   const pointer_argument* const own   = arguments.pointer_at(word);
   const pointer_argument* const first = word == first_word ? own : arguments.pointer_at(first_word);
-  return own != nullptr && first != nullptr && own->memory.range.begin == first->memory.range.begin;
-}
-
-bool pointer_use::fits(const kernel_arguments& arguments) const
-{
-  const pointer_argument* const own = arguments.pointer_at(word);
-  return own != nullptr && own->memory.size == size && own->address - own->memory.range.begin == offset
-      && (word == first_word || has_same_alias(arguments));
+  return own != nullptr && first != nullptr && own->memory.size == size
+      && own->address - own->memory.range.begin == offset && own->memory.range.begin == first->memory.range.begin;
 }
 
 bool pointer_use::operator==(const pointer_use& other) const
@@ -200,10 +193,6 @@ bool widen(pointer_uses& known, const pointer_uses& seen, const kernel_arguments
     use.kinds |= other.kinds;
     use.always &= other.kinds;
     use.whole &= other.whole;
-    if (other.first_word != use.first_word) // What holds for a pointer in any company is its own doing.
-    {
-      use.first_word = use.word;
-    }
     if (!are_equal(use.parts, other.parts))
     {
       use.parts.clear();
@@ -223,29 +212,25 @@ bool widen(pointer_uses& known, const pointer_uses& seen, const kernel_arguments
   return is_surprising;
 }
 
-void add_accesses(footprint& accesses, const pointer_use& use, const buffer& memory, bool is_certain)
+void add_accesses(footprint& accesses, const pointer_use& use, const buffer& memory, kind_set exact)
 {
   constexpr std::array<access_kind, learned_kinds> guesses{access_kind::guessed_read,
                                                            access_kind::guessed_write,
                                                            access_kind::guessed_atomic_read,
                                                            access_kind::guessed_atomic_write,
                                                            access_kind::guessed_write};
-  const byte_range range{memory.range.begin, memory.range.begin + memory.size};
+  const byte_range range = memory.requested();
   for (std::size_t kind = 0; kind < learned_kinds; ++kind)
   {
     if (((use.kinds >> kind) & 1U) != 0)
     {
       accesses.push_back(
-        {((use.whole >> kind) & 1U) != 0 ? static_cast<access_kind>(kind) : guesses[kind], range, nullptr});
+        {((exact >> kind) & 1U) != 0 ? static_cast<access_kind>(kind) : guesses[kind], range, nullptr});
     }
   }
-  if (use.is_exact())
+  if (exact == use.kinds)
   {
     return;
-  }
-  if (is_certain && use.always == use.kinds)
-  {
-    accesses.push_back({access_kind::certain_guess, range, nullptr});
   }
   for (const byte_range part : use.parts)
   {

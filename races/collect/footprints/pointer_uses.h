@@ -38,9 +38,6 @@ struct pointer_use
   // Whether the launch's pointer lies as this one did.
   [[nodiscard]] bool fits(const kernel_arguments& arguments) const;
 
-  // Whether it still shares its buffer with the first.
-  [[nodiscard]] bool has_same_alias(const kernel_arguments& arguments) const;
-
   bool operator==(const pointer_use& other) const;
 };
 
@@ -57,7 +54,7 @@ const pointer_use* use_at(const pointer_uses& uses, std::uint32_t word);
 // that had been covered.
 bool widen(pointer_uses& known, const pointer_uses& seen, const kernel_arguments& arguments);
 
-// Appends the use as it would be in another buffer. Whatever has not always covered the buffer becomes a guess.
-void add_accesses(footprint& accesses, const pointer_use& use, const buffer& memory, bool is_certain);
+// Appends the use as it would be in another buffer. All kinds but `exact` become guesses.
+void add_accesses(footprint& accesses, const pointer_use& use, const buffer& memory, kind_set exact);
 
 } // namespace races

@@ -5,33 +5,22 @@ namespace races
 namespace
 {
 
+// A pointer that has gone unused may be for something rare, such as a snapshot.
 void draw_consequences(const meeting& met)
 {
-  constexpr std::uint32_t marks_for_unused_pointer = 32;
-  const pointer_role later                         = met.later.role();
-  const pointer_role earlier                       = met.earlier.role();
-  const bool is_unused                             = later == pointer_role::unused || earlier == pointer_role::unused;
-  if (later == pointer_role::ignored || earlier == pointer_role::ignored
-      || (!is_unused && later != pointer_role::writes && earlier != pointer_role::writes))
+  const auto may_write = [](pointer_role role) { return role == pointer_role::writes || role == pointer_role::unused; };
+  if (!may_write(met.later.role()) && !may_write(met.earlier.role()))
   {
     return;
   }
   for (const buffer_user* const side : {&met.later, &met.earlier})
   {
     launch_history* const history = side->history.get();
-    if (history == nullptr)
-    {
-      continue;
-    }
-    if (!met.is_ordered && is_unused)
-    {
-      history->marks_owed = marks_for_unused_pointer;
-    }
-    else if (!met.is_ordered)
+    if (history != nullptr && !met.is_ordered)
     {
       history->has_partner = true;
     }
-    else if (!is_unused && met.earlier.place.tick >= history->first_tick) // Anything before that only set it up.
+    else if (history != nullptr && met.earlier.place.tick >= history->first_tick) // Anything before only set it up.
     {
       history->add_handover(side->word, met.site);
     }
@@ -96,8 +85,7 @@ bool launch_selection::has_partner(const launch_history& history, const kernel_a
           unordered_.ranges.begin(), unordered_.ranges.end(), [&](byte_range each) { return each.overlaps(range); }))
     {
       session_.issue_deferred();
-      if (const pointer_role role = history.role_of(pointer.word);
-          role != pointer_role::ignored && users_.has_partner(range, stream, role))
+      if (!history.is_probably_stale(pointer) && users_.has_partner(range, stream, history.role_of(pointer.word)))
       {
         return true;
       }
@@ -139,10 +127,10 @@ std::shared_ptr<marked_launch> launch_selection::add_marked(const launch_origin&
   for (const pointer_argument& each : arguments.pointers)
   {
     const buffer_user user{history, each.word, stream, launch->place};
-    if (!each.memory.range.empty() && user.role() != pointer_role::ignored)
+    if (!each.memory.range.empty() && !history->is_probably_stale(each))
     {
-      arguments.are_large() ? users_.add_possible(each.memory, user)
-                            : users_.add(each.memory, user, std::cref(follows), meetings);
+      each.may_be_stale ? users_.add_possible(each.memory, user)
+                        : users_.add(each.memory, user, std::cref(follows), meetings);
     }
   }
   const auto decided = std::partition(
@@ -152,7 +140,7 @@ std::shared_ptr<marked_launch> launch_selection::add_marked(const launch_origin&
   return launch;
 }
 
-// Kernels also read their literals, and the driver's copy of their arguments.
+// Kernels also read the driver's copy of their arguments.
 bool launch_selection::is_programs(const access& touched) const
 {
   return writes(touched.kind) || memory_.was_allocated(touched.range);
@@ -180,12 +168,13 @@ void launch_selection::learn(marked_launch& launch,
   history.learn(launch.arguments, seen);
   bytes_             = bytes_ + history.bytes() - std::min(before, bytes_);
   const auto follows = [&](position earlier) { return launch.clock.covers(earlier); };
-  for (auto use = seen.uses.begin(); use != seen.uses.end() && launch.arguments.are_large(); ++use)
+  for (const pointer_argument& each : launch.arguments.pointers)
   {
-    users_.add(launch.arguments.pointer_at(use->word)->memory,
-               {launch.history, use->word, launch.stream, launch.place},
-               std::cref(follows),
-               launch.meetings);
+    if (each.may_be_stale && use_at(seen.uses, each.word) != nullptr)
+    {
+      users_.add(
+        each.memory, {launch.history, each.word, launch.stream, launch.place}, std::cref(follows), launch.meetings);
+    }
   }
   std::for_each(launch.meetings.begin(), launch.meetings.end(), draw_consequences);
   unordered_.stream = launch.stream == unordered_.stream ? launch.stream : 0; // It lacks these users.

@@ -14,7 +14,7 @@ void memory_map::add(id stream, live_allocation made, id site)
   if (!made.range.empty())
   {
     live_.assign(made.range, made);
-    allocated_.assign(made.range, !made.is_modules);
+    allocated_.assign(made.range, true);
     bounds_ = {std::min(bounds_.begin, made.range.begin), std::max(bounds_.end, made.range.end)};
     session_.emit(std::move(op));
   }
@@ -76,7 +76,7 @@ bool memory_map::was_allocated(byte_range range) const
 {
   const auto lock = session_.lock();
   bool found      = false;
-  allocated_.for_each(range, [&](byte_range, bool is_programs) { found = found || is_programs; });
+  allocated_.for_each(range, [&](byte_range, bool) { found = true; });
   return found;
 }
 

@@ -22,8 +22,8 @@ struct live_allocation
   bool is_graphs        = false; // A graph's node allocates it, at the same address in each launch.
   id site               = 0;
   id number             = 0;
-  bool is_modules       = false; // It holds a module's variables.
-  bool has_blocks       = false; // A caching allocator divides it.
+
+  bool has_blocks = false; // A caching allocator divides it.
 
   [[nodiscard]] bool is_shared() const
   {
@@ -39,6 +39,11 @@ struct buffer
   id number          = 0; // A later buffer at the same address has another.
   id site            = 0; // Of its allocation.
   bool is_shared     = false; // The host can access it too.
+
+  [[nodiscard]] byte_range requested() const
+  {
+    return {range.begin, range.begin + size};
+  }
 };
 
 // A flag for each 2 MiB, modulo its size.
@@ -88,7 +93,7 @@ public:
   [[nodiscard]] std::optional<live_allocation> shared_allocation(std::uint64_t address) const;
   [[nodiscard]] bool overlaps_shared(byte_range range) const;
 
-  // Whether any of it is, or has been, in an allocation that is not a module's.
+  // Whether any of it is, or has been, in an allocation.
   [[nodiscard]] bool was_allocated(byte_range range) const;
 
   // It is false for most numbers that are not addresses, and needs the lock.

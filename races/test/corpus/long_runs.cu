@@ -50,13 +50,13 @@ bool one_late_wait(bool mended)
 }
 
 //! No other stream has used the buffer before, as with a first checkpoint.
-template <bool ChangesSize>
 bool late_first_reader(bool mended)
 {
   const fixture f;
   for (int step = 0; step < long_run; ++step)
   {
-    fill<<<blocks, threads, 0, f.first>>>(f.data, 1, count - (ChangesSize ? step : 0)); // race: late_first_reader
+    check(cudaDeviceSynchronize());
+    fill<<<blocks, threads, 0, f.first>>>(f.data, 1); // race: late_first_reader
   }
   synchronize_if(mended, f.first);
   copy<<<blocks, threads, 0, f.second>>>(f.result, f.data); // race: late_first_reader
@@ -139,6 +139,31 @@ bool graph_after_late_writer(bool mended)
   return device_holds(f.result + 10, 1, 10) && device_holds(other, long_run);
 }
 
+__device__ int module_table[count];
+
+__global__ void copy_through_table(int* to, const int* const* from)
+{
+  to[threadIdx.x] = (*from)[threadIdx.x];
+}
+
+//! No argument points to the variable.
+bool late_read_of_variable(bool mended)
+{
+  const fixture f;
+  int* table           = nullptr;
+  auto* const pointers = reinterpret_cast<int**>(f.data);
+  check(cudaGetSymbolAddress(reinterpret_cast<void**>(&table), module_table));
+  check(cudaMemcpy(f.data, static_cast<const void*>(&table), sizeof table, cudaMemcpyHostToDevice));
+  for (int step = 0; step < long_run; ++step)
+  {
+    check(cudaDeviceSynchronize());
+    copy_through_table<<<1, threads, 0, f.first>>>(f.result, pointers); // race: late_read_of_variable
+  }
+  synchronize_if(mended, f.first);
+  fill<<<blocks, threads, 0, f.second>>>(table, 0); // race: late_read_of_variable
+  return device_holds(f.result, 0);
+}
+
 bool late_managed_read(bool mended)
 {
   const fixture f;
@@ -160,8 +185,8 @@ std::vector<pair> long_run_pairs()
     {"one_late_wait-whole", one_late_wait<extent::whole>, hazard::read_after_write},
     {"one_late_wait-part", one_late_wait<extent::part>, hazard::read_after_write},
     {"one_late_wait-changing", one_late_wait<extent::changing>, hazard::read_after_write},
-    {"late_first_reader-steady", late_first_reader<false>, hazard::read_after_write},
-    {"late_first_reader-changing", late_first_reader<true>, hazard::read_after_write},
+    {"late_first_reader", late_first_reader, hazard::read_after_write},
+    {"late_read_of_variable", late_read_of_variable, hazard::write_after_read},
     {"indices_collide_late-busy", indices_collide_late<false>, hazard::write_after_write},
     {"indices_collide_late-idle", indices_collide_late<true>, hazard::write_after_write},
     {"old_places_reused", old_places_reused, hazard::write_after_write},

@@ -27,6 +27,12 @@ __global__ void add_constant(int* data)
   data[threadIdx.x] += constant_addend;
 }
 
+//! The compiler reads the variable through an address that may be in any kind of memory.
+__global__ void add_through_pointer(int* data, const int* other_addend)
+{
+  data[threadIdx.x] += *(other_addend != nullptr ? other_addend : &constant_addend);
+}
+
 // NOLINTBEGIN(cppcoreguidelines-virtual-class-destructor): They are never destroyed.
 struct counter_base
 {
@@ -70,6 +76,7 @@ bool module_variables_in_long_run()
     check(cudaMemcpyToSymbolAsync(constant_addend, &step, sizeof step, 0, cudaMemcpyHostToDevice, f.first));
     count_launch<<<1, 1, 0, f.first>>>();
     add_constant<<<1, threads, 0, f.first>>>(f.data);
+    add_through_pointer<<<1, threads, 0, f.first>>>(f.data, nullptr);
     use_counter<<<1, threads, 0, f.first>>>(counter, f.result);
     for (int other = 0; other < 5; ++other)
     {
@@ -79,7 +86,7 @@ bool module_variables_in_long_run()
   int counted = 0;
   check(cudaDeviceSynchronize());
   check(cudaMemcpyFromSymbol(&counted, launches_counted, sizeof counted));
-  return counted == many_steps && device_holds(f.data, many_steps * (many_steps - 1) / 2, threads)
+  return counted == many_steps && device_holds(f.data, many_steps * (many_steps - 1), threads)
       && device_holds(f.result, 2 * many_steps, threads) && device_holds(others, 5 * many_steps, threads);
 }
 
@@ -107,6 +114,26 @@ bool shared_limit_keeps_changing()
     }
   }
   return is_refused && device_holds(f.data, many_steps, threads);
+}
+
+//! The graph keeps the limit that it was made with.
+bool shared_limit_lowered_after_capture()
+{
+  constexpr int size = 64 << 10;
+  const fixture f;
+  check(cudaFuncSetAttribute(add_through_shared, cudaFuncAttributeMaxDynamicSharedMemorySize, size));
+  begin_capture(f.first);
+  add_through_shared<<<1, threads, size, f.first>>>(f.data, (size / 4) - 1);
+  const auto graph = instantiate(end_capture(f.first));
+  for (int step = 0; step < many_steps; ++step)
+  {
+    if (step == 30)
+    {
+      check(cudaFuncSetAttribute(add_through_shared, cudaFuncAttributeMaxDynamicSharedMemorySize, 1024));
+    }
+    check(cudaGraphLaunch(graph, f.first));
+  }
+  return device_holds(f.data, many_steps, threads);
 }
 
 __global__ void rotate_in_grid(int* data)
@@ -325,6 +352,7 @@ std::vector<program> unmarked_programs()
   return {
     {"module_variables_in_long_run", module_variables_in_long_run},
     {"shared_limit_keeps_changing", shared_limit_keeps_changing},
+    {"shared_limit_lowered_after_capture", shared_limit_lowered_after_capture},
     {"cooperative_and_cluster_long_run", cooperative_and_cluster_long_run},
     {"graph_updates_in_long_run", graph_updates_in_long_run},
     {"source_node_destroyed_late", source_node_destroyed_late},

@@ -73,23 +73,24 @@ TEST_CASE("a guess has no conflict beyond its likely parts")
   CHECK(gpu.model.findings().empty());
 }
 
-TEST_CASE("real footprints settle a suspicion only if they are unordered")
+TEST_CASE("real footprints settle a suspicion only if they meet in a buffer, unordered")
 {
-  for (const bool is_ordered : {true, false})
+  for (const auto& [is_ordered, written] : {std::pair{true, upper_half}, {false, upper_half}, {false, other_buffer}})
   {
     two_streams gpu;
+    gpu.on_memory(operation_kind::allocate, host_stream, memory_kind::device);
     guess_write(gpu, {});
     read_from_other_stream(gpu, lower_half);
     gpu.synchronize(1);
     gpu.synchronize(2);
-    issue_from(gpu, writer_site, 1, {{access_kind::write, upper_half, nullptr}});
+    issue_from(gpu, writer_site, 1, {{access_kind::write, written, nullptr}});
     if (is_ordered)
     {
       gpu.synchronize(1);
     }
     read_from_other_stream(gpu, lower_half);
     gpu.model.finish();
-    CHECK(gpu.model.findings().size() == (is_ordered ? 1 : 0));
+    CHECK(gpu.model.findings().size() == (is_ordered || !buffer.contains(written) ? 1 : 0));
   }
 }
 

@@ -74,6 +74,12 @@ extern "C" __global__ void scatters(touch_arguments given)
   *reinterpret_cast<int*>(given.write + load(given)) = 1;
 }
 
+extern "C" __global__ void points_to_table(touch_arguments given)
+{
+  const int* const table = given.read != 0 ? reinterpret_cast<const int*>(given.read) : first_table;
+  store(given, table[threadIdx.x]);
+}
+
 extern "C" __global__ void counts_launches(touch_arguments given)
 {
   store(given, ++launches);

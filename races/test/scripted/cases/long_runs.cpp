@@ -42,14 +42,13 @@ extern "C" void late_wait_with_new_sizes(const setup& gpu)
   }
 }
 
-// The value that it writes changes in each launch, and says nothing of where it writes.
 extern "C" void late_reader_of_part(const setup& gpu)
 {
   const small_buffers own;
   for (int step = 0; step < steps; ++step)
   {
     check(cuCtxSynchronize());
-    gpu.launch(gpu.first, writes(own.data, 256, step)); // race: late_reader_of_part
+    gpu.launch(gpu.first, writes(own.data)); // race: late_reader_of_part
   }
   gpu.order_if_mended();
   gpu.launch(gpu.second, reads(own.data + 100, 4)); // race: late_reader_of_part
@@ -61,7 +60,7 @@ extern "C" void late_reader_of_whole(const setup& gpu)
   for (int step = 0; step < steps; ++step)
   {
     check(cuCtxSynchronize());
-    gpu.launch(gpu.first, writes(own.data, 1 + step)); // race: late_reader_of_whole
+    gpu.launch(gpu.first, writes(own.data, 100)); // race: late_reader_of_whole
   }
   gpu.order_if_mended();
   gpu.launch(gpu.second, reads(own.data)); // race: late_reader_of_whole
@@ -151,6 +150,54 @@ extern "C" void late_read_by_host(const setup& gpu)
   }
 }
 
+// The other launches are given the snapshot's buffer too, and leave it alone.
+extern "C" void rare_snapshot(const setup& gpu)
+{
+  for (int step = 1; step <= steps; ++step)
+  {
+    const bool saves = step % 50 == 0;
+    gpu.launch(gpu.first, reads(gpu.other, step).writes(gpu.data, saves ? 256 : 0)); // race: rare_snapshot
+    if (saves)
+    {
+      step == late ? gpu.order_if_mended() : order(gpu.first, gpu.second);
+      check(cuMemcpyDtoHAsync(gpu.pinned, gpu.data, 16, gpu.second)); // race: rare_snapshot
+    }
+    check(cuCtxSynchronize());
+  }
+}
+
+extern "C" void optional_input_freed(const setup& gpu)
+{
+  for (int step = 0; step < steps; ++step)
+  {
+    CUdeviceptr input = 0;
+    check(cuMemAllocAsync(&input, 256, gpu.first));
+    const bool frees_early = step == late && !gpu.mended;
+    if (frees_early)
+    {
+      check(cuMemFreeAsync(input, gpu.first)); // race: optional_input_freed
+    }
+    const accesses given = step % 2 == 0 ? reads(input) : accesses{};
+    gpu.launch(gpu.first, given.writes(gpu.data, 1 + step)); // race: optional_input_freed
+    if (!frees_early)
+    {
+      check(cuMemFreeAsync(input, gpu.first));
+    }
+  }
+}
+
+// Its size has never been 0 before.
+extern "C" void empty_batch(const setup& gpu)
+{
+  const small_buffers own;
+  for (int step = steps; step >= 0; --step)
+  {
+    check(cuCtxSynchronize());
+    gpu.launch(gpu.first, writes(own.data, step));
+  }
+  gpu.launch(gpu.second, reads(own.data));
+}
+
 extern "C" void many_launches(const setup& gpu)
 {
   for (int step = 0; step < 10 * steps; ++step)
@@ -159,13 +206,15 @@ extern "C" void many_launches(const setup& gpu)
   }
 }
 
-// A copy of its module would have a variable of its own.
+// A copy of their module would have variables of its own.
 extern "C" void many_launches_with_variable(const setup& gpu)
 {
-  CUfunction kernel = compiled_kernel("counts_launches");
-  for (int step = 0; step < steps; ++step)
+  for (const char* const name : {"counts_launches", "points_to_table", "reads_second_table"})
   {
-    launch(kernel, gpu.first, writes(gpu.data, 4));
+    for (int step = 0; step < steps; ++step)
+    {
+      launch(compiled_kernel(name), gpu.first, writes(gpu.data, 4));
+    }
   }
 }
 
