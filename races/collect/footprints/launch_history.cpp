@@ -103,7 +103,7 @@ bool launch_history::learn_shape(const kernel_arguments& arguments, const pointe
 void launch_history::learn(const kernel_arguments& arguments, const observed_launch& seen)
 {
   const bool is_first    = !std::exchange(has_footprint_, true);
-  bool is_surprising     = learn_shape(arguments, seen.uses);
+  bool is_surprising     = !is_always_marked() && learn_shape(arguments, seen.uses);
   pointer_uses shapeless = seen.uses;
   for (pointer_use& use : shapeless)
   {
@@ -272,6 +272,10 @@ launch_history::footprint_from(const pointer_uses& uses, const kernel_arguments&
     {
       predicted.shared.push_back(pointer.address);
     }
+  }
+  for (const byte_range range : variable_reads)
+  {
+    predicted.accesses.push_back({access_kind::guessed_read, range, nullptr});
   }
   return predicted;
 }

@@ -82,8 +82,9 @@ public:
   // An estimate of the memory in use.
   [[nodiscard]] std::size_t bytes() const;
 
-  bool is_predictable           = true; // It has touched only its arguments' buffers.
-  bool has_early_accesses       = false;
+  bool is_predictable     = true; // It has touched only its arguments' buffers.
+  bool has_early_accesses = false;
+  std::vector<byte_range> variable_reads; // In no allocation: a module's variables or tables, or its own arguments.
   bool has_partner              = false; // Unordered work has used one of its buffers, and one of the two has written.
   std::uint32_t marks_in_flight = 0;
   std::uint64_t first_tick      = 0;

@@ -153,6 +153,7 @@ bool late_read_of_variable(bool mended)
   int* table           = nullptr;
   auto* const pointers = reinterpret_cast<int**>(f.data);
   check(cudaGetSymbolAddress(reinterpret_cast<void**>(&table), module_table));
+  check(cudaMemset(table, 0, bytes));
   check(cudaMemcpy(f.data, static_cast<const void*>(&table), sizeof table, cudaMemcpyHostToDevice));
   for (int step = 0; step < long_run; ++step)
   {
