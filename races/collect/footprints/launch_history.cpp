@@ -17,6 +17,21 @@ bool may_be_polled(const pointer_use& use)
             use.parts.begin(), use.parts.end(), [](byte_range each) { return each.size() <= sizeof(std::uint64_t); }));
 }
 
+// Marking a large launch takes milliseconds, which is as long as hundreds of small ones take.
+std::uint32_t first_gap_for(const pointer_uses& uses)
+{
+  constexpr std::uint64_t large = 4U << 20U;
+  std::uint64_t bytes           = 0;
+  for (const pointer_use& use : uses)
+  {
+    for (const byte_range part : use.parts)
+    {
+      bytes += part.size();
+    }
+  }
+  return bytes < large ? 128 : 512;
+}
+
 // A count or a step's number can decide what a kernel touches, however long it has not. A floating-point number, a seed
 // or a stale address seldom does, and those look like large integers.
 std::uint64_t setting_of(const std::vector<std::uint64_t>& scalars)
@@ -135,10 +150,10 @@ void launch_history::learn(const kernel_arguments& arguments, const observed_lau
     }
   }
   footprints_needed_ -= footprints_needed_ != 0 ? 1 : 0;
-  if (is_surprising)
+  if (is_first || is_surprising)
   {
     footprints_needed_ = first_marks - 1;
-    plan_spot_check(first_gap);
+    plan_spot_check(first_gap_for(seen.uses));
   }
 }
 

@@ -48,9 +48,7 @@ public:
   launch_history(std::uint64_t seed, std::uint16_t traits)
       : random_(seed)
       , traits_(traits)
-  {
-    plan_spot_check(first_gap);
-  }
+  {}
 
   // Nothing if the launch is to be marked. It counts as one of the history's launches. A spot check that is due waits
   // for a launch that `takes_spot_check`.
@@ -112,7 +110,6 @@ private:
   footprint_from(const pointer_uses& uses, const kernel_arguments& arguments, bool is_same) const;
 
   static constexpr std::uint32_t first_marks = 3;
-  static constexpr std::uint32_t first_gap   = 128;
 
   std::vector<launch_shape> shapes_;
   pointer_uses any_shape_; // It has no parts, and covers no buffer.

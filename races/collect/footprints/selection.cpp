@@ -59,7 +59,7 @@ std::optional<predicted_footprint> launch_selection::predict(const launch_origin
     lock.lock();
   }
   history->has_partner    = history->has_partner || session_.lagging_model().is_suspect(origin.site, origin.name);
-  history->is_predictable = history->is_predictable && !reads_written_variable(*history);
+  history->is_predictable = history->is_predictable && !variables_.is_any_written(history->variable_reads);
   if (!history->is_always_marked() && has_partner(*history, arguments, stream))
   {
     return std::nullopt;
@@ -141,52 +141,10 @@ std::shared_ptr<marked_launch> launch_selection::add_marked(const launch_origin&
   return launch;
 }
 
-// Kernels also read the math library's tables, and the driver's copy of their arguments. Those cannot be told from a
-// module's variables, but nothing writes them.
+// Other reads matter only once something writes their bytes.
 bool launch_selection::is_programs(const access& touched) const
 {
   return writes(touched.kind) || memory_.was_allocated(touched.range);
-}
-
-void launch_selection::add_variable_read(launch_history& history, byte_range range) const
-{
-  constexpr std::uint64_t near     = 1U << 20U;
-  constexpr std::size_t most_reads = 16;
-  for (byte_range& known : history.variable_reads)
-  {
-    const byte_range both{std::min(known.begin, range.begin), std::max(known.end, range.end)};
-    if (both.size() <= known.size() + range.size() + near && !memory_.was_allocated(both))
-    {
-      known = both;
-      return;
-    }
-  }
-  if (history.variable_reads.size() < most_reads)
-  {
-    history.variable_reads.push_back(range);
-  }
-}
-
-void launch_selection::add_variable_writes(const footprint& accesses)
-{
-  constexpr std::size_t most_ranges = 1U << 14U;
-  for (const access& each : accesses)
-  {
-    if (writes(each.kind) && written_variables_.size() < most_ranges && !memory_.was_allocated(each.range))
-    {
-      written_variables_.assign(each.range, true);
-    }
-  }
-}
-
-bool launch_selection::reads_written_variable(const launch_history& history) const
-{
-  bool found = false;
-  for (const byte_range range : history.variable_reads)
-  {
-    written_variables_.for_each(range, [&](byte_range, bool) { found = true; });
-  }
-  return found;
 }
 
 void launch_selection::learn(marked_launch& launch,
@@ -204,12 +162,12 @@ void launch_selection::learn(marked_launch& launch,
   }
   footprint outside;
   seen.uses = uses_in(*accesses, launch.arguments, outside);
-  add_variable_writes(outside);
+  variables_.add_writes(outside);
   for (const access& each : outside)
   {
     if (!is_programs(each))
     {
-      add_variable_read(history, each.range);
+      variables_.add_read(history.variable_reads, each.range);
     }
   }
   history.has_early_accesses = history.has_early_accesses || std::any_of(early.begin(), early.end(), is_real);
@@ -309,7 +267,7 @@ std::function<void()> launch_selection::prepare_operation(const operation& op)
         }
       };
     default:
-      add_variable_writes(op.accesses);
+      variables_.add_writes(op.accesses);
       return [this, stream, buffers = buffers_of(op.accesses)] { add_latest_work(buffers, stream); };
   }
 }

@@ -4,6 +4,7 @@
 
 #include "buffer_users.h"
 #include "reader.h"
+#include "variable_accesses.h"
 
 namespace races
 {
@@ -78,9 +79,6 @@ private:
 
   const history_ptr& history_of(const launch_origin& origin);
   [[nodiscard]] bool is_programs(const access& touched) const;
-  void add_variable_read(launch_history& history, byte_range range) const;
-  void add_variable_writes(const footprint& accesses);
-  [[nodiscard]] bool reads_written_variable(const launch_history& history) const;
   [[nodiscard]] buffer_roles buffers_of(const footprint& accesses) const;
   void add_users(const buffer_roles& buffers, id stream, position place, const std::function<bool(position)>& follows);
   void add_latest_work(const buffer_roles& buffers, id stream);
@@ -92,7 +90,7 @@ private:
   buffer_lookup buffer_at_;
   std::unordered_map<launch_origin, history_ptr, origin_hash> histories_;
   std::size_t bytes_ = 0; // Of those.
-  range_map<bool> written_variables_; // The driver announces no allocation for a module's variables.
+  variable_accesses variables_{memory_};
   buffer_users users_{session_.lagging_model()};
 
   // What unordered work has used, as one stream sees it while the session's order stays the same.
