@@ -55,17 +55,22 @@ CUcontext current_context()
 
 namespace
 {
-bool has_made_context = false;
+bool is_repeatable = true;
 } // namespace
 
-bool has_other_contexts()
+void forbid_repeats()
 {
-  return has_made_context;
+  is_repeatable = false;
+}
+
+bool can_repeat()
+{
+  return is_repeatable;
 }
 
 CUcontext new_context()
 {
-  has_made_context  = true;
+  forbid_repeats();
   CUcontext context = nullptr;
   check(DRIVER(cuCtxCreate)(&context, nullptr, 0, 0));
   return context;

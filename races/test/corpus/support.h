@@ -49,7 +49,10 @@ void check(Status status, const char* file = __builtin_FILE(), int line = __buil
 
 //! Creates a second context on the GPU, which stands in for a second GPU, and makes it current.
 [[nodiscard]] CUcontext new_context();
-[[nodiscard]] bool has_other_contexts();
+
+//! A case that makes a context, or that calls the first of these, is not repeated.
+void forbid_repeats();
+[[nodiscard]] bool can_repeat();
 
 [[nodiscard]] cudaStream_t new_stream(unsigned flags = cudaStreamNonBlocking);
 [[nodiscard]] cudaEvent_t new_event(unsigned flags = cudaEventDisableTiming);
