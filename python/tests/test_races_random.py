@@ -19,8 +19,11 @@ def test_random_programs_get_the_oracles_verdict(scripted_build):
     assert 120 < racy < 180
 
 
-def test_random_programs_keep_their_verdict_when_they_are_repeated(scripted_build):
+def test_a_wait_that_is_missing_in_one_late_step_is_found(scripted_build):
     command = [sys.executable, RUNNER, "--programs", "40", "--steps", "30", "--jobs", "2", "--scripted", scripted_build]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.startswith("40 programs")
+    tallies = {name: int(count) for count, name in re.findall(r"(\d+) ([\w -]+)", done.stdout)}
+    assert tallies["programs"] == 40
+    assert tallies["late"] >= 10
+    assert tallies["marked"] < 0.8 * tallies["kernels"]

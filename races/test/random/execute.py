@@ -5,7 +5,6 @@ A program's lines call the driver directly, so that they are the innermost frame
 
 import ctypes
 import faulthandler
-import os
 import re
 import struct
 import sys
@@ -30,6 +29,7 @@ SIGNATURES = {
     "cuModuleLoadData": "op",
     "cuModuleGetFunction": "opp",
     "cuMemAlloc_v2": "oz",
+    "cuMemFree_v2": "z",
     "cuMemHostAlloc": "ozu",
     "cuStreamCreate": "ou",
     "cuStreamQuery": "p",
@@ -92,7 +92,7 @@ class Helpers:
         vars(self).update({LEGACY: 1, PER_THREAD: 2})
         for name in (*NON_BLOCKING, *BLOCKING, *CAPTURING):
             setattr(self, name, self._make(self.cuStreamCreate, name not in BLOCKING))
-        self.device, self.words = (self._make(self.cuMemAlloc, MEMORY[name]) for name in ("device", "words"))
+        self.words = self.allocate(MEMORY["words"])
         self.pinned = self._make(self.cuMemHostAlloc, MEMORY["pinned"], 0)
 
         header = (Path(__file__).parents[1] / "scripted" / "touch.h").read_text()
@@ -102,6 +102,15 @@ class Helpers:
         self._pointers = (c_void_p * 1)(addressof(self._arguments))
         self._worker = self._thread()
         self.cuLaunchKernel(*self.touch(None))  # A first launch would hang behind a gate.
+
+    def allocate(self, size):
+        return self._make(self.cuMemAlloc, size)
+
+    def watched_range(self, count):
+        """Ends the process if one turn of the loop hangs."""
+        for turn in range(count):
+            faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
+            yield turn
 
     def touch(self, stream, read=(0, 0), write=(0, 0)):
         """The kernel writes zeros, so it can reset a flag."""
@@ -149,9 +158,7 @@ def main(paths):
     # All stay alive, since the checker knows a call site by the address of its code.
     programs = [compile(Path(path).read_text(), path, "exec") for path in paths]
     for program in programs:
-        faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
-        for _ in range(int(os.getenv("RANDOM_STEPS", "1"))):
-            exec(program, names)
+        exec(program, names)
         print(program.co_filename, flush=True)
 
 

@@ -1,6 +1,8 @@
 """Runs seeded random CUDA programs under `cuda-events races`, and judges its findings by an oracle.
 
-Every reported pair must race, every racy program must give a certain race, and no coverage may be lost.
+Every reported pair must race, every racy program must give a certain race, and no coverage may be lost. With
+--steps, a wait is dropped or weakened in only one step of the last quarter. One that the program never had is missing
+in all.
 """
 
 import argparse
@@ -13,6 +15,7 @@ from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from random import Random
 
 import source
 from generator import OPTIONAL, generate
@@ -20,16 +23,18 @@ from oracle import Order
 
 # The limits that these programs meet. None of them can hide a race between streams.
 STANDING_LIMITS = {"threads", "zero_copy", "host_transfers", "shared_pages"}
-TALLIES = ["programs", "racy", "passed", "false pairs", "possible-only", "other faults", "kernels", "marked"]
+TALLIES = ["programs", "racy", "late", "passed", "false pairs", "possible-only", "other faults", "kernels", "marked"]
 
 
 class Program:
-    def __init__(self, seed, without, folder):
+    def __init__(self, seed, options, folder):
         self.seed = seed
-        steps = generate(seed, without)
-        self.order = Order(steps)
+        generated = generate(seed, options.without)
+        self.order = Order(generated.steps)
+        self.is_late = bool(generated.mended) and options.steps > 1
         self.race = self.order.first_race()
-        self.text, self._steps = source.write(steps)
+        late = Random(seed).randrange(options.steps * 3 // 4, options.steps)
+        self.text, self._steps = source.write(generated, options.steps, late)
         self.path = folder / f"seed_{seed}.py"
         self.path.write_text(self.text)
 
@@ -66,23 +71,24 @@ def _describe(finding):
     return f"{'possible ' * finding['possible']}{finding['hazard']}, {' and '.join(places)}"
 
 
-def _check(programs, scripted, steps, report):
+def _check(programs, options, report):
     """Runs the programs in one process."""
-    variables = ["CUDA_DEVICE_MAX_CONNECTIONS=32", f"RANDOM_STEPS={steps}"]
-    if scripted:
-        library = scripted.absolute() / "driver" / "libcuda.so.1"
+    variables = ["CUDA_DEVICE_MAX_CONNECTIONS=32"]
+    if options.scripted:
+        library = options.scripted.absolute() / "driver" / "libcuda.so.1"
         folders = os.pathsep.join(filter(None, [str(library.parent), os.getenv("LD_LIBRARY_PATH")]))
         variables += [f"LD_LIBRARY_PATH={folders}", f"CUDA_EVENTS_RACES_SANITIZER={library}"]
     execute = [sys.executable, Path(__file__).with_name("execute.py"), *(each.path for each in programs)]
-    command = [sys.executable, "-m", "cuda_events", "races", "--json", report, "--", "env", *variables, *execute]
+    checker = [sys.executable, "-m", "cuda_events", "races", "--json", report] + ["--mark-all"] * options.mark_all
+    command = [*checker, "--", "env", *variables, *execute]
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
-def run_batch(seeds, without, scripted, steps):
+def run_batch(seeds, options):
     """Returns the tallies, the faults of the whole process, and those of each failing seed with its listing."""
     with tempfile.TemporaryDirectory() as folder:
-        programs = [Program(seed, without, Path(folder)) for seed in seeds]
-        done = _check(programs, scripted, steps, path := Path(folder) / "report.json")
+        programs = [Program(seed, options, Path(folder)) for seed in seeds]
+        done = _check(programs, options, path := Path(folder) / "report.json")
         if not path.exists() or not path.stat().st_size:
             return Counter({"other faults": 1}), [f"there is no report:\n{done.stderr}"], {}
         report = json.loads(path.read_text())
@@ -111,7 +117,7 @@ def run_batch(seeds, without, scripted, steps):
     tallies.update(kernels=report["checked"]["kernels"], marked=report["checked"]["marked_kernels"])
     for program in programs[:finished]:
         faults = list(program.faults(findings[program.path.name]))
-        tallies.update(["racy"] * bool(program.race) + [name for name, _ in faults])
+        tallies.update(["racy"] * bool(program.race) + ["late"] * program.is_late + [name for name, _ in faults])
         if faults:
             failures[program.seed] = "".join(f"  {text}\n" for _, text in faults) + program.listing()
     return tallies, [f"seeds {seeds[0]} to {seeds[-1]}: {each}" for each in general], failures
@@ -124,6 +130,7 @@ def main():
     add("--seed", type=int, default=0, help="that of the first program; the others count up from it")
     add("--jobs", type=int, default=1, help="how many processes share the programs")
     add("--steps", type=int, default=1, help="how often each program runs in a row")
+    add("--mark-all", action="store_true", help="give the checker that option")
     add("--without", nargs="+", default=[], choices=OPTIONAL, help="ingredients to leave out")
     add("--scripted", type=Path, metavar="BUILD", help="run on this build of races/test/scripted, and not on a GPU")
     options = parser.parse_args()
@@ -135,9 +142,7 @@ def main():
     batches = [seeds[start : start + size] for start in range(0, len(seeds), size)]
     tallies, failures = Counter(), {}
     with ProcessPoolExecutor(options.jobs) as pool:
-        for counts, general, failed in pool.map(
-            partial(run_batch, without=options.without, scripted=options.scripted, steps=options.steps), batches
-        ):
+        for counts, general, failed in pool.map(partial(run_batch, options=options), batches):
             tallies += counts
             failures |= failed
             for text in general:

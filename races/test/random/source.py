@@ -63,10 +63,26 @@ def _call(step):
             return f"cuGraphLaunch(executable[{graph.number}], {stream})"
 
 
-def _explicit_nodes(graph):
+def _statement(step, mended):
+    is_dropped = getattr(step, "dropped", False)
+    if step not in mended:
+        return f"pass  # dropped: {_call(step)}" if is_dropped else _call(step)
+    correct = _call(mended[step])
+    if not is_dropped:
+        return f"{_call(step)} if late else {correct}"
+    return correct.replace("while", "while not late and") if correct.startswith("while") else f"if not late: {correct}"
+
+
+def _indented(lines):
+    return ((step, f"    {text}") for step, text in lines)
+
+
+def _explicit_nodes(graph, mended):
     numbers = {node: number for number, node in enumerate(graph.body)}
     for node, number in numbers.items():
-        after = ", ".join(f"node[{numbers[each]}]" for each in node.after)
+        after = ", ".join(f"node[{numbers[each]}]" for each in mended.get(node, node).after)
+        if node in mended:
+            after = f"*[{after}][late:]"
         place = f"node[{number}], graph, *after({after})"
         if node.kind in KERNELS:
             yield node, f"cuGraphAddKernelNode({place}, kernel_node({_operands(node)}))"
@@ -76,43 +92,58 @@ def _explicit_nodes(graph):
             yield node, f"cuGraphAddMemcpyNode({place}, copy_node({_operands(node)}), context)"
 
 
-def _graph_lines(graph):
+def _graph_lines(graph, mended):
     if graph.captured:
         yield None, f"cuStreamBeginCapture({CAPTURING[0]}, 0)"
-        yield from _lines(graph.body)
+        yield from _lines(graph.body, mended)
         yield None, f"cuStreamEndCapture({CAPTURING[0]}, graph)"
     else:
         yield None, "cuGraphCreate(graph, 0)"
-        yield from _explicit_nodes(graph)
+        yield from _explicit_nodes(graph, mended)
     yield None, f"cuGraphInstantiateWithFlags(executable[{graph.number}], graph, 0)"
     yield None, "cuGraphDestroy(graph)"
 
 
-def _lines(steps):
+def _lines(steps, mended):
     for step in steps:
         match step:
+            case Graph(number, body=body) if any(each in mended for each in body):
+                yield None, f"if turn > 0: cuGraphExecDestroy(executable[{number}])"
+                yield from _graph_lines(step, mended)
             case Graph():
-                yield from _graph_lines(step)
+                yield None, "if turn == 0:"  # A graph's first launch is always marked.
+                yield from _indented(_graph_lines(step, mended))
             case Handover(joined, body):
                 yield None, "@on_new_thread" if joined else "@through_queue"
                 yield None, "def _():"
-                yield from ((inner, f"    {text}") for inner, text in _lines(body))
+                yield from _indented(_lines(body, mended))
             case _:
-                yield step, f"pass  # dropped: {_call(step)}" if getattr(step, "dropped", False) else _call(step)
+                yield step, _statement(step, mended)
 
 
-def write(steps):
-    """The text, and the step at each line's number."""
-    graphs = sum(isinstance(step, Graph) for step in flatten(steps))
-    start = [
-        f"for number in range({CAPTURE_EVENT + 1}): cuEventCreate(event[number], 0)",
-        f"cuMemsetD8Async(words, 0, {MEMORY['words']}, s0)",
-        "cuCtxSynchronize()",
+def _plain(*texts):
+    return [(None, text) for text in texts]
+
+
+def write(program, turns, late):
+    """The text, and the step at each line's number. The steps run `turns` times, with the mistake in turn `late`."""
+    graphs = sum(isinstance(step, Graph) for step in flatten(program.steps))
+    turn = [
+        *_plain(
+            f"late = turn == {late}",
+            f"for number in range({CAPTURE_EVENT + 1}): cuEventCreate(event[number], 0)",
+            f"cuMemsetD8Async(words, 0, {MEMORY['words']}, s0)",
+            "cuCtxSynchronize()",
+        ),
+        *_lines(program.steps, program.mended),
+        *_plain("cuCtxSynchronize()", f"for number in range({CAPTURE_EVENT + 1}): cuEventDestroy(event[number])"),
     ]
-    end = [
-        "cuCtxSynchronize()",
-        f"for number in range({CAPTURE_EVENT + 1}): cuEventDestroy(event[number])",
-        f"for number in range({graphs}): cuGraphExecDestroy(executable[number])",
+    lines = [
+        *_plain(f"buffer = [allocate(size) for size in {program.buffers}]", f"for turn in watched_range({turns}):"),
+        *_indented(turn),
+        *_plain(
+            f"for number in range({graphs}): cuGraphExecDestroy(executable[number])",
+            "for address in buffer: cuMemFree(address)",
+        ),
     ]
-    lines = [*((None, text) for text in start), *_lines(steps), *((None, text) for text in end)]
     return "".join(f"{text}\n" for _, text in lines), {number: step for number, (step, _) in enumerate(lines, 1)}

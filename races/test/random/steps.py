@@ -8,10 +8,11 @@ BLOCKING = ["blocking0", "blocking1"]
 LEGACY, PER_THREAD = "LEGACY", "PER_THREAD"
 CAPTURING = ["capture0", "capture1", "capture2"]  # These never run work.
 
-# The sizes of the three buffers. `words` holds the values that streams write and wait for.
-MEMORY = {"device": 1 << 20, "pinned": 1 << 18, "words": 256}
+# The sizes of the three memories. `words` holds the values that streams write and wait for. A program allocates the
+# parts of `device` that it uses, as its buffers.
+MEMORY = {"device": 1 << 24, "pinned": 1 << 18, "words": 256}
 
-# The buffers that each kind of work reads and writes. A store is a kernel that writes a few bytes for the host.
+# The memories that each kind of work reads and writes. A store is a kernel that writes a few bytes for the host.
 OPERANDS = {
     "kernel": {"read": "device", "write": "device"},
     "store": {"read": "device", "write": "pinned"},
