@@ -29,6 +29,8 @@ CACHING_ALLOCATORS = ("native", "expandable")
 ASYNC_ALLOCATOR = ("async",)
 ALL_ALLOCATORS = CACHING_ALLOCATORS + ASYNC_ALLOCATOR
 
+REPEAT_SECONDS = 2
+
 _cases = {}
 _arguments = argparse.Namespace(pause=0)
 
@@ -70,10 +72,11 @@ def _synchronize():
 
 
 def _rounds(least):
-    """Yields for each run of a case whether it is the last. Those of CORPUS_REPEATS end after a few seconds."""
-    repeats, end = max(int(os.getenv("CORPUS_REPEATS", "0")), least), time.monotonic() + 2
-    if "RANK" in os.environ:  # The ranks must agree.
-        repeats, end = min(repeats, 12), math.inf
+    """Yields for each run of a case whether it is the last. Those of CORPUS_REPEATS end after CORPUS_REPEAT_SECONDS."""
+    seconds = float(os.getenv("CORPUS_REPEAT_SECONDS", REPEAT_SECONDS))
+    repeats, end = max(int(os.getenv("CORPUS_REPEATS", "0")), least), time.monotonic() + seconds
+    if "RANK" in os.environ:  # The ranks must agree, so they count six rounds for a second.
+        repeats, end = int(min(repeats, max(6 * seconds, least))), math.inf
     for done in range(repeats):
         if done >= max(least, 8 * (not _arguments.pause)) and time.monotonic() > end:
             break

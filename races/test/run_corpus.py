@@ -14,6 +14,7 @@ from pathlib import Path
 import corpus_peers
 import corpus_verdicts
 from corpus_cases import all_cases, runs_of
+from corpus_harness import REPEAT_SECONDS
 from corpus_processes import checker_job, report_file, run_all
 
 
@@ -27,6 +28,7 @@ def parse_arguments():
     add("--separate", action="store_true", help="give every Python case a process, and so a log, of its own")
     add("--mark-all", action="store_true", help="give the checker that option")
     add("--repeats", type=int, default=0, metavar="N", help="first run a pair's twin, or a Python program, N times")
+    add("--repeat-seconds", type=float, default=REPEAT_SECONDS, metavar="S", help="when Python's repeats end, or inf")
     add("--peers", action="store_true", help="run compute-sanitizer and PyTorch's sanitizer instead")
     add("--also", nargs="+", default=[], metavar="PROGRAM", help="more correct programs; quote one with arguments")
     keep = parser.add_mutually_exclusive_group().add_argument
@@ -48,8 +50,9 @@ def check(runs, folder, arguments):
     """Returns whether no case failed. The failures are repeated at the end."""
     start = time.monotonic()
     jobs = {run: checker_job(run.label, run.command, folder, bool(arguments.logs), arguments.mark_all) for run in runs}
+    repeats = {"CORPUS_REPEATS": str(arguments.repeats), "CORPUS_REPEAT_SECONDS": str(arguments.repeat_seconds)}
     for run, job in jobs.items():
-        job.environment |= run.environment | {"CORPUS_REPEATS": str(arguments.repeats)}
+        job.environment |= run.environment | repeats
     tally = Counter()
     failures = []
     with (folder / "verdicts.txt").open("w") as kept:

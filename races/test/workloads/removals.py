@@ -21,6 +21,9 @@ IMPLIED = "implied by other waits"
 VERDICTS = (FOUND, UNACCOUNTED, HOST_ONLY, DISJOINT, IMPLIED)
 """Where the processes of a log differ, the first of these counts."""
 
+CERTAIN, POSSIBLE, NOTHING = FINDINGS = "a certain race", "a possible race", "no finding"
+"""The verdicts of a removal that is not explained, in the same order."""
+
 _WRAPPER_FILE = re.compile(r"torch/cuda/streams\.py$|/include/")
 _WRAPPER_MODULE = re.compile(r"lib(cuda|c10|sanitizer-public)[^/]*$")
 
@@ -53,15 +56,17 @@ def _place(frames):
 
 
 class Process:
-    def __init__(self, records):
+    def __init__(self, records, late):
+        """If `late`, a removal takes only one of a site's waits, nine tenths of the way through them."""
+        self._late = late
         self._ops = [record for record in records if record["type"] == "op"]
         self._places = {record["id"]: _place(record["frames"]) for record in records if record["type"] == "site"}
         self._chains = chains_of(self._ops)
-        self.waits = defaultdict(set)
+        self.waits = defaultdict(list)
         """The indices of each site's waits."""
         for index, op in enumerate(self._ops):
             if op["op"] in ("wait", "host_wait"):
-                self.waits[Site(op["op"], self._place_of(op))].add(index)
+                self.waits[Site(op["op"], self._place_of(op))].append(index)
 
     def _place_of(self, record):
         return self._places.get(record.get("site"), "no call site")
@@ -122,15 +127,19 @@ class Process:
             return HOST_ONLY, f"to the memory of {self._place_of(self._ops[work])}"
         return IMPLIED if (order.work, order.reuses) == (original.work, original.reuses) else DISJOINT, ""
 
-    def without(self, site):
+    def without(self, site, explain):
         """The verdict, and a detail."""
-        if new := self._findings(self.waits[site]) - self._original_findings:
+        waits = self.waits[site]
+        removed = {waits[len(waits) * 9 // 10]} if self._late else set(waits)
+        if new := self._findings(removed) - self._original_findings:
             is_possible, hazard, *_ = min(new)
-            return FOUND, "possible " * is_possible + hazard
-        return self._explain(self.waits[site])
+            if explain:
+                return FOUND, "possible " * is_possible + hazard
+            return POSSIBLE if is_possible else CERTAIN, hazard
+        return self._explain(removed) if explain else (NOTHING, "")
 
 
-def read(log):
+def read(log, late):
     """The processes of a log, which may be compressed."""
     records = defaultdict(list)
     with (gzip.open if log.suffix == ".gz" else open)(log, "rt") as lines:
@@ -139,14 +148,15 @@ def read(log):
                 records[record["process"]].append(record)
     if not records or record.get("type") != "close":
         raise ValueError("the log is empty or cut off")
-    return [Process(each) for each in records.values()]
+    return [Process(each, late) for each in records.values()]
 
 
-def removals(log, is_wanted=lambda site: True):
-    processes = read(log)
+def removals(log, is_wanted=lambda site: True, late=False, explain=True):
+    processes = read(log, late)
+    ranking = VERDICTS if explain else FINDINGS
     results = []
     for site in filter(is_wanted, sorted({site for process in processes for site in process.waits})):
         affected = [process for process in processes if site in process.waits]
-        verdict = min((process.without(site) for process in affected), key=lambda each: VERDICTS.index(each[0]))
+        verdict = min((process.without(site, explain) for process in affected), key=lambda each: ranking.index(each[0]))
         results.append(Removal(site, sum(len(process.waits[site]) for process in affected), *verdict))
     return results
