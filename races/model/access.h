@@ -104,6 +104,24 @@ constexpr std::uint64_t block_of(std::uint64_t address)
   return address & ~(block_size - 1);
 }
 
+// Calls `visit(begin, end)` for the runs of set bits in an array of words, in order. A run may come in adjacent pieces.
+template <class Words, class Visit>
+void for_each_run(const Words& words, Visit visit)
+{
+  std::uint32_t first = 0;
+  for (const auto each : words)
+  {
+    for (std::uint64_t word = each; word != 0;)
+    {
+      const unsigned begin      = __builtin_ctzll(word);
+      const std::uint64_t above = word + (std::uint64_t{1} << begin);
+      visit(first + begin, first + (above != 0 ? __builtin_ctzll(above) : 64));
+      word &= above;
+    }
+    first += 8 * sizeof each;
+  }
+}
+
 // The part of `range` that lies in the block that begins at `block`.
 block_mask mask_of(byte_range range, std::uint64_t block);
 

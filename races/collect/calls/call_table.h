@@ -39,11 +39,10 @@ struct call_table
 
   void add(Sanitizer_CallbackId call, bool per_thread, api_handler handler)
   {
-    rows.at(call) = {handler, per_thread, adds_issuing_calls};
+    rows.at(call) = {handler, per_thread, false};
   }
 
   std::array<row, SANITIZER_CBID_DRIVER_API_SIZE> rows{};
-  bool adds_issuing_calls = false;
 };
 
 template <class Action>

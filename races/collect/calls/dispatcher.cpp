@@ -88,16 +88,19 @@ void ignore_launch(collector& tool, Sanitizer_CallbackDomain domain, Sanitizer_C
 dispatcher::dispatcher(collector& tool)
     : tool_(tool)
 {
+  for (const auto add : {add_gate_handlers, add_graph_handlers, add_launch_handlers})
+  {
+    add(table_);
+  }
+  for (call_table::row& each : table_.rows)
+  {
+    each.may_issue = each.handler != nullptr;
+  }
   for (const auto add : {add_memory_handlers,
                          add_node_handlers,
                          add_ordering_handlers,
                          add_other_stream_handlers,
                          add_transfer_handlers})
-  {
-    add(table_);
-  }
-  table_.adds_issuing_calls = true;
-  for (const auto add : {add_gate_handlers, add_graph_handlers, add_launch_handlers})
   {
     add(table_);
   }

@@ -9,17 +9,20 @@ namespace
 
 launch_origin origin_of(id site, id name, const kernel_ptr& code, bool is_dependent)
 {
-  return {site, name, code ? code->module->number : 0, is_dependent, code ? code->code.traits : std::uint16_t{0}};
+  if (!code)
+  {
+    return {site, name, 0, is_dependent, may_poll | spins, nullptr};
+  }
+  return {site, name, code->module->number, is_dependent, code->code.traits, code->inputs ? &*code->inputs : nullptr};
 }
 
-operation work_of(collector& tool, const stream_info& stream, const launch_origin& origin, const kernel_ptr& code)
+operation work_of(collector& tool, const stream_info& stream, const launch_origin& origin)
 {
   operation op = make_operation(operation_kind::work, stream.number, 0, origin.site);
   op.name      = origin.name;
   op.range     = tool.ranges.current();
-  op.traits    = code ? code->code.traits : may_poll | spins;
-  op.traits =
-    origin.is_dependent ? op.traits | is_dependent : op.traits & ~(has_early_part | never_waits | triggers_early);
+  op.traits    = origin.is_dependent ? origin.traits | is_dependent
+                                     : origin.traits & ~(has_early_part | never_waits | triggers_early);
   return op;
 }
 
@@ -61,7 +64,7 @@ void emit_with_watches(collector& tool, operation op, pending_kernel& kernel, bo
 
 kernel_ptr candidate_for(collector& tool, CUfunction handle, const stream_info& stream)
 {
-  return tool.options.mark_all ? nullptr : tool.code.launched_as(handle, stream.context);
+  return tool.code.launched_as(handle, stream.context);
 }
 
 std::optional<unmarked_kernel> leave_unmarked(collector& tool,
@@ -91,9 +94,13 @@ started_kernel start_kernel(collector& tool, const Sanitizer_LaunchData& launch,
   const char* const name   = launch.functionName != nullptr ? launch.functionName : "";
   const kernel_ptr code    = tool.code.find(launch);
   const bool is_nccls      = is_collective(name);
-  if (code && code->code.runs_in_copy && !is_nccls && handle != nullptr && !tool.options.mark_all)
+  if (code && code->code.runs_in_copy && !is_nccls && !tool.options.mark_all)
   {
-    tool.code.add_handle(handle, launch.context, code);
+    tool.copies.analyse(*code);
+    if (handle != nullptr)
+    {
+      tool.code.add_handle(handle, launch.context, code);
+    }
   }
   return {code ? code->model_name : tool.session.name(name),
           is_patched ? slot : 0,
@@ -110,7 +117,7 @@ void issue_kernel(collector& tool,
 {
   const auto lock            = tool.session.lock();
   const launch_origin origin = origin_of(launch.site, kernel.name, kernel.code, launch.dependent != nullptr);
-  operation op               = work_of(tool, stream, origin, kernel.code);
+  operation op               = work_of(tool, stream, origin);
   op.traits |= launch.has_lingered && (op.traits & has_early_part) == 0 ? has_early_part | may_skip_wait : 0;
 
   pending_kernel issued{kernel.slot != 0 ? tool.session.new_id() : 0,
@@ -155,11 +162,15 @@ void issue_kernel(collector& tool, const stream_info& stream, unmarked_kernel ke
   const auto lock            = tool.session.lock();
   const launch_origin origin = origin_of(launch.site, kernel.code->model_name, kernel.code, kernel.is_dependent);
   const bool uses_host       = !kernel.predicted.shared.empty();
-  auto issue                 = [&tool,
-                                context   = stream.context,
-                                can_watch = launch.can_watch,
-                                op        = work_of(tool, stream, origin, kernel.code),
-                                predicted = std::move(kernel.predicted)]() mutable {
+  if (kernel.is_dependent && kernel.code->code.may_skip_wait && !kernel.predicted.is_same)
+  {
+    tool.session.count_unchecked(reason::programmatic);
+  }
+  auto issue = [&tool,
+                context   = stream.context,
+                can_watch = launch.can_watch,
+                op        = work_of(tool, stream, origin),
+                predicted = std::move(kernel.predicted)]() mutable {
     const id number = op.stream;
     op.traits       = (op.traits & ~has_early_part) | is_remembered;
     if (!predicted.shared.empty())

@@ -87,15 +87,22 @@ choose_marks(collector& tool, const stream_info& stream, CUgraphExec graph, grap
 
 void fix_graphs_with(collector& tool, CUgraphNode node)
 {
-  for (const auto& [graph, executable] : tool.session.with_lock([&] { return tool.graphs.executables; }))
+  std::vector<std::pair<CUgraphExec, std::shared_ptr<graph_plan>>> users;
+  auto lock = tool.session.lock();
+  for (const auto& [graph, executable] : tool.graphs.executables)
   {
     if (executable.plan->index_of.count(node) != 0)
     {
-      for (planned_node& each : executable.plan->nodes)
-      {
-        switch_kernel(tool, graph, each, nullptr);
-        each.is_fixed = true;
-      }
+      users.emplace_back(graph, executable.plan);
+    }
+  }
+  lock.unlock();
+  for (const auto& [graph, plan] : users)
+  {
+    for (planned_node& each : plan->nodes)
+    {
+      switch_kernel(tool, graph, each, nullptr);
+      each.is_fixed = true;
     }
   }
 }

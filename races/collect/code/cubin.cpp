@@ -88,4 +88,26 @@ std::map<std::uint64_t, std::string_view> cubin::relocations(std::string_view na
   return found;
 }
 
+std::vector<std::uint32_t> cubin::attribute(std::string_view kernel, unsigned number) const
+{
+  struct header
+  {
+    std::uint8_t format;
+    std::uint8_t number;
+    std::uint16_t size; // In the other formats, this is the value.
+  };
+  constexpr unsigned with_size = 4;
+  for (std::string_view rest = section(".nv.info." + std::string{kernel}); rest.size() >= sizeof(header);)
+  {
+    const header next      = entries_in<header>(rest.substr(0, sizeof(header))).front();
+    const std::size_t size = next.format == with_size ? next.size : 0;
+    if (next.number == number)
+    {
+      return entries_in<std::uint32_t>(rest.substr(sizeof next, size));
+    }
+    rest = part_of(rest, sizeof next + size);
+  }
+  return {};
+}
+
 } // namespace races

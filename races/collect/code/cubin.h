@@ -52,6 +52,9 @@ public:
   // The symbol that the loader adds at each offset of the section.
   [[nodiscard]] std::map<std::uint64_t, std::string_view> relocations(std::string_view name) const;
 
+  // The 32-bit words of a kernel's attribute, or none.
+  [[nodiscard]] std::vector<std::uint32_t> attribute(std::string_view kernel, unsigned number) const;
+
 private:
   int architecture_ = 0;
   std::map<std::string_view, std::string_view> sections_;

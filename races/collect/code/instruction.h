@@ -10,6 +10,7 @@
 #include <initializer_list>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 namespace races
 {
@@ -85,10 +86,25 @@ public:
     return operation() == 0x150;
   }
 
+  [[nodiscard]] bool is_trap() const
+  {
+    return operation() == 0x15C;
+  }
+
+  // Of a jump: whether anything but its guard can keep it from being taken.
+  [[nodiscard]] bool has_second_condition() const
+  {
+    return (is_branch() && (opcode() != 0x947 || field(32, 2) != 0)) || (!is_trap() && field(87, 4) != always);
+  }
+
+  [[nodiscard]] bool is_conditional() const
+  {
+    return is_predicated() || has_second_condition();
+  }
+
   [[nodiscard]] bool falls_through() const
   {
-    const bool jumps = (opcode() == 0x947 && field(32, 2) == 0) || is_indirect_branch() || is_exit() || is_return();
-    return !jumps || is_predicated() || field(87, 4) != always;
+    return !(is_branch() || is_indirect_branch() || is_exit() || is_return()) || is_conditional();
   }
 
   // Of a branch or a local call, in instructions from the next one.
@@ -234,8 +250,10 @@ public:
     add((is_one_of({0x010, 0x090}) || multiplies) && (form() == 1 || (form() >= 4 && form() <= 6)), 64, false);
   }
 
-private:
-  static constexpr unsigned always = 7;
+  [[nodiscard]] int architecture() const
+  {
+    return architecture_;
+  }
 
   [[nodiscard]] std::uint32_t field(unsigned first, unsigned bits) const
   {
@@ -257,6 +275,9 @@ private:
   {
     return field(9, 3);
   }
+
+private:
+  static constexpr unsigned always = 7;
 
   [[nodiscard]] bool is_uniform() const
   {
@@ -305,5 +326,16 @@ private:
   std::uint64_t high_ = 0;
   int architecture_;
 };
+
+inline std::vector<instruction> decode(std::string_view bytes, int architecture)
+{
+  std::vector<instruction> code;
+  code.reserve(bytes.size() / instruction_bytes);
+  for (std::size_t at = 0; at + instruction_bytes <= bytes.size(); at += instruction_bytes)
+  {
+    code.emplace_back(&bytes[at], architecture);
+  }
+  return code;
+}
 
 } // namespace races

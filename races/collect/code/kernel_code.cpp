@@ -13,17 +13,6 @@ namespace
 
 constexpr std::string_view code_section = ".text.";
 
-std::vector<instruction> decode(std::string_view bytes, int architecture)
-{
-  std::vector<instruction> code;
-  code.reserve(bytes.size() / instruction_bytes);
-  for (std::size_t at = 0; at + instruction_bytes <= bytes.size(); at += instruction_bytes)
-  {
-    code.emplace_back(&bytes[at], architecture);
-  }
-  return code;
-}
-
 // A loop that stores nothing else, around an instruction that can see others' writes.
 bool has_polling_loop(const std::vector<instruction>& code)
 {

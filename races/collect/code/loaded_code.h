@@ -4,6 +4,7 @@
 
 #include "../driver/driver.h"
 #include "../sites/call_sites.h"
+#include "footprint_inputs.h"
 #include "kernel_code.h"
 #include "line_table.h"
 
@@ -30,6 +31,7 @@ struct loaded_kernel
   CUfunction function   = nullptr; // This and its name for the model are known once it has been launched.
   id model_name         = 0;
   CUfunction copy       = nullptr; // The same kernel without patches, once that is loaded.
+  std::optional<footprint_inputs> inputs{}; // Once it has been launched, if it could run from a copy.
   std::uint64_t copied_attributes = 0; // The version of the attributes that the copy has.
 };
 

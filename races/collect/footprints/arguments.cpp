@@ -47,12 +47,11 @@ argument_reader::layout argument_reader::parameters_of(CUfunction function)
   return parameters_[function] = std::make_shared<const std::vector<parameter>>(std::move(found));
 }
 
-std::vector<unsigned char> argument_reader::argument_bytes(CUfunction function, void** pointers, void** extra)
+std::vector<unsigned char> argument_reader::argument_bytes(const layout& parameters, void** pointers, void** extra)
 {
   std::vector<unsigned char> bytes;
   if (pointers != nullptr)
   {
-    const layout parameters = parameters_of(function);
     bytes.reserve(parameters->empty() ? 0 : parameters->back().offset + parameters->back().size);
     for (const parameter& each : *parameters)
     {
@@ -88,11 +87,11 @@ std::vector<void*> argument_reader::pointers_into(std::vector<unsigned char>& by
 
 kernel_arguments argument_reader::inspect(CUfunction function, void** pointers, void** extra)
 {
-  kernel_arguments found{argument_bytes(function, pointers, extra), {}};
-  constexpr std::size_t most_plain_bytes = 256;
-  const layout parameters                = found.bytes.size() > most_plain_bytes ? parameters_of(function) : nullptr;
-  const auto is_in_large_structure       = [&](std::size_t offset) {
-    return parameters && std::none_of(parameters->begin(), parameters->end(), [&](const parameter& each) {
+  const layout parameters = parameters_of(function);
+  kernel_arguments found{argument_bytes(parameters, pointers, extra), {}};
+  const auto is_in_large_structure = [&](std::size_t offset) {
+    return found.bytes.size() > most_plain_bytes
+        && std::none_of(parameters->begin(), parameters->end(), [&](const parameter& each) {
              return offset - each.offset < each.size && each.size <= most_plain_bytes;
            });
   };

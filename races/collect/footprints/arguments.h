@@ -9,6 +9,9 @@
 namespace races
 {
 
+// A larger argument is a large structure.
+constexpr std::size_t most_plain_bytes = 256;
+
 struct pointer_argument
 {
   std::uint32_t word; // Its number among the 8-byte words of the arguments.
@@ -82,7 +85,7 @@ private:
   using layout = std::shared_ptr<const std::vector<parameter>>;
 
   layout parameters_of(CUfunction function);
-  std::vector<unsigned char> argument_bytes(CUfunction function, void** pointers, void** extra);
+  static std::vector<unsigned char> argument_bytes(const layout& parameters, void** pointers, void** extra);
 
   session& session_;
   const driver_api& driver_;

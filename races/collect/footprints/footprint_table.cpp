@@ -27,22 +27,6 @@ std::size_t table_bytes(const driver_api& driver, std::size_t mebibytes)
   return std::max(std::min({1024 * mebibyte, total / 16, available / 2}), 16 * mebibyte);
 }
 
-// Calls `visit(begin, end)` for runs of set bits, in order. A run may come in adjacent pieces.
-template <class Visit>
-void for_each_run(const device::leaf& bits, Visit visit)
-{
-  for (std::uint32_t index = 0; index < device::leaf_words; ++index)
-  {
-    for (std::uint64_t word = bits.words[index]; word != 0;)
-    {
-      const unsigned begin = __builtin_ctzll(word);
-      const unsigned end   = begin + __builtin_ctzll(~(word >> begin));
-      visit((32 * index) + begin, (32 * index) + end);
-      word = word >> end << end;
-    }
-  }
-}
-
 // A leaf with a bit for each byte is a row of masks already.
 void add_byte_leaf(footprint& accesses, access_kind kind, std::uint64_t address, const device::leaf& bits)
 {
@@ -111,7 +95,7 @@ void add_record(kernel_marks& marks, const device::leaf_record& record, const de
   }
   else
   {
-    for_each_run(shared.copies[record.begin], add_run);
+    for_each_run(shared.copies[record.begin].words, add_run);
   }
 }
 

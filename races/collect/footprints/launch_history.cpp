@@ -8,37 +8,38 @@ namespace races
 namespace
 {
 
+// A launch whose footprint is not exactly known is marked unless it touches more than this. That takes about 20 us for
+// each MiB. The lower limit is for doubts that a real model has about most of its launches.
+constexpr std::uint64_t small_launch = 16U << 20U;
+constexpr std::uint64_t tiny_launch  = 1U << 20U;
+
+bool has_single_word(const pointer_use& use)
+{
+  return std::any_of(
+    use.parts.begin(), use.parts.end(), [](touched_part each) { return each.offsets.size() <= sizeof(std::uint64_t); });
+}
+
 // Libraries also read whole operands with volatile loads.
 bool may_be_polled(const pointer_use& use)
 {
   return (use.kinds & bit_of(access_kind::atomic_read)) != 0 && (use.kinds & writing_kinds) == 0
-      && (use.kinds != bit_of(access_kind::atomic_read)
-          || std::any_of(
-            use.parts.begin(), use.parts.end(), [](byte_range each) { return each.size() <= sizeof(std::uint64_t); }));
+      && (use.kinds != bit_of(access_kind::atomic_read) || has_single_word(use));
 }
 
 // Marking a large launch takes milliseconds, which is as long as hundreds of small ones take.
-std::uint32_t first_gap_for(const pointer_uses& uses)
+std::uint32_t first_gap_for(std::uint64_t bytes)
 {
-  constexpr std::uint64_t large = 4U << 20U;
-  std::uint64_t bytes           = 0;
-  for (const pointer_use& use : uses)
-  {
-    for (const byte_range part : use.parts)
-    {
-      bytes += part.size();
-    }
-  }
-  return bytes < large ? 128 : 512;
+  return bytes < 4 * tiny_launch ? 128 : 512;
 }
 
-// A count or a step's number can decide what a kernel touches, however long it has not. A floating-point number, a seed
-// or a stale address seldom does, and those look like large integers.
+// Large structures are often filled only in part. So there, what looks like a large integer is left out: it may be a
+// stale address, a seed or a floating-point number. A count or a step's number is always kept.
 std::uint64_t setting_of(const std::vector<std::uint64_t>& scalars)
 {
-  const auto kept = [](std::uint32_t half) -> std::uint64_t {
+  const bool is_plain = scalars.size() * sizeof(std::uint64_t) <= most_plain_bytes;
+  const auto kept     = [=](std::uint32_t half) -> std::uint64_t {
     constexpr std::uint32_t large = 1U << 28U;
-    return half + large < 2 * large ? half : large;
+    return is_plain || half + large < 2 * large ? half : large;
   };
   return std::accumulate(scalars.begin(), scalars.end(), std::uint64_t{0}, [&](std::uint64_t hash, std::uint64_t word) {
     return device::mix(hash, kept(word) | (kept(word >> 32U) << 32U));
@@ -57,6 +58,47 @@ void add_setting(std::vector<std::uint64_t>& settings, const std::vector<std::ui
 }
 
 } // namespace
+
+std::vector<std::uint64_t> launch_history::deciding_scalars(const kernel_arguments& arguments) const
+{
+  std::vector<std::uint64_t> words = arguments.scalars();
+  for (std::size_t half = 0; half < 2 * words.size() && !inputs_.scalars.has_others; ++half)
+  {
+    words[half / 2] &= inputs_.scalars.has(half) ? ~std::uint64_t{0} : 0xFFFF'FFFFULL << (half % 2 == 0 ? 32U : 0U);
+  }
+  return words;
+}
+
+// A kernel that is given no indices or lengths reads none, whatever its code can do.
+bool launch_history::follows_data(const kernel_arguments& arguments) const
+{
+  return inputs_.data.has_others
+      || std::any_of(arguments.pointers.begin(), arguments.pointers.end(), [&](const pointer_argument& each) {
+           return inputs_.data.has(std::size_t{2} * each.word) && !is_probably_stale(each);
+         });
+}
+
+// In buffers of the same sizes as before, new scalars are likely to mean another part of them.
+bool launch_history::is_cheap_new_shape(const kernel_arguments& arguments) const
+{
+  const auto has_same_size = [&](const pointer_use& use) {
+    const pointer_argument* const pointer = arguments.pointer_at(use.word);
+    return pointer != nullptr && pointer->memory.size == use.size;
+  };
+  const auto like = std::find_if(shapes_.rbegin(), shapes_.rend(), [&](const launch_shape& each) {
+    return std::all_of(each.uses.begin(), each.uses.end(), has_same_size);
+  });
+  if (like != shapes_.rend())
+  {
+    return like->bytes <= small_launch;
+  }
+  std::uint64_t given = 0;
+  for (const pointer_argument& each : arguments.pointers)
+  {
+    given += is_probably_stale(each) ? 0 : each.memory.size;
+  }
+  return std::min(given, latest_bytes_) <= (follows_data(arguments) ? small_launch : tiny_launch);
+}
 
 launch_history::launch_shape* launch_history::shape_of(const kernel_arguments& arguments,
                                                        const std::vector<std::uint64_t>& scalars)
@@ -79,12 +121,14 @@ launch_history::launch_shape* launch_history::shape_of(const kernel_arguments& a
 }
 
 // Returns whether the launch did something else than its shape had done.
-bool launch_history::learn_shape(const kernel_arguments& arguments, const pointer_uses& uses)
+bool launch_history::learn_shape(const kernel_arguments& arguments, const observed_launch& seen)
 {
-  const std::vector<std::uint64_t> scalars = arguments.scalars();
+  const std::vector<std::uint64_t> scalars = deciding_scalars(arguments);
+  const pointer_uses& uses                 = seen.uses;
   if (launch_shape* const shape = shape_of(arguments, scalars))
   {
     shape->has_recurred = true;
+    shape->bytes        = seen.bytes;
     add_setting(shape->settings, scalars);
     return widen(shape->uses, uses, arguments);
   }
@@ -110,21 +154,26 @@ bool launch_history::learn_shape(const kernel_arguments& arguments, const pointe
       std::find_if(shapes_.begin(), shapes_.end(), [](const auto& each) { return !each.has_recurred; });
     shapes_.erase(unique != shapes_.end() ? unique : shapes_.begin());
   }
-  shapes_.push_back(
-    {arguments.geometry, scalars, std::vector(scalars.size(), ~std::uint64_t{0}), uses, false, {setting_of(scalars)}});
+  shapes_.push_back({arguments.geometry,
+                     scalars,
+                     std::vector(scalars.size(), ~std::uint64_t{0}),
+                     uses,
+                     seen.bytes,
+                     false,
+                     {setting_of(scalars)}});
   return false;
 }
 
 void launch_history::learn(const kernel_arguments& arguments, const observed_launch& seen)
 {
   const bool is_first    = !std::exchange(has_footprint_, true);
-  bool is_surprising     = !is_always_marked() && learn_shape(arguments, seen.uses);
+  bool is_surprising     = !is_always_marked() && learn_shape(arguments, seen);
   pointer_uses shapeless = seen.uses;
   for (pointer_use& use : shapeless)
   {
     // It waits for other work, which the model must see end.
     is_predictable = is_predictable && !((traits_ & spins) != 0 && may_be_polled(use));
-    use.whole      = 0;
+    use.is_exact   = false;
     use.parts.clear();
   }
   if (is_first)
@@ -149,11 +198,12 @@ void launch_history::learn(const kernel_arguments& arguments, const observed_lau
       pointer_words_.insert(each.word);
     }
   }
+  latest_bytes_ = seen.bytes;
   footprints_needed_ -= footprints_needed_ != 0 ? 1 : 0;
   if (is_first || is_surprising)
   {
     footprints_needed_ = first_marks - 1;
-    plan_spot_check(first_gap_for(seen.uses));
+    plan_spot_check(first_gap_for(seen.bytes));
   }
 }
 
@@ -165,7 +215,6 @@ bool launch_history::awaits_footprints() const
 
 pointer_role launch_history::role_of(std::uint32_t word) const
 {
-
   if (const pointer_use* const use = use_at(any_shape_, word))
   {
     return (use->kinds & writing_kinds) != 0 ? pointer_role::writes : pointer_role::reads;
@@ -211,11 +260,11 @@ bool launch_history::can_stand_for(const pointer_argument& pointer, const pointe
   {
     return true;
   }
-  const bool is_exact = use != nullptr && is_same && use->is_exact();
+  const bool is_exact = is_same && (use == nullptr || use->is_exact);
   if (pointer.memory.is_shared)
   {
     constexpr kind_set plain = bit_of(access_kind::read) | bit_of(access_kind::write);
-    return is_exact && (use->kinds & ~plain) == 0 && use->size > sizeof(std::uint64_t)
+    return is_exact && use != nullptr && (use->kinds & ~plain) == 0 && !has_single_word(*use)
         && (traits_ & (system_fence | system_stores)) == 0;
   }
   return is_exact
@@ -229,13 +278,18 @@ std::optional<predicted_footprint> launch_history::predict(const kernel_argument
   {
     return std::nullopt;
   }
-  const std::vector<std::uint64_t> scalars = arguments.scalars();
+  const std::vector<std::uint64_t> scalars = deciding_scalars(arguments);
   if (const launch_shape* const shape = shape_of(arguments, scalars); shape != nullptr && shape->has_recurred)
   {
     ++known_shapes_in_a_row_;
     const std::vector<std::uint64_t>& seen = shape->settings;
-    return footprint_from(
-      shape->uses, arguments, std::find(seen.begin(), seen.end(), setting_of(scalars)) != seen.end());
+    const bool is_same =
+      std::find(seen.begin(), seen.end(), setting_of(scalars)) != seen.end() && !follows_data(arguments);
+    const bool is_known =
+      is_same && std::all_of(shape->uses.begin(), shape->uses.end(), std::mem_fn(&pointer_use::is_exact));
+    return is_known || shape->bytes > (is_same ? tiny_launch : small_launch)
+           ? footprint_from(shape->uses, arguments, is_same)
+           : std::nullopt;
   }
   const auto is_dangling = [&](const pointer_use& use) {
     const bool needs_buffer = pointer_words_.count(use.word) != 0
@@ -243,19 +297,20 @@ std::optional<predicted_footprint> launch_history::predict(const kernel_argument
                               : use.always != 0 && optional_words_.count(use.word) == 0;
     return needs_buffer && arguments.pointer_at(use.word) == nullptr;
   };
-  if (!admits_new_shape() || std::any_of(any_shape_.begin(), any_shape_.end(), is_dangling))
+  if (!admits_new_shape() || is_cheap_new_shape(arguments)
+      || std::any_of(any_shape_.begin(), any_shape_.end(), is_dangling))
   {
     return std::nullopt;
   }
   return footprint_from(any_shape_, arguments, false);
 }
 
-// Nothing is certain unless an earlier launch had the same arguments.
+// Unless `is_same`, nothing is certain, and it may use its pointers in any way that its code allows.
 std::optional<predicted_footprint>
 launch_history::footprint_from(const pointer_uses& uses, const kernel_arguments& arguments, bool is_same) const
 {
   const bool is_any_shape = &uses == &any_shape_;
-  predicted_footprint predicted{{}, inference_, false, has_unknown_maps_, {}};
+  predicted_footprint predicted{{}, inference_, false, has_unknown_maps_, is_same, {}};
   predicted.accesses.reserve(2 * uses.size());
   predicted.pointers.reserve(arguments.pointers.size());
   for (const pointer_argument& pointer : arguments.pointers)
@@ -271,13 +326,20 @@ launch_history::footprint_from(const pointer_uses& uses, const kernel_arguments&
       continue;
     }
     predicted.pointers.push_back(pointer);
+    const std::size_t half = std::size_t{2} * pointer.word;
+    const bool may_write   = inputs_.outputs.has(half) && (use == nullptr || (use->kinds & writing_kinds) == 0);
+    if (!is_same && (may_write || (use == nullptr && inputs_.scalars.has(half))))
+    {
+      predicted.accesses.push_back(
+        {may_write ? access_kind::guessed_write : access_kind::guessed_read, pointer.memory.requested(), nullptr});
+    }
     if (use == nullptr || (use->first_word != use->word && !is_any_shape))
     {
       continue;
     }
     const bool is_inferred = (use->kinds & bit_of(access_kind::inferred_write)) != 0;
-    add_accesses(predicted.accesses, *use, pointer.memory, is_same ? use->whole : 0);
-    if (is_same && !use->is_exact() && use->always == use->kinds
+    add_accesses(predicted.accesses, *use, pointer.memory, is_same);
+    if (is_same && !use->is_exact && use->always == use->kinds
         && (!is_inferred || inference_ != store_inference::maybe))
     {
       predicted.accesses.push_back({access_kind::certain_guess, pointer.memory.requested(), nullptr});
@@ -299,7 +361,7 @@ std::size_t launch_history::bytes() const
 {
   const auto bytes_of = [](const pointer_uses& uses) {
     return std::accumulate(uses.begin(), uses.end(), std::size_t{0}, [](std::size_t sum, const pointer_use& use) {
-      return sum + sizeof use + (use.parts.size() * sizeof(byte_range));
+      return sum + sizeof use + (use.parts.size() * sizeof(touched_part));
     });
   };
   std::size_t sum = sizeof *this + bytes_of(any_shape_);

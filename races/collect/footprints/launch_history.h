@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "../code/footprint_inputs.h"
 #include "pointer_uses.h"
 
 #include <set>
@@ -16,6 +17,7 @@ struct observed_launch
   store_inference inference;
   bool has_unknown_maps;
   bool has_system_stores;
+  std::uint64_t bytes = 0; // That it has touched.
 };
 
 class launch_history;
@@ -27,6 +29,7 @@ struct predicted_footprint
   store_inference inference;
   bool has_inferred_stores;
   bool has_unknown_maps;
+  bool is_same; // An earlier launch had all the same inputs to its footprint.
   std::vector<std::uint64_t> shared; // Its pointers to memory that the host can access.
   std::vector<pointer_argument> pointers{}; // All that it may use.
   history_ptr history{};
@@ -45,8 +48,9 @@ class launch_history
 {
 public:
   // `seed` spreads the spot checks of different histories.
-  launch_history(std::uint64_t seed, std::uint16_t traits)
-      : random_(seed)
+  launch_history(std::uint64_t seed, std::uint16_t traits, footprint_inputs inputs)
+      : inputs_(std::move(inputs))
+      , random_(seed)
       , traits_(traits)
   {}
 
@@ -88,19 +92,23 @@ public:
   std::uint64_t first_tick      = 0;
 
 private:
-  // Launches with the same sizes and scalars, apart from those that have changed with no effect.
+  // Launches with the same sizes and deciding scalars, apart from those that have changed with no effect.
   struct launch_shape
   {
     std::uint64_t geometry;
     std::vector<std::uint64_t> scalars;
     std::vector<std::uint64_t> compared; // A mask for each.
     pointer_uses uses;
+    std::uint64_t bytes; // That its latest marked launch has touched.
     bool has_recurred = false;
-    std::vector<std::uint64_t> settings{}; // The hashes of the integers that it has been seen with.
+    std::vector<std::uint64_t> settings{}; // The hashes of the scalars that it has been seen with.
   };
 
+  [[nodiscard]] std::vector<std::uint64_t> deciding_scalars(const kernel_arguments& arguments) const;
+  [[nodiscard]] bool follows_data(const kernel_arguments& arguments) const;
+  [[nodiscard]] bool is_cheap_new_shape(const kernel_arguments& arguments) const;
   launch_shape* shape_of(const kernel_arguments& arguments, const std::vector<std::uint64_t>& scalars);
-  bool learn_shape(const kernel_arguments& arguments, const pointer_uses& uses);
+  bool learn_shape(const kernel_arguments& arguments, const observed_launch& seen);
   void plan_spot_check(std::uint32_t gap);
   bool is_drawn(bool takes_spot_check);
   bool admits_new_shape();
@@ -111,8 +119,9 @@ private:
 
   static constexpr std::uint32_t first_marks = 3;
 
+  footprint_inputs inputs_;
   std::vector<launch_shape> shapes_;
-  pointer_uses any_shape_; // It has no parts, and covers no buffer.
+  pointer_uses any_shape_; // It has no parts.
   std::set<std::uint32_t> pointer_words_; // Those that have been pointers, outside large structures.
   std::set<std::uint32_t> optional_words_; // Those of its uses that have been something other than a pointer.
   std::set<std::pair<std::uint32_t, id>> handed_over_;
@@ -125,6 +134,7 @@ private:
   std::uint32_t known_shapes_in_a_row_ = 0;
   std::uint32_t gap_                   = 0;
   std::uint32_t until_spot_check_      = 0;
+  std::uint64_t latest_bytes_          = 0;
   std::uint64_t random_;
   std::uint16_t traits_;
 };

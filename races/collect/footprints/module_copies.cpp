@@ -48,6 +48,26 @@ void module_copies::forget(CUcontext context)
     unused_.end());
 }
 
+// Any scalar may decide whether a grid wait is skipped.
+void module_copies::analyse(loaded_kernel& kernel)
+{
+  auto lock        = session_.lock();
+  const auto found = copies_.find(kernel.module->handle);
+  if (kernel.inputs || found == copies_.end())
+  {
+    return;
+  }
+  const std::shared_ptr<module_copy> module = found->second;
+  lock.unlock();
+  footprint_inputs inputs   = footprint_inputs_of(cubin{module->image}, kernel.name);
+  inputs.scalars.has_others = inputs.scalars.has_others || kernel.code.may_skip_wait;
+  lock.lock();
+  if (!kernel.inputs)
+  {
+    kernel.inputs = std::move(inputs);
+  }
+}
+
 // Libraries set the same value before each launch.
 void module_copies::set_attribute(const void* handle, int attribute, int value)
 {

@@ -23,6 +23,9 @@ public:
   void forget(CUmodule module);
   void forget(CUcontext context);
 
+  // Fills in the kernel's `inputs`, from the code that is kept for its copy.
+  void analyse(loaded_kernel& kernel);
+
   // The copy of a kernel that has been launched, with that kernel's attributes. Null if there is none for now. It calls
   // the driver.
   CUfunction copy_of(loaded_kernel& kernel);

@@ -55,18 +55,12 @@ struct touched_ranges
     {
       return add(range);
     }
-    for (std::uint64_t at = range.begin; at < range.end;)
-    {
-      const std::uint64_t bits = (*touched.mask)[at % block_size / 64] >> (at % 64);
-      const bool is_set        = (bits & 1U) != 0;
-      const std::uint64_t rest = is_set ? ~bits : bits;
-      const std::uint64_t end  = std::min(at + (rest != 0 ? __builtin_ctzll(rest) : 64 - (at % 64)), range.end);
-      if (is_set)
+    for_each_run(*touched.mask, [&](std::uint32_t begin, std::uint32_t end) {
+      if (const byte_range run = range.within({touched.range.begin + begin, touched.range.begin + end}); !run.empty())
       {
-        add({at, end});
+        add(run);
       }
-      at = end;
-    }
+    });
   }
 };
 
@@ -74,6 +68,7 @@ struct touched_buffer
 {
   const pointer_argument* first;
   std::array<touched_ranges, learned_kinds> kinds{};
+  std::optional<pointer_use> summary{};
 };
 
 pointer_use summarise(touched_buffer& touched)
@@ -81,6 +76,7 @@ pointer_use summarise(touched_buffer& touched)
   constexpr std::size_t most_parts = 32;
   const buffer& memory             = touched.first->memory;
   pointer_use use{0, touched.first->word, 0, memory.size};
+  use.is_exact = true;
   for (std::size_t kind = 0; kind < learned_kinds; ++kind)
   {
     touched_ranges& own = touched.kinds[kind];
@@ -88,24 +84,16 @@ pointer_use summarise(touched_buffer& touched)
     {
       continue;
     }
-    const bool is_exact = merge_ranges(own.ranges, most_parts) && own.is_exact;
+    use.is_exact = merge_ranges(own.ranges, most_parts) && own.is_exact && use.is_exact;
     use.kinds |= 1U << kind;
-    use.whole |= is_exact && own.ranges.front().contains(memory.requested()) ? 1U << kind : 0;
     for (const byte_range each : own.ranges)
     {
-      use.parts.push_back({each.begin - memory.range.begin, each.end - memory.range.begin});
+      use.parts.push_back(
+        {static_cast<access_kind>(kind), {each.begin - memory.range.begin, each.end - memory.range.begin}});
     }
   }
   use.always = use.kinds;
-  merge_ranges(use.parts, most_parts);
   return use;
-}
-
-bool are_equal(const std::vector<byte_range>& left, const std::vector<byte_range>& right)
-{
-  return std::equal(left.begin(), left.end(), right.begin(), right.end(), [](byte_range one, byte_range other) {
-    return one.begin == other.begin && one.end == other.end;
-  });
 }
 
 } // namespace
@@ -120,9 +108,8 @@ bool pointer_use::fits(const kernel_arguments& arguments) const
 
 bool pointer_use::operator==(const pointer_use& other) const
 {
-  return std::tie(word, first_word, offset, size, kinds, whole)
-        == std::tie(other.word, other.first_word, other.offset, other.size, other.kinds, other.whole)
-      && are_equal(parts, other.parts);
+  return std::tie(word, first_word, offset, size, kinds, is_exact, parts)
+      == std::tie(other.word, other.first_word, other.offset, other.size, other.kinds, other.is_exact, other.parts);
 }
 
 pointer_uses uses_in(const footprint& accesses, const kernel_arguments& arguments, footprint& outside)
@@ -159,7 +146,8 @@ pointer_uses uses_in(const footprint& accesses, const kernel_arguments& argument
   {
     if (const auto found = buffers.find(each.memory.range.end); found != buffers.end())
     {
-      if (pointer_use use = summarise(found->second); use.kinds != 0)
+      std::optional<pointer_use>& summary = found->second.summary;
+      if (pointer_use use = summary ? *summary : summary.emplace(summarise(found->second)); use.kinds != 0)
       {
         use.word   = each.word;
         use.offset = each.address - each.memory.range.begin;
@@ -189,11 +177,12 @@ bool widen(pointer_uses& known, const pointer_uses& seen, const kernel_arguments
     }
     const pointer_use none{use.word, use.first_word, 0, 0};
     const pointer_use& other = now != nullptr ? *now : none;
-    is_surprising            = is_surprising || (other.kinds & ~use.kinds) != 0 || (use.whole & ~other.whole) != 0;
+    const bool has_moved     = use.parts != other.parts;
+    is_surprising            = is_surprising || (other.kinds & ~use.kinds) != 0 || (use.is_exact && has_moved);
     use.kinds |= other.kinds;
     use.always &= other.kinds;
-    use.whole &= other.whole;
-    if (!are_equal(use.parts, other.parts))
+    use.is_exact = use.is_exact && other.is_exact && !has_moved;
+    if (has_moved)
     {
       use.parts.clear();
     }
@@ -212,7 +201,7 @@ bool widen(pointer_uses& known, const pointer_uses& seen, const kernel_arguments
   return is_surprising;
 }
 
-void add_accesses(footprint& accesses, const pointer_use& use, const buffer& memory, kind_set exact)
+void add_accesses(footprint& accesses, const pointer_use& use, const buffer& memory, bool is_same)
 {
   constexpr std::array<access_kind, learned_kinds> guesses{access_kind::guessed_read,
                                                            access_kind::guessed_write,
@@ -220,21 +209,19 @@ void add_accesses(footprint& accesses, const pointer_use& use, const buffer& mem
                                                            access_kind::guessed_atomic_write,
                                                            access_kind::guessed_write};
   const byte_range range = memory.requested();
-  for (std::size_t kind = 0; kind < learned_kinds; ++kind)
+  const bool is_known    = is_same && use.is_exact;
+  for (std::size_t kind = 0; kind < learned_kinds && !is_known; ++kind)
   {
     if (((use.kinds >> kind) & 1U) != 0)
     {
-      accesses.push_back(
-        {((exact >> kind) & 1U) != 0 ? static_cast<access_kind>(kind) : guesses[kind], range, nullptr});
+      accesses.push_back({guesses[kind], range, nullptr});
     }
   }
-  if (exact == use.kinds)
+  for (auto part = use.parts.begin(); part != use.parts.end() && is_same; ++part)
   {
-    return;
-  }
-  for (const byte_range part : use.parts)
-  {
-    accesses.push_back({access_kind::likely_part, {range.begin + part.begin, range.begin + part.end}, nullptr});
+    accesses.push_back({is_known ? part->kind : access_kind::likely_part,
+                        {range.begin + part->offsets.begin, range.begin + part->offsets.end},
+                        nullptr});
   }
 }
 

@@ -39,7 +39,8 @@ const history_ptr& launch_selection::history_of(const launch_origin& origin)
   history_ptr& history = histories_[origin];
   if (!history)
   {
-    history = std::make_shared<launch_history>(origin_hash{}(origin), origin.traits);
+    history = std::make_shared<launch_history>(
+      origin_hash{}(origin), origin.traits, origin.inputs != nullptr ? *origin.inputs : footprint_inputs{});
     bytes_ += history->bytes();
   }
   return history;
@@ -162,12 +163,16 @@ void launch_selection::learn(marked_launch& launch,
   }
   footprint outside;
   seen.uses = uses_in(*accesses, launch.arguments, outside);
+  for (const access& each : *accesses)
+  {
+    seen.bytes += bytes_in(each).count;
+  }
   variables_.add_writes(outside);
   for (const access& each : outside)
   {
-    if (!is_programs(each))
+    if (!is_programs(each) && !variables_.add_read(history.variable_reads, each.range))
     {
-      variables_.add_read(history.variable_reads, each.range);
+      history.is_predictable = false;
     }
   }
   history.has_early_accesses = history.has_early_accesses || std::any_of(early.begin(), early.end(), is_real);

@@ -29,6 +29,7 @@ struct launch_origin
   id module;
   bool is_dependent;
   std::uint16_t traits;
+  const footprint_inputs* inputs; // It may be null, and is valid only during the launch.
 
   bool operator==(const launch_origin& other) const
   {

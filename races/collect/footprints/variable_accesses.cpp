@@ -3,7 +3,7 @@
 namespace races
 {
 
-void variable_accesses::add_read(std::vector<byte_range>& reads, byte_range range) const
+bool variable_accesses::add_read(std::vector<byte_range>& reads, byte_range range) const
 {
   constexpr std::uint64_t near     = 1U << 20U;
   constexpr std::size_t most_reads = 16;
@@ -13,23 +13,26 @@ void variable_accesses::add_read(std::vector<byte_range>& reads, byte_range rang
     if (both.size() <= known.size() + range.size() + near && !memory_.was_allocated(both))
     {
       known = both;
-      return;
+      return true;
     }
   }
-  if (reads.size() < most_reads)
+  if (reads.size() == most_reads)
   {
-    reads.push_back(range);
+    return false;
   }
+  reads.push_back(range);
+  return true;
 }
 
+// Beyond the cap, all of this memory counts as written.
 void variable_accesses::add_writes(const footprint& accesses)
 {
   constexpr std::size_t most_ranges = 1U << 14U;
   for (const access& each : accesses)
   {
-    if (writes(each.kind) && written_.size() < most_ranges && !memory_.was_allocated(each.range))
+    if (writes(each.kind) && !memory_.was_allocated(each.range))
     {
-      written_.assign(each.range, true);
+      written_.assign(written_.size() < most_ranges ? each.range : everywhere, true);
     }
   }
 }

@@ -18,8 +18,8 @@ public:
       : memory_(memory)
   {}
 
-  // Adds the range to a kernel's few, or widens a near one.
-  void add_read(std::vector<byte_range>& reads, byte_range range) const;
+  // Adds the range to a kernel's few, or widens a near one. Returns false if there is no room.
+  bool add_read(std::vector<byte_range>& reads, byte_range range) const;
 
   void add_writes(const footprint& accesses);
   [[nodiscard]] bool is_any_written(const std::vector<byte_range>& reads) const;

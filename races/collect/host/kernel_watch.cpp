@@ -372,6 +372,7 @@ bool kernel_watch::open_unused(watched_memory& memory, byte_range page, bool is_
 }
 
 // A loop over the other data of a page is followed once or twice. After that, the first access of each is enough.
+// Each allocation brings the steps for one page, so that a program which keeps making new ones is followed throughout.
 bool kernel_watch::can_step_on(watched_memory& memory, byte_range page)
 {
   constexpr int free_steps = 4;
@@ -379,6 +380,11 @@ bool kernel_watch::can_step_on(watched_memory& memory, byte_range page)
   if (constexpr std::size_t most_pages = 1U << 16U; steps_on_pages_.size() == most_pages)
   {
     steps_on_pages_.clear();
+  }
+  const byte_range pages = memory.pages.range();
+  if (steps_on_pages_.lower_bound(pages.begin) == steps_on_pages_.lower_bound(pages.end))
+  {
+    steps_left_ = std::max<std::int64_t>(steps_left_, most_steps);
   }
   int& steps = steps_on_pages_[page.begin];
   steps += steps <= most_steps && ++memory.use.steps > free_steps ? 1 : 0;

@@ -63,5 +63,17 @@ def torch_indices_collide_late(mended):
     return holds(x[SIZE // 2 :], 2)
 
 
+@pair(WRITE_AFTER_WRITE)
+def torch_indices_move_at_first_meeting(mended):
+    x, indices = filled(0), torch.arange(16, device="cuda")
+    for step in range(STEPS):
+        torch.cuda.synchronize()
+        moved = indices + (SIZE // 2 if step == STEPS - 1 and not mended else 0)
+        x.scatter_(0, moved, 1.0)  # race: torch_indices_move_at_first_meeting
+    with torch.cuda.stream(side):
+        x[SIZE // 2 :].fill_(2)  # race: torch_indices_move_at_first_meeting
+    return holds(x[SIZE // 2 :], 2)
+
+
 if __name__ == "__main__":
     corpus_harness.main()

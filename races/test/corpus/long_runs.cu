@@ -96,6 +96,45 @@ bool old_places_reused(bool mended)
   return device_holds(f.data, 2, count / 2);
 }
 
+//! The streams meet only once, just as the indices move: to the other's bytes, or in the twin away from them.
+template <bool MovesAway>
+bool indices_move_at_first_meeting(bool mended)
+{
+  const fixture f;
+  int* const half = f.data + (MovesAway ? 0 : count / 2);
+  for (int step = 0; step <= late_step; ++step)
+  {
+    check(cudaDeviceSynchronize());
+    set_places<<<1, threads, 0, f.first>>>(f.result, step == late_step && mended == MovesAway ? count / 2 : 0);
+    scatter_to<<<1, threads, 0, f.first>>>(f.data, f.result, 1); // race: indices_move_at_first_meeting
+  }
+  fill<<<blocks, threads, 0, f.second>>>(half, 2, count / 2); // race: indices_move_at_first_meeting
+  return device_holds(half, 2, count / 2);
+}
+
+__global__ void clip(int* data, const int* limit)
+{
+  if (const unsigned index = (blockIdx.x * blockDim.x) + threadIdx.x; data[index] > *limit)
+  {
+    data[index] = *limit;
+  }
+}
+
+//! The kernel has only read its buffer, until its data makes it write.
+bool reader_writes_at_first_meeting(bool mended)
+{
+  const fixture f;
+  int* const limit = device_ints(1);
+  for (int step = 0; step <= late_step; ++step)
+  {
+    check(cudaDeviceSynchronize());
+    fill<<<1, 1, 0, f.first>>>(limit, step == late_step && !mended ? -1 : 1, 1);
+    clip<<<count / threads, threads, 0, f.first>>>(f.data, limit); // race: reader_writes_at_first_meeting
+  }
+  copy<<<blocks, threads, 0, f.second>>>(f.result, f.data); // race: reader_writes_at_first_meeting
+  return device_holds(f.result, 0);
+}
+
 bool late_wait_for_graph(bool mended)
 {
   const fixture f;
@@ -191,6 +230,9 @@ std::vector<pair> long_run_pairs()
     {"indices_collide_late-busy", indices_collide_late<false>, hazard::write_after_write},
     {"indices_collide_late-idle", indices_collide_late<true>, hazard::write_after_write},
     {"old_places_reused", old_places_reused, hazard::write_after_write},
+    {"indices_move_at_first_meeting-toward", indices_move_at_first_meeting<false>, hazard::write_after_write},
+    {"indices_move_at_first_meeting-away", indices_move_at_first_meeting<true>, hazard::write_after_write},
+    {"reader_writes_at_first_meeting", reader_writes_at_first_meeting, hazard::read_after_write},
     {"late_wait_for_graph", late_wait_for_graph, hazard::read_after_write},
     {"graph_after_late_writer", graph_after_late_writer, hazard::read_after_write},
     {"late_managed_read", late_managed_read, hazard::read_after_write},

@@ -303,7 +303,6 @@ bool managed_copy_source(bool mended)
 //! The host rightly fills its own part, and then reads the kernel's last int, which is on a page that they share.
 bool managed_past_own_half(bool mended)
 {
-  forbid_repeats(); // Twenty rounds use up the accesses that the checker follows on shared pages.
   constexpr int boundary         = middle + 37;
   const auto stream              = new_stream();
   int* const data                = managed_ints(0, large_count);

@@ -48,6 +48,20 @@ add_custom_command(
   VERBATIM)
 target_sources(cuda PRIVATE touch.cubin)
 
+# A program that prints what the collector reads from machine code, and kernels for it.
+foreach(architecture 75 80 90 100 120)
+  list(APPEND listed_kernels inputs_${architecture}.cubin)
+  add_custom_command(
+    OUTPUT inputs_${architecture}.cubin
+    COMMAND "${nvcc}" --cubin -arch=sm_${architecture} "${PROJECT_SOURCE_DIR}/inputs/kernels.cu" -o
+            inputs_${architecture}.cubin
+    DEPENDS inputs/kernels.cu
+    VERBATIM)
+endforeach()
+set(sources backward_slice basic_blocks cubin footprint_inputs operands)
+list(TRANSFORM sources REPLACE ".+" "../../collect/code/\\0.cpp")
+add_executable(print_inputs inputs/print.cpp ${sources} ${listed_kernels})
+
 file(GLOB sources CONFIGURE_DEPENDS cases/*.cpp)
 add_executable(scripted_cases ${sources} kernels.cubin)
 set_target_properties(scripted_cases PROPERTIES ENABLE_EXPORTS ON) # A case is found by its name.

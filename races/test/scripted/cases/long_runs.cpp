@@ -67,14 +67,75 @@ extern "C" void late_reader_of_whole(const setup& gpu)
 }
 
 // The twin's reader takes bytes that the writer has never touched.
-extern "C" void late_reader_meets_guess(const setup& gpu)
+extern "C" void late_reader_beside_part(const setup& gpu)
 {
   for (int step = 0; step < steps; ++step)
   {
     check(cuCtxSynchronize());
-    gpu.launch(gpu.first, writes(gpu.data)); // race: late_reader_meets_guess
+    gpu.launch(gpu.first, writes(gpu.data)); // race: late_reader_beside_part
   }
-  gpu.launch(gpu.second, reads(gpu.data + (gpu.mended ? 256 : 0))); // race: late_reader_meets_guess
+  gpu.launch(gpu.second, reads(gpu.data + (gpu.mended ? 256 : 0))); // race: late_reader_beside_part
+}
+
+// Its buffer is large, and never has the same size twice.
+extern "C" void late_reader_meets_guess(const setup& gpu)
+{
+  CUdeviceptr data = 0;
+  for (std::uint32_t step = 0, size = 2 * setup::bytes; step < 30; ++step, size += 256)
+  {
+    check(cuCtxSynchronize());
+    check(cuMemAlloc(&data, size));
+    gpu.launch(gpu.first, writes(data, size)); // race: late_reader_meets_guess
+  }
+  gpu.order_if_mended();
+  gpu.launch(gpu.second, reads(data)); // race: late_reader_meets_guess
+}
+
+// In this case and the next three, the streams meet only once, just as the first kernel does something new.
+extern "C" void index_moves_to_partner(const setup& gpu)
+{
+  CUfunction scatter = compiled_kernel("scatters");
+  for (int step = 0; step <= late; ++step)
+  {
+    check(cuCtxSynchronize());
+    check(cuMemsetD8Async(gpu.other, step == late && !gpu.mended ? 128 : 0, 1, gpu.first));
+    launch(scatter, gpu.first, reads(gpu.other, 4).writes(gpu.data, 4)); // race: index_moves_to_partner
+  }
+  gpu.launch(gpu.second, writes(gpu.data + 128)); // race: index_moves_to_partner
+}
+
+extern "C" void index_moves_from_partner(const setup& gpu)
+{
+  const CUdeviceptr word = device_memory(4);
+  CUfunction scatter     = compiled_kernel("scatters");
+  for (int step = 0; step <= late; ++step)
+  {
+    check(cuCtxSynchronize());
+    check(cuMemsetD8Async(word, step == late && gpu.mended ? 128 : 0, 1, gpu.first));
+    launch(scatter, gpu.first, reads(word, 4).writes(gpu.data, 4)); // race: index_moves_from_partner
+  }
+  gpu.launch(gpu.second, writes(gpu.data, 64)); // race: index_moves_from_partner
+}
+
+extern "C" void size_grows_to_partner(const setup& gpu)
+{
+  for (int step = 0; step <= late; ++step)
+  {
+    check(cuCtxSynchronize());
+    gpu.launch(gpu.first, writes(gpu.data, 100 + step)); // race: size_grows_to_partner
+  }
+  gpu.launch(gpu.second, reads(gpu.data + late + (gpu.mended ? 100 : 99))); // race: size_grows_to_partner
+}
+
+extern "C" void reader_begins_to_write(const setup& gpu)
+{
+  for (int step = 0; step <= late; ++step)
+  {
+    check(cuCtxSynchronize());
+    const int written = step == late && !gpu.mended ? 4 : 0;
+    gpu.launch(gpu.first, reads(gpu.data, 1 + step).writes(gpu.data, written)); // race: reader_begins_to_write
+  }
+  gpu.launch(gpu.second, reads(gpu.data)); // race: reader_begins_to_write
 }
 
 // From the late step on, the twin's kernel writes less, and leaves the rest to the other stream.
@@ -202,7 +263,7 @@ extern "C" void many_launches(const setup& gpu)
 {
   for (int step = 0; step < 10 * steps; ++step)
   {
-    gpu.launch(gpu.first, reads(gpu.other, 1 + step).writes(gpu.data));
+    gpu.launch(gpu.first, reads(gpu.other).writes(gpu.data, 256, step));
   }
 }
 
@@ -224,9 +285,10 @@ extern "C" void attribute_raised_late(const setup& gpu)
   void* pointer      = &arguments;
   for (int step = 0; step < steps; ++step)
   {
-    const int shared = (48 << 10) + (16 * step);
+    const int shared = (48 << 10) + (16 * (step / 40));
     check(cuFuncSetAttribute(gpu.touch, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared));
     check(cuLaunchKernel(gpu.touch, 1, 1, 1, 32, 1, 1, shared, gpu.first, &pointer, nullptr));
+    check(cuCtxSynchronize());
   }
 }
 

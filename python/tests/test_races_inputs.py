@@ -1,0 +1,45 @@
+"""What the collector reads from machine code about the inputs to a kernel's footprint."""
+
+import subprocess
+
+import pytest
+
+pytest_plugins = ["scripted_driver"]
+
+OUT, IN, KEYS, SIZE, X = "01234"
+
+# For each kernel of races/test/scripted/inputs: the arguments whose values decide its footprint, and those whose data do.
+INPUTS = {
+    "scales": (OUT + IN + SIZE, ""),
+    "divides": (OUT + IN + KEYS + SIZE, ""),
+    "asserts": (OUT + KEYS, ""),
+    "sums_in_shared_memory": (OUT + IN, ""),
+    "saves_rarely": (OUT + IN + X, ""),
+    "gathers": (OUT + IN + KEYS, KEYS),
+    "stores_if_positive": (OUT + IN, IN),
+    "loads_length": (OUT + IN + KEYS + SIZE, KEYS),
+    "scatters_through_shared_memory": (OUT + KEYS, KEYS),
+    "scatters_through_shuffle": (OUT + KEYS, KEYS),
+    "scatters_through_stack": (OUT + KEYS + SIZE, KEYS),
+    "scatters_through_call": (OUT + IN + KEYS + SIZE, KEYS),
+    "scatters_by_count": (OUT + IN, IN),
+    "scatters_by_loop": (OUT + IN, IN),
+    "appends": (OUT + KEYS, KEYS),
+    "follows_clock": ("*" + OUT, "*"),
+}
+
+
+@pytest.fixture(params=[75, 80, 90, 100, 120])
+def kernels(request, scripted_build):
+    command = [scripted_build / "print_inputs", scripted_build / f"inputs_{request.param}.cubin"]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    return {name: words for name, *words in (line.split(",") for line in lines)}
+
+
+def test_the_code_tells_which_arguments_and_data_decide_a_footprint(kernels):
+    assert {name: (scalars, data) for name, (scalars, data, _) in kernels.items()} == INPUTS
+
+
+def test_the_code_tells_through_which_pointers_it_stores(kernels):
+    pointers = {name: set(outputs) & {OUT, IN, KEYS} for name, (*_, outputs) in kernels.items()}
+    assert pointers == dict.fromkeys(INPUTS, {OUT}) | {"appends": {OUT, KEYS}}

@@ -1,0 +1,210 @@
+#include "footprint_inputs.h"
+
+#include "backward_slice.h"
+
+#include <array>
+#include <functional>
+#include <numeric>
+#include <string>
+
+namespace races
+{
+namespace
+{
+
+// The tensor cores' kernels pass tiles and their coordinates through one shared memory, where we cannot tell them
+// apart. But the functions of cuBLAS and cuDNN are defined by their arguments.
+bool is_of_math_library(std::string_view kernel)
+{
+  const std::array parts{"nvjet_", "xmma_", "cudnn", "cublas", "cutlass3x_"};
+  return std::any_of(
+    parts.begin(), parts.end(), [&](const char* each) { return kernel.find(each) != std::string_view::npos; });
+}
+
+// The driver's functions, such as that for an assertion, are called through a register or have no code here.
+bool calls_other_code(const cubin& image, const std::string& section)
+{
+  const std::map<std::uint64_t, std::string_view> references = image.relocations(section);
+  return std::any_of(references.begin(), references.end(), [&](const auto& each) {
+    const std::string other = ".text." + std::string{each.second};
+    return other != section && !image.section(other).empty();
+  });
+}
+
+std::optional<std::vector<operands>> operands_in(const std::vector<instruction>& code)
+{
+  constexpr int in_prologue = 2;
+  const auto moves_frame    = [](const instruction& each) { return each.sets(stack_pointer); };
+  const bool is_fixed       = std::count_if(code.begin(), code.end(), moves_frame) <= in_prologue;
+  std::vector<operands> all;
+  all.reserve(code.size());
+  for (const instruction& each : code)
+  {
+    std::optional<operands> found = operands_of(each, is_fixed);
+    if (!found)
+    {
+      return std::nullopt;
+    }
+    all.push_back(std::move(*found));
+  }
+  return all;
+}
+
+class kernel_slices
+{
+public:
+  kernel_slices(const std::vector<instruction>& code, std::vector<operands> all, std::vector<basic_block> blocks)
+      : code_(code)
+      , operands_(std::move(all))
+      , blocks_(std::move(blocks))
+  {}
+
+  // `first_byte` is the offset of the arguments in their bank.
+  [[nodiscard]] footprint_inputs inputs(std::int64_t first_byte) const
+  {
+    index_list accesses     = where(all(), [&](std::size_t index) { return !operands_[index].address.empty(); });
+    const index_list tables = table_reads(where(accesses, [&](std::size_t index) { return loads(index); }));
+    accesses                = where(accesses, [&](std::size_t index) { return !contains(tables, index); });
+
+    // An atomic operation whose result is only compared mostly tells which block is the last, whatever the data.
+    const slice deciding     = slice_from(accesses, slice_kind::with_control);
+    const slice addresses    = slice_from(accesses, slice_kind::values);
+    const index_list data    = where(in(deciding), [&](std::size_t index) {
+      return loads(index) && (!stores(index) || operands_[index].stores_shared || addresses[index] != 0);
+    });
+    const index_list outputs = where(accesses, [&](std::size_t index) { return stores(index); });
+    footprint_inputs found{words_in(deciding, first_byte),
+                           words_in(slice_from(data, slice_kind::values), first_byte),
+                           words_in(slice_from(outputs, slice_kind::values), first_byte)};
+    const auto has_map = [&](std::size_t index) { return operands_[index].has_tensor_map; };
+    found.scalars.has_others |= !where(accesses, has_map).empty();
+    found.data.has_others |=
+      !where(in(deciding), [&](std::size_t index) { return operands_[index].is_opaque || has_map(index); }).empty();
+    return found;
+  }
+
+private:
+  // Of instructions, in ascending order.
+  using index_list = std::vector<std::size_t>;
+
+  static bool contains(const index_list& list, std::size_t index)
+  {
+    return std::binary_search(list.begin(), list.end(), index);
+  }
+
+  static index_list where(const index_list& list, const std::function<bool(std::size_t)>& matches)
+  {
+    index_list found;
+    std::copy_if(list.begin(), list.end(), std::back_inserter(found), matches);
+    return found;
+  }
+
+  [[nodiscard]] index_list all() const
+  {
+    index_list list(code_.size());
+    std::iota(list.begin(), list.end(), 0);
+    return list;
+  }
+
+  [[nodiscard]] bool loads(std::size_t index) const
+  {
+    return operands_[index].loads_global;
+  }
+
+  [[nodiscard]] bool stores(std::size_t index) const
+  {
+    return operands_[index].stores_global;
+  }
+
+  [[nodiscard]] slice slice_from(const index_list& accesses, slice_kind kind) const
+  {
+    std::vector<bool> starts(code_.size());
+    std::for_each(accesses.begin(), accesses.end(), [&](std::size_t index) { starts[index] = true; });
+    return accesses.empty() ? slice(code_.size()) : backward_slice(operands_, blocks_, starts, kind);
+  }
+
+  [[nodiscard]] index_list in(const slice& needed) const
+  {
+    return where(all(), [&](std::size_t index) { return needed[index] != 0; });
+  }
+
+  // A sine reads a table of the math library's for large angles only. Nothing writes that. These loads are found by
+  // halving, since most kernels have none.
+  [[nodiscard]] index_list table_reads(const index_list& candidates) const
+  {
+    constexpr int most_tries = 128;
+    const auto is_address    = [&](std::size_t index) { return code_[index].constant(addresses_bank).has_value(); };
+    index_list found;
+    std::vector<index_list> groups(where(all(), is_address).empty() ? 0 : 1, candidates);
+    for (int tries = 0; tries < most_tries && !groups.empty(); ++tries)
+    {
+      const index_list group = std::move(groups.back());
+      groups.pop_back();
+      if (where(in(slice_from(group, slice_kind::values)), is_address).empty())
+      {
+        continue;
+      }
+      if (group.size() == 1)
+      {
+        found.push_back(group.front());
+        continue;
+      }
+      const auto middle = group.begin() + static_cast<std::ptrdiff_t>(group.size() / 2);
+      groups.emplace_back(middle, group.end());
+      groups.emplace_back(group.begin(), middle);
+    }
+    return found;
+  }
+
+  // One instruction may load several arguments, each into a register of its own.
+  [[nodiscard]] argument_words words_in(const slice& needed, std::int64_t first_byte) const
+  {
+    argument_words words;
+    for (const std::size_t index : in(needed))
+    {
+      const std::optional<constant_operand>& read = operands_[index].parameter;
+      words.has_others = words.has_others || (read && read->index) || operands_[index].is_opaque;
+      if (read && !read->index && read->offset >= first_byte)
+      {
+        const std::size_t begin = (read->offset - first_byte) / 4;
+        const std::size_t count = (read->size + 3) / 4;
+        words.certain.resize(std::max(words.certain.size(), begin + count));
+        for (std::size_t word = 0; word < count; ++word)
+        {
+          if (!operands_[index].only_loads_parameter || ((needed[index] >> word) & 1U) != 0)
+          {
+            words.certain[begin + word] = true;
+          }
+        }
+      }
+    }
+    return words;
+  }
+
+  const std::vector<instruction>& code_;
+  std::vector<operands> operands_;
+  std::vector<basic_block> blocks_;
+};
+
+} // namespace
+
+footprint_inputs footprint_inputs_of(const cubin& image, std::string_view kernel)
+{
+  if (is_of_math_library(kernel))
+  {
+    return {{{}, true}, {}, {}};
+  }
+  constexpr unsigned parameter_bank              = 0x0A;
+  const std::string section                      = ".text." + std::string{kernel};
+  const std::vector<instruction> code            = decode(image.section(section), image.architecture());
+  const std::vector<std::uint32_t> bank          = image.attribute(kernel, parameter_bank);
+  std::optional<std::vector<operands>> all       = operands_in(code);
+  std::optional<std::vector<basic_block>> blocks = blocks_of(image, kernel, code);
+  if (!all || !blocks || bank.size() < 2 || calls_other_code(image, section))
+  {
+    return {};
+  }
+  return kernel_slices{code, std::move(*all), std::move(*blocks)}.inputs(bank[1] & 0xFFFFU);
+}
+
+} // namespace races

@@ -1,0 +1,136 @@
+// Kernels whose footprints depend on their arguments and data in different ways. They are never run.
+
+#include <cassert>
+
+#define KERNEL(name) extern "C" __global__ void name(float* out, const float* in, const long* keys, long size, double x)
+
+namespace
+{
+
+__device__ long own_index()
+{
+  return (static_cast<long>(blockIdx.x) * blockDim.x) + threadIdx.x;
+}
+
+__device__ __noinline__ long scrambled(long key, long size)
+{
+  return key * 31 % size;
+}
+
+} // namespace
+
+KERNEL(scales)
+{
+  for (long index = own_index(); index < size; index += gridDim.x)
+  {
+    out[index] = static_cast<float>(x) * in[index];
+  }
+}
+
+// These have slow paths for some values, and the sine's reads a table.
+KERNEL(divides)
+{
+  out[own_index() / size] = sinf(in[own_index()]) / static_cast<float>(keys[own_index()] / 7 / size);
+}
+
+KERNEL(asserts)
+{
+  assert(keys[own_index()] >= 0);
+  out[own_index()] = 1;
+}
+
+KERNEL(sums_in_shared_memory)
+{
+  __shared__ float sums[256];
+  sums[threadIdx.x] = in[own_index()];
+  for (unsigned half = 128; half != 0; half /= 2)
+  {
+    __syncthreads();
+    sums[threadIdx.x] += threadIdx.x < half ? sums[threadIdx.x + half] : 0;
+  }
+  atomicAdd(out, sums[0]);
+}
+
+KERNEL(saves_rarely)
+{
+  if (x > 0.5)
+  {
+    out[own_index()] = in[own_index()];
+  }
+}
+
+KERNEL(gathers)
+{
+  out[own_index()] = in[keys[own_index()]];
+}
+
+KERNEL(stores_if_positive)
+{
+  if (in[own_index()] > 0)
+  {
+    out[own_index()] = 1;
+  }
+}
+
+KERNEL(loads_length)
+{
+  const long length = keys != nullptr ? *keys : size;
+  for (long index = own_index(); index < length; index += gridDim.x)
+  {
+    out[index] = in[index];
+  }
+}
+
+KERNEL(scatters_through_shared_memory)
+{
+  __shared__ long places[256];
+  places[threadIdx.x] = keys[own_index()];
+  __syncthreads();
+  out[places[255 - threadIdx.x]] = 1;
+}
+
+KERNEL(scatters_through_shuffle)
+{
+  out[__shfl_xor_sync(~0U, keys[own_index()], 1)] = 1;
+}
+
+KERNEL(scatters_through_stack)
+{
+  long places[16];
+  for (int index = 0; index < 16; ++index)
+  {
+    places[index] = keys[index] + threadIdx.x;
+  }
+  out[places[size]] = 1;
+}
+
+KERNEL(scatters_through_call)
+{
+  out[scrambled(keys[own_index()], size)] = static_cast<float>(scrambled(static_cast<long>(in[0]), 5));
+}
+
+KERNEL(scatters_by_count)
+{
+  out[__syncthreads_count(in[own_index()] > 0)] = 1;
+}
+
+// No loaded value is added to the address.
+KERNEL(scatters_by_loop)
+{
+  long place = 0;
+  for (float rest = in [own_index()]; rest > 1; rest /= 3)
+  {
+    ++place;
+  }
+  out[place] = 1;
+}
+
+KERNEL(appends)
+{
+  out[atomicAdd(reinterpret_cast<unsigned*>(const_cast<long*>(keys)), 1)] = 1;
+}
+
+KERNEL(follows_clock)
+{
+  out[clock64() % 64] = 1;
+}
