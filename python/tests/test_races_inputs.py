@@ -25,6 +25,7 @@ INPUTS = {
     "scatters_by_count": (OUT + IN, IN),
     "scatters_by_loop": (OUT + IN, IN),
     "appends": (OUT + KEYS, KEYS),
+    "draws": (OUT + SIZE + X, ""),
     "follows_clock": ("*" + OUT, "*"),
 }
 
@@ -37,9 +38,14 @@ def kernels(request, scripted_build):
 
 
 def test_the_code_tells_which_arguments_and_data_decide_a_footprint(kernels):
-    assert {name: (scalars, data) for name, (scalars, data, _) in kernels.items()} == INPUTS
+    assert {name: (scalars, data) for name, (scalars, data, *_) in kernels.items()} == INPUTS
 
 
 def test_the_code_tells_through_which_pointers_it_stores(kernels):
-    pointers = {name: set(outputs) & {OUT, IN, KEYS} for name, (*_, outputs) in kernels.items()}
+    pointers = {name: set(outputs) & {OUT, IN, KEYS} for name, (*_, outputs, _) in kernels.items()}
     assert pointers == dict.fromkeys(INPUTS, {OUT}) | {"appends": {OUT, KEYS}}
+
+
+def test_a_word_that_is_an_address_as_it_stands_is_told_from_an_index(kernels, request):
+    addresses = {name: words[3] for name, words in kernels.items() if SIZE in words[3]}
+    assert addresses == ({} if request.node.callspec.params["kernels"] == 75 else {"draws": SIZE})

@@ -30,8 +30,7 @@ TOOLS = {
     "memcheck": ["compute-sanitizer", "--tool", "memcheck", "--report-api-errors", "no"],
 }
 FAST_TOOLS = ("plain", "ours")
-OUR_TOOLS = (*FAST_TOOLS, "mark-all")
-NATIVE_TOOLS = (*OUR_TOOLS, "memcheck")
+NATIVE_TOOLS = (*FAST_TOOLS, "mark-all", "memcheck")
 STEPS, FEW_STEPS = 200, 4
 
 
@@ -44,8 +43,8 @@ class Row(NamedTuple):
 ROWS = {
     "llama": Row("A Llama training step", True),
     "resnet": Row("A ResNet-50 training step", True),
-    "llama_lengths": Row("The Llama with a new length in each step", True, OUR_TOOLS),
-    "fsdp": Row("FSDP2 on two ranks", True, OUR_TOOLS),
+    "llama_lengths": Row("The Llama with a new length in each step", True),
+    "fsdp": Row("FSDP2 on two ranks", True),
     "generate": Row("A token of generate", True),
     "replay": Row("Replaying a captured ResNet-50", True, NATIVE_TOOLS),
     "launch_bound": Row("A launch-bound training step", True),

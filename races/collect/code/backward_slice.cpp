@@ -44,6 +44,7 @@ public:
       : code_(code)
       , blocks_(blocks)
       , starts_(starts)
+      , follows_arithmetic_(kind != slice_kind::copies)
       , follows_control_(kind == slice_kind::with_control)
       , has_byte_stores_(std::any_of(
           code.begin(), code.end(), [](const operands& each) { return each.stores_shared && each.is_byte; }))
@@ -153,7 +154,8 @@ private:
         needed |= 1U << (number % 8);
         if (!each.is_partial)
         {
-          later = runs == always || later == runs ? never : (later == always ? opposite(runs) : later);
+          later =
+            runs == always || later == runs || each.ignores_guard ? never : (later == always ? opposite(runs) : later);
         }
       }
     }
@@ -173,7 +175,7 @@ private:
     const need runs       = each.guard ? only_if(*each.guard) : always;
     const bool has_effect = decides || (each.stores_shared && needs_shared_[shared_place(each)]);
     const unsigned needed = remove_results(now, each, runs) | (has_effect ? 0xFFU : 0);
-    const bool is_needed  = needed != 0;
+    const bool is_needed  = needed != 0 && (follows_arithmetic_ || each.is_copy);
     const auto add        = [&](const std::vector<location>& inputs) {
       for (const location input : inputs)
       {
@@ -203,6 +205,7 @@ private:
   const std::vector<operands>& code_;
   const std::vector<basic_block>& blocks_;
   const std::vector<bool>& starts_;
+  bool follows_arithmetic_;
   bool follows_control_;
   bool has_byte_stores_;
   slice slice_                     = slice(code_.size());

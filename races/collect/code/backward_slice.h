@@ -10,6 +10,7 @@ namespace races
 
 enum class slice_kind
 {
+  copies, // They reach an address unchanged.
   values, // They reach an address.
   with_control // They may instead decide whether one of the accesses runs, or an instruction of the slice.
 };

@@ -67,15 +67,20 @@ public:
     accesses                = where(accesses, [&](std::size_t index) { return !contains(tables, index); });
 
     // An atomic operation whose result is only compared mostly tells which block is the last, whatever the data.
-    const slice deciding     = slice_from(accesses, slice_kind::with_control);
+    const index_list effects =
+      where(all(), [&](std::size_t index) { return contains(accesses, index) || code_[index].is_grid_wait(); });
+    const slice deciding     = slice_from(effects, slice_kind::with_control);
     const slice addresses    = slice_from(accesses, slice_kind::values);
     const index_list data    = where(in(deciding), [&](std::size_t index) {
       return loads(index) && (!stores(index) || operands_[index].stores_shared || addresses[index] != 0);
     });
     const index_list outputs = where(accesses, [&](std::size_t index) { return stores(index); });
+    const index_list direct =
+      where(accesses, [&](std::size_t index) { return loads(index) && operands_[index].is_address_whole; });
     footprint_inputs found{words_in(deciding, first_byte),
                            words_in(slice_from(data, slice_kind::values), first_byte),
-                           words_in(slice_from(outputs, slice_kind::values), first_byte)};
+                           words_in(slice_from(outputs, slice_kind::values), first_byte),
+                           words_in(slice_from(direct, slice_kind::copies), first_byte)};
     const auto has_map = [&](std::size_t index) { return operands_[index].has_tensor_map; };
     found.scalars.has_others |= !where(accesses, has_map).empty();
     found.data.has_others |=
@@ -157,24 +162,20 @@ private:
   }
 
   // One instruction may load several arguments, each into a register of its own.
-  [[nodiscard]] argument_words words_in(const slice& needed, std::int64_t first_byte) const
+  [[nodiscard]] argument_part words_in(const slice& needed, std::int64_t first_byte) const
   {
-    argument_words words;
+    argument_part words;
     for (const std::size_t index : in(needed))
     {
       const std::optional<constant_operand>& read = operands_[index].parameter;
       words.has_others = words.has_others || (read && read->index) || operands_[index].is_opaque;
-      if (read && !read->index && read->offset >= first_byte)
+      for (std::size_t byte = 0; read && !read->index && read->offset >= first_byte && byte < read->size; ++byte)
       {
-        const std::size_t begin = (read->offset - first_byte) / 4;
-        const std::size_t count = (read->size + 3) / 4;
-        words.certain.resize(std::max(words.certain.size(), begin + count));
-        for (std::size_t word = 0; word < count; ++word)
+        if (!operands_[index].only_loads_parameter || ((needed[index] >> (byte / 4)) & 1U) != 0)
         {
-          if (!operands_[index].only_loads_parameter || ((needed[index] >> word) & 1U) != 0)
-          {
-            words.certain[begin + word] = true;
-          }
+          const std::size_t at = read->offset - first_byte + byte;
+          words.masks.resize(std::max(words.masks.size(), (at / 8) + 1));
+          words.masks[at / 8] |= std::uint64_t{0xFF} << (8 * (at % 8));
         }
       }
     }
@@ -192,7 +193,7 @@ footprint_inputs footprint_inputs_of(const cubin& image, std::string_view kernel
 {
   if (is_of_math_library(kernel))
   {
-    return {{{}, true}, {}, {}};
+    return {{{}, true}, {}};
   }
   constexpr unsigned parameter_bank              = 0x0A;
   const std::string section                      = ".text." + std::string{kernel};

@@ -7,24 +7,30 @@
 namespace races
 {
 
-// Some of a kernel's arguments, in words of four bytes.
-struct argument_words
+// Some bytes of a kernel's arguments.
+struct argument_part
 {
-  std::vector<bool> certain{};
-  bool has_others = false; // The kernel indexes its arguments, so that any other word may be one too.
+  std::vector<std::uint64_t> masks{}; // For each 8-byte word.
+  bool has_others = false; // The kernel indexes its arguments, so that any other byte may be one too.
+
+  [[nodiscard]] std::uint64_t mask(std::size_t word) const
+  {
+    return word < masks.size() ? masks[word] : 0;
+  }
 
   [[nodiscard]] bool has(std::size_t word) const
   {
-    return word < certain.size() && certain[word];
+    return mask(word) != 0;
   }
 };
 
 // As it is initialised, it stands for code that we cannot follow.
 struct footprint_inputs
 {
-  argument_words scalars{{}, true}; // Their values reach an address, or a choice of whether to access memory.
-  argument_words data{{}, true}; // The same holds for what is loaded through them.
-  argument_words outputs{}; // It can store through them.
+  argument_part scalars{{}, true}; // Their values reach an address, or a choice of whether to access memory or to wait.
+  argument_part data{{}, true}; // The same holds for what is loaded through them.
+  argument_part outputs{}; // It can store through them.
+  argument_part addresses{}; // It can load from just there.
 };
 
 footprint_inputs footprint_inputs_of(const cubin& image, std::string_view kernel);

@@ -193,6 +193,12 @@ public:
     return operation() < 0xD0 || (operation() >= 0x100 && operation() < 0x114);
   }
 
+  // The compiler also copies a register by adding it to a product of zeros.
+  [[nodiscard]] bool is_move() const
+  {
+    return is_one_of({0x002, 0x082}) || (operation() == 0x024 && !operand(24, false));
+  }
+
   [[nodiscard]] bool is_selection() const
   {
     return is_one_of({0x007, 0x087});

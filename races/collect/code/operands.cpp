@@ -183,6 +183,7 @@ public:
       const bool is_capital = std::string_view{"DABCS"}.find(letter) != std::string_view::npos;
       add(is_capital ? static_cast<char>(letter - 'A' + 'a') : letter, is_capital || has_pairs ? 2 : 1);
     }
+    found_.is_copy = found_.only_loads_parameter || code_.is_move();
     if (code_.is_predicated())
     {
       found_.guard = (2 * (code_.field(12, 3) + (is_uniform_ ? 8 : 0))) + code_.field(15, 1);
@@ -256,6 +257,7 @@ private:
   void add_global_address(unsigned uniform_field)
   {
     add_registers(found_.address, 24, !has_uniform_offset() || code_.field(90, 1) != 0 || is_atomic() ? 2 : 1, false);
+    found_.is_address_whole = code_.architecture() >= 80 && code_.field(90, 1) != 0;
     if (has_uniform_offset())
     {
       add_registers(found_.address, uniform_field, 2, true);
@@ -373,8 +375,8 @@ private:
         return add_global_address(64);
       case '8': // The second half of 32 bytes.
         return add_registers(found_.results, 64, 4, false);
-      case 'k': // An atomic operation's result.
-        found_.loads_global = true;
+      case 'k': // An atomic operation's result. Often one lane gets it, and hands it to the others.
+        found_.loads_global = found_.ignores_guard = true;
         return add_registers(found_.results, 16, code_.field(73, 3) == 2 && code_.operation() != 0x1A2 ? 2 : 1, false);
       case 'j': // An asynchronous copy, which a predicate may replace by zeros.
         found_.loads_global = true;

@@ -30,6 +30,9 @@ struct operands
   std::optional<constant_operand> parameter; // A read of the bank that holds the arguments.
 
   bool only_loads_parameter = false;
+  bool is_copy              = false; // It computes nothing.
+  bool is_address_whole     = false; // Only a number in the code is added to one pair of registers.
+  bool ignores_guard        = false; // Where it does not run, its result is taken to be unused.
   bool is_partial           = false; // It may leave the results as they were.
   bool loads_global         = false;
   bool stores_global        = false;

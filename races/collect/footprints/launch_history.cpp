@@ -32,24 +32,29 @@ std::uint32_t first_gap_for(std::uint64_t bytes)
   return bytes < 4 * tiny_launch ? 128 : 512;
 }
 
-// Large structures are often filled only in part. So there, what looks like a large integer is left out: it may be a
-// stale address, a seed or a floating-point number. A count or a step's number is always kept.
-std::uint64_t setting_of(const std::vector<std::uint64_t>& scalars)
+// The other bytes that may decide are the entries of tables, which hold nothing but leftovers if they vary with no
+// effect. Large structures are often filled only in part too, so there a stale address or another large number is left
+// out. A count or a step's number is always kept.
+std::uint64_t setting_of(const std::vector<std::uint64_t>& scalars, const argument_part& deciding)
 {
   const bool is_plain = scalars.size() * sizeof(std::uint64_t) <= most_plain_bytes;
-  const auto kept     = [=](std::uint32_t half) -> std::uint64_t {
+  const auto kept     = [](std::uint32_t half) -> std::uint64_t {
     constexpr std::uint32_t large = 1U << 28U;
-    return is_plain || half + large < 2 * large ? half : large;
+    return half + large < 2 * large ? half : large;
   };
-  return std::accumulate(scalars.begin(), scalars.end(), std::uint64_t{0}, [&](std::uint64_t hash, std::uint64_t word) {
-    return device::mix(hash, kept(word) | (kept(word >> 32U) << 32U));
-  });
+  std::uint64_t hash = 0;
+  for (std::size_t index = 0; index < std::min(scalars.size(), deciding.masks.size()); ++index)
+  {
+    const std::uint64_t word = scalars[index] & deciding.masks[index];
+    const bool is_address    = word >> 47U == 0 && word >> 40U >= 0x55;
+    hash = device::mix(hash, is_plain ? word : (is_address ? 1 : kept(word) | (kept(word >> 32U) << 32U)));
+  }
+  return hash;
 }
 
-void add_setting(std::vector<std::uint64_t>& settings, const std::vector<std::uint64_t>& scalars)
+void add_setting(std::vector<std::uint64_t>& settings, std::uint64_t setting)
 {
-  if (const std::uint64_t setting = setting_of(scalars);
-      std::find(settings.begin(), settings.end(), setting) == settings.end())
+  if (std::find(settings.begin(), settings.end(), setting) == settings.end())
   {
     constexpr std::size_t most_settings = 32;
     settings.insert(settings.begin(), setting);
@@ -59,12 +64,15 @@ void add_setting(std::vector<std::uint64_t>& settings, const std::vector<std::ui
 
 } // namespace
 
+// A small number where the code would load from is the other member of a union, such as a random generator's offset.
 std::vector<std::uint64_t> launch_history::deciding_scalars(const kernel_arguments& arguments) const
 {
   std::vector<std::uint64_t> words = arguments.scalars();
-  for (std::size_t half = 0; half < 2 * words.size() && !inputs_.scalars.has_others; ++half)
+  for (std::size_t index = 0; index < words.size(); ++index)
   {
-    words[half / 2] &= inputs_.scalars.has(half) ? ~std::uint64_t{0} : 0xFFFF'FFFFULL << (half % 2 == 0 ? 32U : 0U);
+    std::uint64_t& word = words[index];
+    word &= inputs_.scalars.has_others ? ~std::uint64_t{0} : inputs_.scalars.mask(index);
+    word = inputs_.addresses.has(index) && word > 1 && word >> 40U == 0 ? 2 : word;
   }
   return words;
 }
@@ -74,7 +82,7 @@ bool launch_history::follows_data(const kernel_arguments& arguments) const
 {
   return inputs_.data.has_others
       || std::any_of(arguments.pointers.begin(), arguments.pointers.end(), [&](const pointer_argument& each) {
-           return inputs_.data.has(std::size_t{2} * each.word) && !is_probably_stale(each);
+           return inputs_.data.has(each.word) && !is_probably_stale(each);
          });
 }
 
@@ -125,11 +133,12 @@ bool launch_history::learn_shape(const kernel_arguments& arguments, const observ
 {
   const std::vector<std::uint64_t> scalars = deciding_scalars(arguments);
   const pointer_uses& uses                 = seen.uses;
+  const std::uint64_t setting              = setting_of(scalars, inputs_.scalars);
   if (launch_shape* const shape = shape_of(arguments, scalars))
   {
     shape->has_recurred = true;
     shape->bytes        = seen.bytes;
-    add_setting(shape->settings, scalars);
+    add_setting(shape->settings, setting);
     return widen(shape->uses, uses, arguments);
   }
   for (launch_shape& shape : shapes_)
@@ -144,7 +153,7 @@ bool launch_history::learn_shape(const kernel_arguments& arguments, const observ
         }
       }
       shape.has_recurred = true;
-      add_setting(shape.settings, scalars);
+      add_setting(shape.settings, setting);
       return false;
     }
   }
@@ -154,13 +163,8 @@ bool launch_history::learn_shape(const kernel_arguments& arguments, const observ
       std::find_if(shapes_.begin(), shapes_.end(), [](const auto& each) { return !each.has_recurred; });
     shapes_.erase(unique != shapes_.end() ? unique : shapes_.begin());
   }
-  shapes_.push_back({arguments.geometry,
-                     scalars,
-                     std::vector(scalars.size(), ~std::uint64_t{0}),
-                     uses,
-                     seen.bytes,
-                     false,
-                     {setting_of(scalars)}});
+  shapes_.push_back(
+    {arguments.geometry, scalars, std::vector(scalars.size(), ~std::uint64_t{0}), uses, seen.bytes, false, {setting}});
   return false;
 }
 
@@ -253,6 +257,41 @@ bool launch_history::admits_new_shape()
   return std::exchange(new_shape_marks_, std::max(new_shape_marks_, 1U) - 1) == 0;
 }
 
+// Sizes that are still in use long after they were first seen belong to a model's layers, and not to one batch.
+bool launch_history::is_worth_learning(const kernel_arguments& arguments, std::uint64_t now)
+{
+  constexpr std::uint64_t long_ago   = 2048;
+  constexpr std::uint32_t most_tries = 6;
+  constexpr std::size_t most_sizes   = 64;
+  if (later_marks_ == 0)
+  {
+    return false;
+  }
+  std::uint64_t hash = arguments.geometry;
+  for (const pointer_argument& each : arguments.pointers)
+  {
+    hash =
+      is_probably_stale(each) || optional_words_.count(each.word) != 0 ? hash : device::mix(hash, each.memory.size);
+  }
+  const auto found =
+    std::find_if(guessed_.begin(), guessed_.end(), [&](const auto& each) { return each.hash == hash; });
+  if (found == guessed_.end())
+  {
+    guessed_.insert(guessed_.begin(), {hash, now, 0});
+    guessed_.resize(std::min(guessed_.size(), most_sizes));
+    return false;
+  }
+  if (now - found->since < long_ago || found->marks == most_tries)
+  {
+    return false;
+  }
+  // One mark in a while is enough, since its footprint may take that long to come.
+  found->since = now - long_ago + (long_ago / 8);
+  ++found->marks;
+  --later_marks_;
+  return true;
+}
+
 // The host's accesses are judged byte by byte, and a single word may be a flag for it.
 bool launch_history::can_stand_for(const pointer_argument& pointer, const pointer_use* use, bool is_same) const
 {
@@ -272,7 +311,8 @@ bool launch_history::can_stand_for(const pointer_argument& pointer, const pointe
           && (use != nullptr || pointer_words_.count(pointer.word) != 0));
 }
 
-std::optional<predicted_footprint> launch_history::predict(const kernel_arguments& arguments, bool takes_spot_check)
+std::optional<predicted_footprint>
+launch_history::predict(const kernel_arguments& arguments, std::uint64_t now, bool takes_spot_check)
 {
   if (is_always_marked() || footprints_needed_ != 0 || is_drawn(takes_spot_check))
   {
@@ -283,8 +323,13 @@ std::optional<predicted_footprint> launch_history::predict(const kernel_argument
   {
     ++known_shapes_in_a_row_;
     const std::vector<std::uint64_t>& seen = shape->settings;
-    const bool is_same =
-      std::find(seen.begin(), seen.end(), setting_of(scalars)) != seen.end() && !follows_data(arguments);
+    const bool has_setting = std::find(seen.begin(), seen.end(), setting_of(scalars, inputs_.scalars)) != seen.end();
+    const bool has_data    = follows_data(arguments);
+    if (!has_setting && !has_data && is_worth_learning(arguments, now))
+    {
+      return std::nullopt;
+    }
+    const bool is_same = has_setting && !has_data;
     const bool is_known =
       is_same && std::all_of(shape->uses.begin(), shape->uses.end(), std::mem_fn(&pointer_use::is_exact));
     return is_known || shape->bytes > (is_same ? tiny_launch : small_launch)
@@ -297,7 +342,7 @@ std::optional<predicted_footprint> launch_history::predict(const kernel_argument
                               : use.always != 0 && optional_words_.count(use.word) == 0;
     return needs_buffer && arguments.pointer_at(use.word) == nullptr;
   };
-  if (!admits_new_shape() || is_cheap_new_shape(arguments)
+  if (!admits_new_shape() || is_cheap_new_shape(arguments) || is_worth_learning(arguments, now)
       || std::any_of(any_shape_.begin(), any_shape_.end(), is_dangling))
   {
     return std::nullopt;
@@ -326,9 +371,8 @@ launch_history::footprint_from(const pointer_uses& uses, const kernel_arguments&
       continue;
     }
     predicted.pointers.push_back(pointer);
-    const std::size_t half = std::size_t{2} * pointer.word;
-    const bool may_write   = inputs_.outputs.has(half) && (use == nullptr || (use->kinds & writing_kinds) == 0);
-    if (!is_same && (may_write || (use == nullptr && inputs_.scalars.has(half))))
+    const bool may_write = inputs_.outputs.has(pointer.word) && (use == nullptr || (use->kinds & writing_kinds) == 0);
+    if (!is_same && (may_write || (use == nullptr && inputs_.scalars.has(pointer.word))))
     {
       predicted.accesses.push_back(
         {may_write ? access_kind::guessed_write : access_kind::guessed_read, pointer.memory.requested(), nullptr});
@@ -364,7 +408,7 @@ std::size_t launch_history::bytes() const
       return sum + sizeof use + (use.parts.size() * sizeof(touched_part));
     });
   };
-  std::size_t sum = sizeof *this + bytes_of(any_shape_);
+  std::size_t sum = sizeof *this + bytes_of(any_shape_) + (guessed_.size() * sizeof(guessed_sizes));
   for (const launch_shape& shape : shapes_)
   {
     sum += sizeof shape + (((2 * shape.scalars.size()) + shape.settings.size()) * sizeof(std::uint64_t))

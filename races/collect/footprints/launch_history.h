@@ -55,8 +55,9 @@ public:
   {}
 
   // Nothing if the launch is to be marked. It counts as one of the history's launches. A spot check that is due waits
-  // for a launch that `takes_spot_check`.
-  std::optional<predicted_footprint> predict(const kernel_arguments& arguments, bool takes_spot_check);
+  // for a launch that `takes_spot_check`. `now` counts the launches of all histories.
+  std::optional<predicted_footprint>
+  predict(const kernel_arguments& arguments, std::uint64_t now, bool takes_spot_check);
 
   void learn(const kernel_arguments& arguments, const observed_launch& seen);
 
@@ -104,6 +105,14 @@ private:
     std::vector<std::uint64_t> settings{}; // The hashes of the scalars that it has been seen with.
   };
 
+  // A grid and buffers' sizes for which a footprint has been guessed.
+  struct guessed_sizes
+  {
+    std::uint64_t hash;
+    std::uint64_t since;
+    std::uint32_t marks;
+  };
+
   [[nodiscard]] std::vector<std::uint64_t> deciding_scalars(const kernel_arguments& arguments) const;
   [[nodiscard]] bool follows_data(const kernel_arguments& arguments) const;
   [[nodiscard]] bool is_cheap_new_shape(const kernel_arguments& arguments) const;
@@ -112,6 +121,7 @@ private:
   void plan_spot_check(std::uint32_t gap);
   bool is_drawn(bool takes_spot_check);
   bool admits_new_shape();
+  bool is_worth_learning(const kernel_arguments& arguments, std::uint64_t now);
   [[nodiscard]] bool can_stand_for(const pointer_argument& pointer, const pointer_use* use, bool is_same) const;
 
   [[nodiscard]] std::optional<predicted_footprint>
@@ -121,6 +131,7 @@ private:
 
   footprint_inputs inputs_;
   std::vector<launch_shape> shapes_;
+  std::vector<guessed_sizes> guessed_; // The newest first.
   pointer_uses any_shape_; // It has no parts.
   std::set<std::uint32_t> pointer_words_; // Those that have been pointers, outside large structures.
   std::set<std::uint32_t> optional_words_; // Those of its uses that have been something other than a pointer.
@@ -131,6 +142,7 @@ private:
   bool has_footprint_                  = false;
   std::uint32_t footprints_needed_     = first_marks;
   std::uint32_t new_shape_marks_       = 8;
+  std::uint32_t later_marks_           = 96;
   std::uint32_t known_shapes_in_a_row_ = 0;
   std::uint32_t gap_                   = 0;
   std::uint32_t until_spot_check_      = 0;

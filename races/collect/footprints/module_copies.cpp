@@ -48,7 +48,6 @@ void module_copies::forget(CUcontext context)
     unused_.end());
 }
 
-// Any scalar may decide whether a grid wait is skipped.
 void module_copies::analyse(loaded_kernel& kernel)
 {
   auto lock        = session_.lock();
@@ -59,8 +58,7 @@ void module_copies::analyse(loaded_kernel& kernel)
   }
   const std::shared_ptr<module_copy> module = found->second;
   lock.unlock();
-  footprint_inputs inputs   = footprint_inputs_of(cubin{module->image}, kernel.name);
-  inputs.scalars.has_others = inputs.scalars.has_others || kernel.code.may_skip_wait;
+  footprint_inputs inputs = footprint_inputs_of(cubin{module->image}, kernel.name);
   lock.lock();
   if (!kernel.inputs)
   {

@@ -190,7 +190,12 @@ bool widen(pointer_uses& known, const pointer_uses& seen, const kernel_arguments
   pointer_uses added;
   for (const pointer_use& each : seen)
   {
-    if (use_at(known, each.word) == nullptr)
+    // The same inputs give the same footprint, so a new pointer into such a buffer is a stale one.
+    const auto is_exact_alias = [&](const pointer_use& use) {
+      const pointer_use* const now = use_at(seen, use.word);
+      return use.is_exact && now != nullptr && now->first_word == each.first_word;
+    };
+    if (use_at(known, each.word) == nullptr && std::none_of(known.begin(), known.end(), is_exact_alias))
     {
       added.push_back({each.word, each.first_word, each.offset, each.size, each.kinds});
       is_surprising = is_surprising || each.word == each.first_word;

@@ -65,7 +65,7 @@ std::optional<predicted_footprint> launch_selection::predict(const launch_origin
   {
     return std::nullopt;
   }
-  std::optional<predicted_footprint> predicted = history->predict(arguments, takes_spot_check);
+  std::optional<predicted_footprint> predicted = history->predict(arguments, ++launches_, takes_spot_check);
   if (predicted)
   {
     predicted->history = history;

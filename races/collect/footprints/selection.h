@@ -90,7 +90,8 @@ private:
   footprint_reader& reader_;
   buffer_lookup buffer_at_;
   std::unordered_map<launch_origin, history_ptr, origin_hash> histories_;
-  std::size_t bytes_ = 0; // Of those.
+  std::size_t bytes_      = 0; // Of those.
+  std::uint64_t launches_ = 0;
   variable_accesses variables_{memory_};
   buffer_users users_{session_.lagging_model()};
 

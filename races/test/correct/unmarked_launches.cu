@@ -105,7 +105,8 @@ bool shared_limit_keeps_changing()
   bool is_refused = true;
   for (int step = 0; step < many_steps; ++step)
   {
-    const int size = (50 << 10) + (16 * (step % 200));
+    const int size = (50 << 10) + (16 * (step % 4));
+    check(cudaStreamSynchronize(f.first));
     check(cudaFuncSetAttribute(add_through_shared, cudaFuncAttributeMaxDynamicSharedMemorySize, size));
     for (volatile int beyond = 0; beyond < 2; beyond = beyond + 1)
     {

@@ -2,6 +2,8 @@
 
 #include "support.h"
 
+#include <array>
+
 namespace cases
 {
 namespace
@@ -257,6 +259,31 @@ extern "C" void empty_batch(const setup& gpu)
     gpu.launch(gpu.first, writes(own.data, step));
   }
   gpu.launch(gpu.second, reads(own.data));
+}
+
+// One call site has more sizes than its first marks can learn, as when it serves all layers of a model.
+extern "C" void late_reader_of_one_layer(const setup& gpu)
+{
+  std::array<CUdeviceptr, 12> layers{};
+  const auto size_of = [](std::size_t layer) { return setup::bytes + (256 * (layer + 1)); };
+  for (std::size_t layer = 0; layer < layers.size(); ++layer)
+  {
+    check(cuMemAlloc(&layers[layer], size_of(layer)));
+  }
+  for (int step = 0; step < 20; ++step)
+  {
+    check(cuCtxSynchronize());
+    for (int other = 0; other < 300; ++other)
+    {
+      gpu.launch(gpu.first, writes(gpu.other));
+    }
+    for (std::size_t layer = 0; layer < layers.size(); ++layer)
+    {
+      gpu.launch(gpu.first, writes(layers[layer], size_of(layer))); // race: late_reader_of_one_layer
+    }
+  }
+  gpu.order_if_mended();
+  gpu.launch(gpu.second, reads(layers.back())); // race: late_reader_of_one_layer
 }
 
 extern "C" void many_launches(const setup& gpu)

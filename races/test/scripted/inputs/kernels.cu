@@ -130,6 +130,12 @@ KERNEL(appends)
   out[atomicAdd(reinterpret_cast<unsigned*>(const_cast<long*>(keys)), 1)] = 1;
 }
 
+// The seed is a number, or in a graph its address.
+KERNEL(draws)
+{
+  out[own_index()] = static_cast<float>(x > 0 ? *reinterpret_cast<const long*>(size) : size);
+}
+
 KERNEL(follows_clock)
 {
   out[clock64() % 64] = 1;
