@@ -67,6 +67,7 @@ RACES = {
     "pinned_allocator_polls": "read after write",
     "watchdog_polls": "read after write",
     "collective_input_not_awaited": "read after write",
+    "collective_awaited_but_once": "read after write",
     "cublas_polls": "read after write",
     "cupy_polls": "read after write",
     "word_read_early": "read after write",
@@ -272,6 +273,7 @@ def test_the_correct_program_is_clean(check, case):
         "late_reader_of_whole",
         "late_wait_before_graph",
         "late_read_by_host",
+        "collective_awaited_but_once",
     ],
 )
 def test_most_launches_of_a_long_run_are_not_marked(check, case):

@@ -56,7 +56,9 @@ struct collector
   stream_registry streams{session, driver, reader};
   allocator_blocks blocks{
     session, memory, sites, [this](CUstream stream, CUcontext context) { return streams.number_of(stream, context); }};
-  buffer_lookup buffer_at = [this](std::uint64_t address) { return blocks.buffer_at(address); };
+  buffer_lookup buffer_at = [this](std::uint64_t address) {
+    return collectives.owns(address) ? std::nullopt : blocks.buffer_at(address);
+  };
   argument_reader arguments{session, driver, memory, buffer_at};
   launch_selection selection{session, memory, reader, buffer_at};
   housekeeping libraries{session, memory, stacks, watch, collectives, blocks};

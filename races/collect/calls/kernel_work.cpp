@@ -79,7 +79,9 @@ std::optional<unmarked_kernel> leave_unmarked(collector& tool,
                            launch.arguments,
                            stream.number,
                            takes_spot_check);
-  CUfunction copy = predicted ? tool.copies.copy_of(*kernel) : nullptr;
+  // NCCL may also pass its work in a queue of its own, so a collective is never guessed.
+  const bool is_usable = predicted && (!kernel->is_collective || (predicted->is_same && predicted->shared.empty()));
+  CUfunction copy      = is_usable ? tool.copies.copy_of(*kernel) : nullptr;
   if (copy == nullptr)
   {
     return std::nullopt;
@@ -94,8 +96,10 @@ started_kernel start_kernel(collector& tool, const Sanitizer_LaunchData& launch,
   const char* const name   = launch.functionName != nullptr ? launch.functionName : "";
   const kernel_ptr code    = tool.code.find(launch);
   const bool is_nccls      = is_collective(name);
-  if (code && code->code.runs_in_copy && !is_nccls && !tool.options.mark_all)
+  // The variables of NCCL's module are tables of its own functions, which a copy has too.
+  if (code && (code->code.runs_in_copy || is_nccls) && !tool.options.mark_all)
   {
+    tool.session.with_lock([&] { return code->is_collective = is_nccls; });
     tool.copies.analyse(*code);
     if (handle != nullptr)
     {
@@ -157,6 +161,25 @@ void issue_kernel(collector& tool,
   pending.push_back(std::move(issued));
 }
 
+void issue_collective(collector& tool,
+                      const stream_info& stream,
+                      unmarked_kernel kernel,
+                      const launch_details& launch,
+                      std::vector<pending_kernel>& pending)
+{
+  const auto lock = tool.session.lock();
+  operation op =
+    work_of(tool, stream, origin_of(launch.site, kernel.code->model_name, kernel.code, kernel.is_dependent));
+  op.traits = (op.traits & ~has_early_part) | is_remembered;
+  pending_kernel issued{tool.session.new_id(), 0, {}, stream.context, true, op.name, {}};
+  emit_with_watches(tool, std::move(op), issued, false, false);
+  tool.selection.add_unmarked(kernel.predicted, stream.number);
+  tool.session.count_unchecked(reason::collectives,
+                               kernel.predicted.has_unseen_buffers || tool.collectives.shares_buffers() ? 1 : 0);
+  issued.remembered = std::move(kernel.predicted.accesses);
+  pending.push_back(std::move(issued));
+}
+
 void issue_kernel(collector& tool, const stream_info& stream, unmarked_kernel kernel, const launch_details& launch)
 {
   const auto lock            = tool.session.lock();
@@ -192,11 +215,19 @@ void issue_kernel(collector& tool, const stream_info& stream, unmarked_kernel ke
 
 void receive_footprint(collector& tool, const pending_kernel& kernel, kernel_marks& marks, kernel_marks& early)
 {
-  const auto receive = [&](footprint& accesses) {
+  if (kernel.remembered)
+  {
+    operation op = make_operation(operation_kind::footprint, 0, kernel.number);
+    op.accesses  = *kernel.remembered;
+    return tool.session.emit(std::move(op));
+  }
+  bool has_unseen_buffers = false;
+  const auto receive      = [&](footprint& accesses) {
     tool.collectives.remove_own_memory(accesses);
-    if (kernel.is_collective)
+    if (kernel.is_collective && !tool.collectives.keep_buffers(accesses, kernel.context))
     {
-      tool.collectives.keep_buffers(accesses, kernel.context);
+      has_unseen_buffers = true;
+      tool.session.count_unchecked(reason::collectives);
     }
     tool.kernels.add_footprint(kernel, accesses);
   };
@@ -225,7 +256,7 @@ void receive_footprint(collector& tool, const pending_kernel& kernel, kernel_mar
   {
     const bool is_all_early = kernel.dependent && (kernel.dependent->code.traits & never_waits) != 0;
     tool.selection.learn(*kernel.lesson,
-                         {{}, op.inference, !knows_maps, marks.status.has_system_store},
+                         {{}, op.inference, !knows_maps, marks.status.has_system_store, has_unseen_buffers},
                          marks.status.table_full ? nullptr : &op.accesses,
                          is_all_early ? op.accesses : early.accesses);
   }

@@ -58,6 +58,13 @@ void issue_kernel(collector& tool,
                   const launch_details& launch,
                   std::vector<pending_kernel>& pending);
 
+// The same for an unmarked collective, whose end the model must see, since it may be waiting for another process.
+void issue_collective(collector& tool,
+                      const stream_info& stream,
+                      unmarked_kernel kernel,
+                      const launch_details& launch,
+                      std::vector<pending_kernel>& pending);
+
 // Tells the model, with the footprint.
 void issue_kernel(collector& tool, const stream_info& stream, unmarked_kernel kernel, const launch_details& launch);
 

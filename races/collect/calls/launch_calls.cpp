@@ -81,7 +81,11 @@ void issue_launch(collector& tool, const CUlaunchConfig& config, kernel_launch& 
 {
   const launch_details details{launch.site, *launch.arguments, launch.dependent, launch.has_lingered};
   std::vector<pending_kernel> pending;
-  if (launch.unmarked)
+  if (launch.unmarked && launch.unmarked->code->is_collective)
+  {
+    issue_collective(tool, launch.stream, std::move(*launch.unmarked), details, pending);
+  }
+  else if (launch.unmarked)
   {
     issue_kernel(tool, launch.stream, std::move(*launch.unmarked), details);
   }
@@ -124,6 +128,15 @@ after_call launch(collector& tool,
   if (const kernel_ptr kernel = candidate_for(tool, function, *stream))
   {
     launched->unmarked = leave_unmarked(tool, *stream, kernel, {launched->site, arguments()}, is_dependent);
+  }
+  if (launched->unmarked && launched->unmarked->code->is_collective)
+  {
+    // The reader follows only launches that have a slot.
+    launched->slots = tool.reader.reserve_slots(*stream, 1, {launched->unmarked->copy, 0});
+    if (launched->slots.block.size == 0)
+    {
+      launched->unmarked.reset();
+    }
   }
   if (launched->unmarked)
   {

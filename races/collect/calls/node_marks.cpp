@@ -74,7 +74,7 @@ choose_marks(collector& tool, const stream_info& stream, CUgraphExec graph, grap
     const node_content& content = node.content;
     const kernel_ptr kernel     = is_new ? nullptr : candidate_for(tool, content.kernel.func, stream);
     std::optional<unmarked_kernel> unmarked;
-    if (kernel && !tool.blocks.has_stale(content.captured, launch_site))
+    if (kernel && !kernel->is_collective && !tool.blocks.has_stale(content.captured, launch_site))
     {
       const launch_details launch{content.site != 0 ? content.site : launch_site, content.arguments};
       unmarked = leave_unmarked(tool, stream, kernel, launch, !node.overlaps.empty(), takes_spot_checks);

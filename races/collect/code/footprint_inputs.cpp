@@ -13,10 +13,10 @@ namespace
 {
 
 // The tensor cores' kernels pass tiles and their coordinates through one shared memory, where we cannot tell them
-// apart. But the functions of cuBLAS and cuDNN are defined by their arguments.
-bool is_of_math_library(std::string_view kernel)
+// apart. But the functions of cuBLAS, cuDNN and NCCL are defined by their arguments.
+bool is_of_library(std::string_view kernel)
 {
-  const std::array parts{"nvjet_", "xmma_", "cudnn", "cublas", "cutlass3x_"};
+  const std::array parts{"nvjet_", "xmma_", "cudnn", "cublas", "cutlass3x_", "ncclDevKernel"};
   return std::any_of(
     parts.begin(), parts.end(), [&](const char* each) { return kernel.find(each) != std::string_view::npos; });
 }
@@ -191,7 +191,7 @@ private:
 
 footprint_inputs footprint_inputs_of(const cubin& image, std::string_view kernel)
 {
-  if (is_of_math_library(kernel))
+  if (is_of_library(kernel))
   {
     return {{{}, true}, {}};
   }

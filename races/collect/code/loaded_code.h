@@ -30,6 +30,7 @@ struct loaded_kernel
   std::uint64_t address = 0; // Of its code. It is known once the kernel has been loaded for a dependent launch.
   CUfunction function   = nullptr; // This and its name for the model are known once it has been launched.
   id model_name         = 0;
+  bool is_collective    = false;
   CUfunction copy       = nullptr; // The same kernel without patches, once that is loaded.
   std::optional<footprint_inputs> inputs{}; // Once it has been launched, if it could run from a copy.
   std::uint64_t copied_attributes = 0; // The version of the attributes that the copy has.

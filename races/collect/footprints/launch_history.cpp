@@ -192,8 +192,9 @@ void launch_history::learn(const kernel_arguments& arguments, const observed_lau
       optional_words_.insert(use.word);
     }
   }
-  inference_        = is_first ? seen.inference : std::min(inference_, seen.inference);
-  has_unknown_maps_ = has_unknown_maps_ || seen.has_unknown_maps;
+  inference_          = is_first ? seen.inference : std::min(inference_, seen.inference);
+  has_unknown_maps_   = has_unknown_maps_ || seen.has_unknown_maps;
+  has_unseen_buffers_ = has_unseen_buffers_ || seen.has_unseen_buffers;
   traits_ |= seen.has_system_stores ? system_stores : 0;
   for (const pointer_argument& each : arguments.pointers)
   {
@@ -355,7 +356,7 @@ std::optional<predicted_footprint>
 launch_history::footprint_from(const pointer_uses& uses, const kernel_arguments& arguments, bool is_same) const
 {
   const bool is_any_shape = &uses == &any_shape_;
-  predicted_footprint predicted{{}, inference_, false, has_unknown_maps_, is_same, {}};
+  predicted_footprint predicted{{}, inference_, false, has_unknown_maps_, has_unseen_buffers_, is_same, {}};
   predicted.accesses.reserve(2 * uses.size());
   predicted.pointers.reserve(arguments.pointers.size());
   for (const pointer_argument& pointer : arguments.pointers)

@@ -17,6 +17,7 @@ struct observed_launch
   store_inference inference;
   bool has_unknown_maps;
   bool has_system_stores;
+  bool has_unseen_buffers; // It is a collective whose buffers were not all seen.
   std::uint64_t bytes = 0; // That it has touched.
 };
 
@@ -29,6 +30,7 @@ struct predicted_footprint
   store_inference inference;
   bool has_inferred_stores;
   bool has_unknown_maps;
+  bool has_unseen_buffers;
   bool is_same; // An earlier launch had all the same inputs to its footprint.
   std::vector<std::uint64_t> shared; // Its pointers to memory that the host can access.
   std::vector<pointer_argument> pointers{}; // All that it may use.
@@ -139,6 +141,7 @@ private:
 
   store_inference inference_{};
   bool has_unknown_maps_               = false;
+  bool has_unseen_buffers_             = false;
   bool has_footprint_                  = false;
   std::uint32_t footprints_needed_     = first_marks;
   std::uint32_t new_shape_marks_       = 8;

@@ -30,6 +30,7 @@ struct pending_kernel
   kernel_ptr code{};
   kernel_ptr dependent{}; // The same with its address, if it may overlap the kernels before it.
   std::uint64_t lingered_for = 0; // The hash of its arguments, if a kernel of ours lingered before it.
+  std::optional<footprint> remembered{}; // It runs unmarked, and the model is given this once it has finished.
   std::shared_ptr<marked_launch> lesson{}; // What is to be learned from its footprint.
 };
 

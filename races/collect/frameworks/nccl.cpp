@@ -55,7 +55,7 @@ void nccl::remove_own_memory(footprint& accesses) const
 
 // Its accesses are volatile, but no program means them as atomic. A peer's buffers are ordered by that peer's kernel,
 // through flags. If NCCL is linked statically, we do not know its own memory, and its pinned memory holds such flags.
-void nccl::keep_buffers(footprint& accesses, CUcontext context)
+bool nccl::keep_buffers(footprint& accesses, CUcontext context)
 {
   const auto lock = session_.lock();
   bool is_whole   = is_in_use_ && !shares_buffers_;
@@ -76,7 +76,7 @@ void nccl::keep_buffers(footprint& accesses, CUcontext context)
     buffers.insert(buffers.end(), rest.begin(), rest.end());
   }
   accesses = std::move(buffers);
-  session_.count_unchecked(reason::collectives, is_whole && has_buffer ? 0 : 1);
+  return is_whole && has_buffer;
 }
 
 } // namespace races

@@ -39,11 +39,22 @@ public:
   // NCCL prepares the memory at the address for a peer or a network card.
   void add_shared_buffer(std::uint64_t address);
 
+  // It needs the session's lock.
+  [[nodiscard]] bool owns(std::uint64_t address) const
+  {
+    return is_in_use_ && own_.find(address) != nullptr;
+  }
+
   void remove_own_memory(footprint& accesses) const;
 
-  // Takes the footprint of a collective's kernel, without NCCL's own memory. Counts one whose buffers were not all
-  // seen.
-  void keep_buffers(footprint& accesses, CUcontext context);
+  // Takes the footprint of a collective's kernel, without NCCL's own memory. Returns whether all its buffers were seen.
+  bool keep_buffers(footprint& accesses, CUcontext context);
+
+  // Whether a peer or a network card may access the user's buffers.
+  [[nodiscard]] bool shares_buffers() const
+  {
+    return shares_buffers_;
+  }
 
 private:
   session& session_;

@@ -39,14 +39,18 @@ add_custom_command(
 # A driver announces a module of PTX with the code that it has compiled from that.
 file(READ touch.h header)
 string(REGEX MATCH "R\"ptx\\((.*)\\)ptx\"" ptx "${header}")
-file(CONFIGURE OUTPUT touch.ptx CONTENT "${CMAKE_MATCH_1}" @ONLY)
+set(ptx "${CMAKE_MATCH_1}")
 set_property(DIRECTORY PROPERTY CMAKE_CONFIGURE_DEPENDS touch.h)
-add_custom_command(
-  OUTPUT touch.cubin
-  COMMAND "${nvcc}" --cubin -arch=sm_90 touch.ptx -o touch.cubin
-  DEPENDS touch.h
-  VERBATIM)
-target_sources(cuda PRIVATE touch.cubin)
+foreach(name touch ncclDevKernel_AllReduce)
+  string(REPLACE "touch(" "${name}(" named "${ptx}")
+  file(CONFIGURE OUTPUT ${name}.ptx CONTENT "${named}" @ONLY)
+  add_custom_command(
+    OUTPUT ${name}.cubin
+    COMMAND "${nvcc}" --cubin -arch=sm_90 ${name}.ptx -o ${name}.cubin
+    DEPENDS touch.h
+    VERBATIM)
+  target_sources(cuda PRIVATE ${name}.cubin)
+endforeach()
 
 # A program that prints what the collector reads from machine code, and kernels for it.
 foreach(architecture 75 80 90 100 120)

@@ -92,6 +92,19 @@ extern "C" void collective_input_not_awaited(const setup& gpu)
   check(cuCtxSynchronize());
 }
 
+extern "C" void collective_awaited_but_once(const setup& gpu)
+{
+  const CUdeviceptr own = nccl_allocate_own(256);
+  CUfunction collective = load_kernel(collective_name);
+  for (int step = 0; step < 200; ++step)
+  {
+    check(cuCtxSynchronize());
+    launch(collective, gpu.first, reads(own).writes(gpu.data).as_volatile()); // race: collective_awaited_but_once
+    step == 150 ? gpu.order_if_mended() : order(gpu.first, gpu.second);
+    gpu.launch(gpu.second, reads(gpu.data + 255, 1)); // race: collective_awaited_but_once
+  }
+}
+
 extern "C" void collective_without_buffers(const setup& gpu)
 {
   const CUdeviceptr own = nccl_allocate_own(256);

@@ -1,4 +1,4 @@
-// Modules and their patching. A module is a cubin, or PTX, of which we know only `touch`.
+// Modules and their patching. A module is a cubin, or PTX, of which we know only `touch`, by two names.
 
 #include "kernels.h"
 #include "memory.h"
@@ -21,16 +21,17 @@ SanitizerResult scripted_result(const char* function)
 }
 
 // In a cubin, the program headers come last.
-std::string_view image_at(const char* image)
+std::string image_at(const char* image)
 {
   Elf64_Ehdr header{};
   if (std::strncmp(image, ELFMAG, SELFMAG) != 0)
   {
     Dl_info library{};
     dladdr(reinterpret_cast<void*>(image_at), &library);
-    static std::ifstream file{std::filesystem::path{library.dli_fname}.replace_filename("../touch.cubin")};
-    static const std::string& touch = *new std::string{std::istreambuf_iterator<char>{file}, {}};
-    return std::strstr(image, ".entry touch(") != nullptr ? std::string_view{touch} : image;
+    const std::string_view entry = std::strstr(image, ".entry ") != nullptr ? std::strstr(image, ".entry ") + 7 : "";
+    const std::string name{entry.substr(0, entry.find('('))};
+    std::ifstream file{std::filesystem::path{library.dli_fname}.replace_filename("../" + name + ".cubin")};
+    return file ? std::string{std::istreambuf_iterator<char>{file}, {}} : image;
   }
   std::memcpy(&header, image, sizeof header);
   return {image, header.e_phoff + (std::size_t{header.e_phnum} * header.e_phentsize)};

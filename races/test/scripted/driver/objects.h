@@ -82,7 +82,7 @@ struct CUmod_st
   CUcontext context;
   bool is_patched = false;
   std::map<std::string, CUfunc_st> functions{};
-  std::string_view image{}; // The program keeps it.
+  std::string image{};
   CUdeviceptr constants = 0;
 };
 
