@@ -25,8 +25,14 @@ INPUTS = {
     "scatters_by_count": (OUT + IN, IN),
     "scatters_by_loop": (OUT + IN, IN),
     "appends": (OUT + KEYS, KEYS),
+    "counts_in_shared_memory": (OUT + KEYS, KEYS),
+    "masks_through_shared_memory": (OUT + KEYS, KEYS),
+    "scatters_through_pointer_to_stack": (OUT + KEYS + SIZE, KEYS),
+    "takes_dirty_flags": (OUT + KEYS, KEYS),
+    "finishes_in_last_block": (OUT + IN + KEYS, ""),
+    "gathers_for_cudnn": (OUT + IN + KEYS, KEYS),
     "draws": (OUT + SIZE + X, ""),
-    "follows_clock": ("*" + OUT, "*"),
+    "follows_clock": ("*" + OUT + IN + KEYS + SIZE + X, "*"),
 }
 
 
@@ -43,7 +49,8 @@ def test_the_code_tells_which_arguments_and_data_decide_a_footprint(kernels):
 
 def test_the_code_tells_through_which_pointers_it_stores(kernels):
     pointers = {name: set(outputs) & {OUT, IN, KEYS} for name, (*_, outputs, _) in kernels.items()}
-    assert pointers == dict.fromkeys(INPUTS, {OUT}) | {"appends": {OUT, KEYS}}
+    with_atomics = ["appends", "takes_dirty_flags", "finishes_in_last_block"]
+    assert pointers == {name: {OUT, KEYS} if name in with_atomics else {OUT} for name in INPUTS}
 
 
 def test_a_word_that_is_an_address_as_it_stands_is_told_from_an_index(kernels, request):

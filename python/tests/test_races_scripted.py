@@ -109,6 +109,7 @@ RACES = {
     "index_moves_to_partner": "write after write",
     "index_moves_from_partner": "write after write",
     "size_grows_to_partner": "read after write",
+    "empty_range_grows": "read after write",
     "reader_begins_to_write": "read after write",
     "late_reader_of_one_layer": "read after write",
     "buffer_shared_late": "write after write",

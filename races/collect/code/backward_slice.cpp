@@ -34,6 +34,23 @@ constexpr need either(need left, need right)
 
 using needs = std::array<need, location_count>;
 
+enum class shared_need
+{
+  none,
+  bytes,
+  all
+};
+
+// A reduction tells its threads through one byte of shared memory whether their block is the last to finish.
+bool has_last_block_flag(const std::vector<operands>& code)
+{
+  const auto count_bytes = [&](bool operands::* way) {
+    return std::count_if(code.begin(), code.end(), [&](const operands& each) { return each.is_byte && each.*way; });
+  };
+  return std::any_of(code.begin(), code.end(), [](const operands& each) { return each.counts; })
+      && count_bytes(&operands::stores_shared) == 1 && count_bytes(&operands::loads_shared) == 1;
+}
+
 class slicer
 {
 public:
@@ -46,8 +63,7 @@ public:
       , starts_(starts)
       , follows_arithmetic_(kind != slice_kind::copies)
       , follows_control_(kind == slice_kind::with_control)
-      , has_byte_stores_(std::any_of(
-          code.begin(), code.end(), [](const operands& each) { return each.stores_shared && each.is_byte; }))
+      , has_flag_(has_last_block_flag(code))
   {}
 
   // Later code comes first, so that most blocks are visited once or twice.
@@ -162,18 +178,24 @@ private:
     return needed;
   }
 
-  // Shared memory is taken as one place. But a flag there is told apart, since a reduction keeps one beside its data.
-  [[nodiscard]] std::size_t shared_place(const operands& each) const
+  // Apart from that flag, shared memory is taken as one place.
+  void add_shared_load(const operands& each)
   {
-    return each.is_byte && has_byte_stores_ ? 1 : 0;
+    const shared_need wanted = has_flag_ && each.is_byte ? shared_need::bytes : shared_need::all;
+    if (needs_shared_ < wanted)
+    {
+      needs_shared_   = wanted;
+      shared_changed_ = now_;
+    }
   }
 
   // Returns whether it matters that the instruction runs.
   bool step_back(needs& now, std::size_t index, bool decides)
   {
-    const operands& each  = code_[index];
-    const need runs       = each.guard ? only_if(*each.guard) : always;
-    const bool has_effect = decides || (each.stores_shared && needs_shared_[shared_place(each)]);
+    const operands& each = code_[index];
+    const need runs      = each.guard ? only_if(*each.guard) : always;
+    const bool has_effect =
+      decides || (each.stores_shared && needs_shared_ >= (each.is_byte ? shared_need::bytes : shared_need::all));
     const unsigned needed = remove_results(now, each, runs) | (has_effect ? 0xFFU : 0);
     const bool is_needed  = needed != 0 && (follows_arithmetic_ || each.is_copy);
     const auto add        = [&](const std::vector<location>& inputs) {
@@ -191,9 +213,9 @@ private:
       slice_[index] |= needed;
       add(each.inputs);
     }
-    if (is_needed && each.loads_shared && !std::exchange(needs_shared_[shared_place(each)], true))
+    if (is_needed && each.loads_shared)
     {
-      shared_changed_ = now_;
+      add_shared_load(each);
     }
     if (follows_control_ && each.guard && (is_needed || starts_[index]))
     {
@@ -207,12 +229,12 @@ private:
   const std::vector<bool>& starts_;
   bool follows_arithmetic_;
   bool follows_control_;
-  bool has_byte_stores_;
+  bool has_flag_;
   slice slice_                     = slice(code_.size());
   std::vector<block_state> states_ = std::vector<block_state>(blocks_.size());
-  std::array<bool, 2> needs_shared_{};
-  std::size_t shared_changed_ = 0;
-  std::size_t now_            = 1; // It counts the visits.
+  shared_need needs_shared_        = shared_need::none;
+  std::size_t shared_changed_      = 0;
+  std::size_t now_                 = 1; // It counts the visits.
 };
 
 } // namespace

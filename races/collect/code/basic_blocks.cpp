@@ -17,7 +17,7 @@ std::map<std::size_t, std::vector<std::size_t>> jump_tables(const cubin& image, 
   constexpr unsigned indirect_branch_targets = 0x34;
   const std::vector<std::uint32_t> words     = image.attribute(kernel, indirect_branch_targets);
   std::map<std::size_t, std::vector<std::size_t>> tables;
-  for (std::size_t at = 0; at + 3 <= words.size(); at += 3 + words[at + 2])
+  for (std::size_t at = 0; at + 3 <= words.size(); at += std::size_t{3} + words[at + 2])
   {
     for (std::size_t target = at + 3; target < std::min(at + 3 + words[at + 2], words.size()); ++target)
     {
@@ -217,6 +217,7 @@ void find_controlled(std::vector<basic_block>& blocks)
   const std::vector<std::size_t> nearest = post_dominators(blocks);
   for (std::size_t number = 0; number < blocks.size(); ++number)
   {
+    blocks[number].can_end = nearest[number] != none;
     for (std::size_t at : successors_of(blocks[number]))
     {
       for (; at != nearest[number] && nearest[at] != none; at = nearest[at])

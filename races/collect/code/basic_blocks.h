@@ -15,6 +15,7 @@ struct basic_block
   std::vector<std::size_t> targets{}; // The blocks that its last instruction may jump to.
   std::optional<std::size_t> next{}; // The one that follows if it does not jump.
   bool jumps_if_guard_holds = false;
+  bool can_end              = false; // Other than by a trap.
   std::vector<std::size_t> controlled{}; // Those that run or not, depending on whether and where it jumps.
 };
 

@@ -5,7 +5,10 @@
 #include <array>
 #include <functional>
 #include <numeric>
+#include <set>
 #include <string>
+
+#include <fnmatch.h>
 
 namespace races
 {
@@ -16,9 +19,32 @@ namespace
 // apart. But the functions of cuBLAS, cuDNN and NCCL are defined by their arguments.
 bool is_of_library(std::string_view kernel)
 {
-  const std::array parts{"nvjet_", "xmma_", "cudnn", "cublas", "cutlass3x_", "ncclDevKernel"};
+  const std::array patterns{"nvjet_*",
+                            "sm[0-9]*_xmma_*",
+                            "cutlass3x_*",
+                            "_ZN8cublasLt*",
+                            "cudnn_generated_*",
+                            "_ZN5cudnn*",
+                            "_ZN[0-9][0-9]c*__5x_cudnn*",
+                            "ncclDevKernel*",
+                            "_Z[0-9][0-9]ncclDevKernel*"};
+  const std::string name{kernel};
   return std::any_of(
-    parts.begin(), parts.end(), [&](const char* each) { return kernel.find(each) != std::string_view::npos; });
+    patterns.begin(), patterns.end(), [&](const char* each) { return fnmatch(each, name.c_str(), 0) == 0; });
+}
+
+// Where the bank of addresses has those of the math library's tables.
+std::set<std::int64_t> math_tables(const cubin& image)
+{
+  std::set<std::int64_t> offsets;
+  for (const auto& [offset, symbol] : image.relocations(".nv.constant4"))
+  {
+    if (symbol.rfind("__cudart_", 0) == 0)
+    {
+      offsets.insert(static_cast<std::int64_t>(offset));
+    }
+  }
+  return offsets;
 }
 
 // The driver's functions, such as that for an assertion, are called through a register or have no code here.
@@ -33,14 +59,20 @@ bool calls_other_code(const cubin& image, const std::string& section)
 
 std::optional<std::vector<operands>> operands_in(const std::vector<instruction>& code)
 {
-  constexpr int in_prologue = 2;
-  const auto moves_frame    = [](const instruction& each) { return each.sets(stack_pointer); };
-  const bool is_fixed       = std::count_if(code.begin(), code.end(), moves_frame) <= in_prologue;
+  constexpr int in_prologue  = 2;
+  const auto moves_frame     = [](const instruction& each) { return each.sets(stack_pointer); };
+  const auto points_to_frame = [&](const instruction& each) {
+    const std::optional<operands> found =
+      each.is_arithmetic() && !moves_frame(each) ? operands_of(each, {}) : std::nullopt;
+    return found && std::count(found->inputs.begin(), found->inputs.end(), stack_pointer) != 0;
+  };
+  const stack_frame frame{std::count_if(code.begin(), code.end(), moves_frame) <= in_prologue,
+                          std::any_of(code.begin(), code.end(), points_to_frame)};
   std::vector<operands> all;
   all.reserve(code.size());
   for (const instruction& each : code)
   {
-    std::optional<operands> found = operands_of(each, is_fixed);
+    std::optional<operands> found = operands_of(each, frame);
     if (!found)
     {
       return std::nullopt;
@@ -60,19 +92,21 @@ public:
   {}
 
   // `first_byte` is the offset of the arguments in their bank.
-  [[nodiscard]] footprint_inputs inputs(std::int64_t first_byte) const
+  [[nodiscard]] footprint_inputs inputs(std::int64_t first_byte, const std::set<std::int64_t>& math_tables) const
   {
-    index_list accesses     = where(all(), [&](std::size_t index) { return !operands_[index].address.empty(); });
-    const index_list tables = table_reads(where(accesses, [&](std::size_t index) { return loads(index); }));
-    accesses                = where(accesses, [&](std::size_t index) { return !contains(tables, index); });
+    index_list accesses = where(all(), [&](std::size_t index) { return !operands_[index].address.empty(); });
+    const index_list tables =
+      table_reads(where(accesses, [&](std::size_t index) { return loads(index); }), math_tables);
+    accesses = where(accesses, [&](std::size_t index) { return !contains(tables, index); });
 
-    // An atomic operation whose result is only compared mostly tells which block is the last, whatever the data.
+    // A count that comes with a fence, and is only compared, tells which block is the last, whatever the data.
+    const bool has_fence = std::any_of(code_.begin(), code_.end(), std::mem_fn(&instruction::is_fence));
     const index_list effects =
       where(all(), [&](std::size_t index) { return contains(accesses, index) || code_[index].is_grid_wait(); });
     const slice deciding     = slice_from(effects, slice_kind::with_control);
     const slice addresses    = slice_from(accesses, slice_kind::values);
     const index_list data    = where(in(deciding), [&](std::size_t index) {
-      return loads(index) && (!stores(index) || operands_[index].stores_shared || addresses[index] != 0);
+      return loads(index) && (!operands_[index].counts || !has_fence || addresses[index] != 0);
     });
     const index_list outputs = where(accesses, [&](std::size_t index) { return stores(index); });
     const index_list direct =
@@ -85,6 +119,7 @@ public:
     found.scalars.has_others |= !where(accesses, has_map).empty();
     found.data.has_others |=
       !where(in(deciding), [&](std::size_t index) { return operands_[index].is_opaque || has_map(index); }).empty();
+    found.data.has_others |= has_endless_part();
     return found;
   }
 
@@ -133,12 +168,25 @@ private:
     return where(all(), [&](std::size_t index) { return needed[index] != 0; });
   }
 
+  // We cannot tell what decides whether its accesses run.
+  [[nodiscard]] bool has_endless_part() const
+  {
+    return std::any_of(blocks_.begin(), blocks_.end(), [&](const basic_block& block) {
+      const auto accesses_memory = [](const operands& each) { return !each.address.empty(); };
+      return !block.can_end
+          && std::any_of(operands_.data() + block.begin, operands_.data() + block.end, accesses_memory);
+    });
+  }
+
   // A sine reads a table of the math library's for large angles only. Nothing writes that. These loads are found by
   // halving, since most kernels have none.
-  [[nodiscard]] index_list table_reads(const index_list& candidates) const
+  [[nodiscard]] index_list table_reads(const index_list& candidates, const std::set<std::int64_t>& tables) const
   {
-    constexpr int most_tries = 128;
-    const auto is_address    = [&](std::size_t index) { return code_[index].constant(addresses_bank).has_value(); };
+    constexpr int most_tries = 512;
+    const auto is_address    = [&](std::size_t index) {
+      const std::optional<constant_operand> read = code_[index].constant(addresses_bank);
+      return read && !read->index && tables.count(read->offset) != 0;
+    };
     index_list found;
     std::vector<index_list> groups(where(all(), is_address).empty() ? 0 : 1, candidates);
     for (int tries = 0; tries < most_tries && !groups.empty(); ++tries)
@@ -205,7 +253,13 @@ footprint_inputs footprint_inputs_of(const cubin& image, std::string_view kernel
   {
     return {};
   }
-  return kernel_slices{code, std::move(*all), std::move(*blocks)}.inputs(bank[1] & 0xFFFFU);
+  footprint_inputs found =
+    kernel_slices{code, std::move(*all), std::move(*blocks)}.inputs(bank[1] & 0xFFFFU, math_tables(image));
+  if (const std::size_t size = bank[1] >> 16U; found.scalars.has_others && size <= most_plain_bytes)
+  {
+    found.scalars.masks.assign((size + 7) / 8, ~std::uint64_t{0});
+  }
+  return found;
 }
 
 } // namespace races

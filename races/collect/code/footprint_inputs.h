@@ -7,6 +7,9 @@
 namespace races
 {
 
+// A larger argument is a large structure. Those are often filled only in part.
+constexpr std::size_t most_plain_bytes = 256;
+
 // Some bytes of a kernel's arguments.
 struct argument_part
 {

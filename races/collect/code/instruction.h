@@ -150,9 +150,14 @@ public:
     return (is_load() && field(73, 3) >= 5) || is_one_of({0x1AE, 0x1B4, 0x1BA});
   }
 
+  [[nodiscard]] bool is_fence() const
+  {
+    return opcode() == 0x992;
+  }
+
   [[nodiscard]] bool is_system_fence() const
   {
-    return opcode() == 0x992 && field(76, 3) == 3;
+    return is_fence() && field(76, 3) == 3;
   }
 
   [[nodiscard]] std::optional<constant_operand> constant(unsigned bank = variables_bank) const

@@ -87,7 +87,7 @@ const std::initializer_list<row> rows{
   {{0x17E}, "vg8"},
   {{0x180}, "vg?"}, // A generic address may be one of shared or local memory too.
   {{0x186, 0x17F, 0x18E, 0x1A6}, "h"},
-  {{0x185}, "hw>"},
+  {{0x185}, "hw>*"},
   {{0x18A, 0x18B, 0x1A2, 0x1A3, 0x1A8, 0x1A9}, "kph"},
   {{0x1AE}, "j>"},
   {{0x1BA, 0x1BB}, "n>"},
@@ -96,16 +96,17 @@ const std::initializer_list<row> rows{
   {{0x183}, "v("},
   {{0x187}, "w)"},
   {{0x184}, "v<i"},
-  {{0x03B}, "d<i"},
+  {{0x03B}, "4<i"},
   {{0x188, 0x1BD}, "w>i"},
-  {{0x044}, "r>"},
-  {{0x18C, 0x18D}, "dr<>"},
+  {{0x044}, "ri>"},
+  {{0x18C}, "dri<>"},
+  {{0x18D}, "dr3i<>"},
   {{0x11C}, "dp<"},
   {{0x11D}, "e"},
 
-  // Products of matrices, and textures. It is enough to know some of their results.
-  {{0x037, 0x03C, 0x03D, 0x03F, 0x07A, 0x1F0, 0x1F1, 0x1F3}, "D?"},
-  {{0x160, 0x161, 0x163, 0x164, 0x166, 0x167}, "d?"},
+  // Products of matrices, and textures.
+  {{0x037, 0x03C, 0x03D, 0x03F, 0x07A, 0x1F0, 0x1F1, 0x1F3}, "#?"},
+  {{0x160, 0x161, 0x163, 0x164, 0x166, 0x167}, "%?"},
 
   {{0x147, 0x14D}, "x^"},
   {{0x149}, "ax"},
@@ -133,11 +134,11 @@ std::optional<std::string_view> letters_of(const instruction& code)
   }();
   if (code.architecture() >= 100 && (code.operation() == 0x035 || code.opcode() == 0x58D))
   {
-    return code.operation() == 0x035 ? "dpasx" : "pr<>";
+    return code.operation() == 0x035 ? "dpasx" : "pr3i<>";
   }
-  // The compiler sets a 16-bit value or a flag so, and leaves the register's unused half as it was.
-  const bool sets_low_half =
-    code.opcode() == 0x816 && code.field(32, 32) == 0x7610 && code.field(16, 8) == code.field(64, 8);
+  // The compiler clears a 16-bit value or a flag so, and leaves the register's unused half as it was.
+  const bool sets_low_half = code.opcode() == 0x816 && code.field(24, 8) == 255 && code.field(32, 32) == 0x7610
+                          && code.field(16, 8) == code.field(64, 8);
   return sets_low_half ? "da" : table[code.operation()];
 }
 
@@ -168,9 +169,9 @@ bool is_all_pairs(const instruction& code)
 class decoder
 {
 public:
-  decoder(const instruction& code, bool has_fixed_frame)
+  decoder(const instruction& code, stack_frame frame)
       : code_(code)
-      , has_fixed_frame_(has_fixed_frame)
+      , frame_(frame)
   {}
 
   operands decode(std::string_view letters)
@@ -269,12 +270,13 @@ private:
     return found_.loads_global && found_.stores_global;
   }
 
-  void add_slots(std::vector<location>& list)
+  void add_slots(std::vector<location>& list, bool is_generic = false)
   {
     constexpr unsigned slots = location_count - first_slot;
-    const bool is_direct     = has_fixed_frame_ && code_.field(24, 8) == stack_pointer && !has_uniform_offset();
-    const unsigned first     = is_direct ? std::min(code_.field(40, 24) / 4, slots - 1) : 0;
-    const unsigned end       = is_direct ? std::min(first + value_registers(), slots) : slots;
+    const bool is_direct =
+      frame_.is_fixed && !is_generic && code_.field(24, 8) == stack_pointer && !has_uniform_offset();
+    const unsigned first = is_direct ? std::min(code_.field(40, 24) / 4, slots - 1) : 0;
+    const unsigned end   = is_direct ? std::min(first + value_registers(), slots) : slots;
     for (unsigned slot = first; slot < end; ++slot)
     {
       list.push_back(first_slot + slot);
@@ -340,8 +342,9 @@ private:
       case 'f': // A conversion.
         add_registers(found_.results, 16, code_.field(75, 2) == 3 ? 2 : 1, is_uniform_);
         return add_variable_input(code_.field(84, 2) == 3 ? 2 : 1);
-      case 't': // A special register. Those from 0x50 are clocks.
-        found_.is_opaque = code_.field(72, 8) / 4 == 0x50 / 4;
+      case 't': // A special register. Those from 0x50 are clocks, and two others tell where the warp runs.
+        found_.is_opaque =
+          code_.field(72, 8) / 4 == 0x50 / 4 || code_.field(72, 8) == 0x03 || code_.field(72, 8) == 0x43;
         return add_registers(found_.results, 16, code_.operation() < 0x100 ? 1 + code_.field(80, 1) : 1, is_uniform_);
       case 'l': // A shuffle's lane and width.
         add_registers(found_.inputs, 32, code_.form() <= 2 ? 1 : 0, false);
@@ -354,6 +357,16 @@ private:
         return found_.stores_shared ? add_predicate(found_.inputs, 87, false) : void();
       case '^': // A branch on a uniform predicate.
         return code_.opcode() == 0x547 ? add_predicate(found_.inputs, 24, true) : void();
+      case '#': // It is enough to know the first results of a product, which are all used alike.
+        return add_registers(found_.results,
+                             16,
+                             code_.field(76, 1) != 0 || (code_.operation() != 0x03C && code_.architecture() >= 80) ? 4
+                                                                                                                   : 2,
+                             false);
+      case '%': // A texel's channels.
+        found_.is_partial = true;
+        add_registers(found_.results, 16, 2, false);
+        return add_registers(found_.results, 64, 2, false);
       case '!': // The result of one of the driver's functions.
         found_.results   = {4, 5};
         found_.is_opaque = true;
@@ -377,6 +390,8 @@ private:
         return add_registers(found_.results, 64, 4, false);
       case 'k': // An atomic operation's result. Often one lane gets it, and hands it to the others.
         found_.loads_global = found_.ignores_guard = true;
+        found_.counts                              = (code_.operation() == 0x18A || code_.operation() == 0x1A8)
+                                                  && (code_.field(87, 4) == 0 || code_.field(87, 4) == 3);
         return add_registers(found_.results, 16, code_.field(73, 3) == 2 && code_.operation() != 0x1A2 ? 2 : 1, false);
       case 'j': // An asynchronous copy, which a predicate may replace by zeros.
         found_.loads_global = true;
@@ -394,9 +409,15 @@ private:
         add_registers(found_.address, 24, 2, true);
         return add_registers(found_.address, 32, code_.field(79, 3) + (found_.loads_global ? 3 : 2), true);
       case 'i': // An address in shared memory.
-        found_.is_byte = code_.field(73, 3) < 2 && code_.field(24, 8) == zero;
+        found_.is_byte = (code_.operation() == 0x184 || code_.operation() == 0x188) && code_.field(73, 3) < 2;
         add_registers(found_.inputs, 24, 1, false);
         return add_registers(found_.inputs, found_.loads_shared ? 32 : 64, has_uniform_offset() ? 1 : 0, true);
+      case '3': // The second value of a compare-and-swap.
+        return add_registers(found_.inputs, 64, 1, false);
+      case '4': // Up to four matrices.
+        return add_registers(found_.results, 16, 1U << code_.field(72, 2), false);
+      case '*': // A generic store.
+        return frame_.has_pointers ? add_slots(found_.results, true) : void();
       case '(': // A load from the frame, or a store.
         return add_slots(found_.inputs);
       case ')':
@@ -407,17 +428,17 @@ private:
   }
 
   const instruction& code_;
-  bool has_fixed_frame_;
+  stack_frame frame_;
   bool is_uniform_ = false;
   operands found_;
 };
 
 } // namespace
 
-std::optional<operands> operands_of(const instruction& code, bool has_fixed_frame)
+std::optional<operands> operands_of(const instruction& code, stack_frame frame)
 {
   const std::optional<std::string_view> letters = letters_of(code);
-  return letters ? std::optional{decoder{code, has_fixed_frame}.decode(*letters)} : std::nullopt;
+  return letters ? std::optional{decoder{code, frame}.decode(*letters)} : std::nullopt;
 }
 
 } // namespace races

@@ -40,10 +40,17 @@ struct operands
   bool stores_shared        = false;
   bool is_opaque            = false; // Its results also depend on something that we do not follow, such as a clock.
   bool has_tensor_map       = false;
-  bool is_byte = false; // It loads or stores one byte of shared memory, at a place that all threads agree on.
+  bool is_byte              = false; // It loads or stores one byte of shared memory.
+  bool counts               = false; // It is an atomic addition in global memory, with a result.
 };
 
-// Nothing for an instruction that we do not know. A frame that is not fixed is taken as one array.
-std::optional<operands> operands_of(const instruction& code, bool has_fixed_frame);
+struct stack_frame
+{
+  bool is_fixed; // Otherwise it is taken as one array.
+  bool has_pointers; // A generic store may reach it.
+};
+
+// Nothing for an instruction that we do not know.
+std::optional<operands> operands_of(const instruction& code, stack_frame frame);
 
 } // namespace races

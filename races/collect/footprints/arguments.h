@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "../code/footprint_inputs.h"
 #include "tensor_maps.h"
 
 #include <numeric>
@@ -9,15 +10,12 @@
 namespace races
 {
 
-// A larger argument is a large structure.
-constexpr std::size_t most_plain_bytes = 256;
-
 struct pointer_argument
 {
   std::uint32_t word; // Its number among the 8-byte words of the arguments.
   std::uint64_t address;
   buffer memory;
-  bool may_be_stale; // It lies in a large structure. Those are often filled only in part.
+  bool may_be_stale; // It lies in a large structure.
 };
 
 struct kernel_arguments

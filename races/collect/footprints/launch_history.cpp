@@ -32,22 +32,17 @@ std::uint32_t first_gap_for(std::uint64_t bytes)
   return bytes < 4 * tiny_launch ? 128 : 512;
 }
 
-// The other bytes that may decide are the entries of tables, which hold nothing but leftovers if they vary with no
-// effect. Large structures are often filled only in part too, so there a stale address or another large number is left
-// out. A count or a step's number is always kept.
+// The other bytes that may decide are the entries of tables, which are leftovers if they vary with no effect.
+// Large structures are often filled only in part too, so there a stale address is left out.
 std::uint64_t setting_of(const std::vector<std::uint64_t>& scalars, const argument_part& deciding)
 {
   const bool is_plain = scalars.size() * sizeof(std::uint64_t) <= most_plain_bytes;
-  const auto kept     = [](std::uint32_t half) -> std::uint64_t {
-    constexpr std::uint32_t large = 1U << 28U;
-    return half + large < 2 * large ? half : large;
-  };
-  std::uint64_t hash = 0;
+  std::uint64_t hash  = 0;
   for (std::size_t index = 0; index < std::min(scalars.size(), deciding.masks.size()); ++index)
   {
     const std::uint64_t word = scalars[index] & deciding.masks[index];
     const bool is_address    = word >> 47U == 0 && word >> 40U >= 0x55;
-    hash = device::mix(hash, is_plain ? word : (is_address ? 1 : kept(word) | (kept(word >> 32U) << 32U)));
+    hash                     = device::mix(hash, is_address && !is_plain ? 1 : word);
   }
   return hash;
 }
@@ -73,6 +68,19 @@ std::vector<std::uint64_t> launch_history::deciding_scalars(const kernel_argumen
     std::uint64_t& word = words[index];
     word &= inputs_.scalars.has_others ? ~std::uint64_t{0} : inputs_.scalars.mask(index);
     word = inputs_.addresses.has(index) && word > 1 && word >> 40U == 0 ? 2 : word;
+  }
+  // Pointers that go unused can decide too, as the two ends of an empty range do.
+  for (const pointer_argument& each : arguments.pointers)
+  {
+    if (!each.may_be_stale && inputs_.scalars.has(each.word))
+    {
+      const auto is_in_buffer = [&](const pointer_argument& other) {
+        return !other.may_be_stale && other.memory.range.begin == each.memory.range.begin;
+      };
+      const std::uint32_t first =
+        std::find_if(arguments.pointers.begin(), arguments.pointers.end(), is_in_buffer)->word;
+      words[each.word] = ~((std::uint64_t{first} << 48U) + each.address - each.memory.range.begin);
+    }
   }
   return words;
 }

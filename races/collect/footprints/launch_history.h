@@ -2,7 +2,6 @@
 
 #pragma once
 
-#include "../code/footprint_inputs.h"
 #include "pointer_uses.h"
 
 #include <set>

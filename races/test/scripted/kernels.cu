@@ -74,6 +74,15 @@ extern "C" __global__ void scatters(touch_arguments given)
   *reinterpret_cast<int*>(given.write + load(given)) = 1;
 }
 
+// It fills the words from `write` to `read`. The scripted driver takes the sizes instead.
+extern "C" __global__ void fills_range(touch_arguments given)
+{
+  for (std::uint64_t at = given.write; at < given.read; at += sizeof(int))
+  {
+    *reinterpret_cast<int*>(at) = 1;
+  }
+}
+
 extern "C" __global__ void points_to_table(touch_arguments given)
 {
   const int* const table = given.read != 0 ? reinterpret_cast<const int*>(given.read) : first_table;

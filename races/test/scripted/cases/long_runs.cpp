@@ -93,7 +93,7 @@ extern "C" void late_reader_meets_guess(const setup& gpu)
   gpu.launch(gpu.second, reads(data)); // race: late_reader_meets_guess
 }
 
-// In this case and the next three, the streams meet only once, just as the first kernel does something new.
+// In this case and the next four, the streams meet only once, just as the first kernel does something new.
 extern "C" void index_moves_to_partner(const setup& gpu)
 {
   CUfunction scatter = compiled_kernel("scatters");
@@ -127,6 +127,18 @@ extern "C" void size_grows_to_partner(const setup& gpu)
     gpu.launch(gpu.first, writes(gpu.data, 100 + step)); // race: size_grows_to_partner
   }
   gpu.launch(gpu.second, reads(gpu.data + late + (gpu.mended ? 100 : 99))); // race: size_grows_to_partner
+}
+
+extern "C" void empty_range_grows(const setup& gpu)
+{
+  CUfunction fill = compiled_kernel("fills_range");
+  for (int step = 0; step <= late; ++step)
+  {
+    check(cuCtxSynchronize());
+    const int size = step == late && !gpu.mended ? 4 : 0;
+    launch(fill, gpu.first, reads(gpu.data + size, 0).writes(gpu.data, size)); // race: empty_range_grows
+  }
+  gpu.launch(gpu.second, reads(gpu.data)); // race: empty_range_grows
 }
 
 extern "C" void reader_begins_to_write(const setup& gpu)

@@ -1,6 +1,7 @@
 // Kernels whose footprints depend on their arguments and data in different ways. They are never run.
 
 #include <cassert>
+#include <cstdio>
 
 #define KERNEL(name) extern "C" __global__ void name(float* out, const float* in, const long* keys, long size, double x)
 
@@ -15,6 +16,11 @@ __device__ long own_index()
 __device__ __noinline__ long scrambled(long key, long size)
 {
   return key * 31 % size;
+}
+
+__device__ __noinline__ void load_into(long* place, const long* keys)
+{
+  *place = keys[own_index()];
 }
 
 } // namespace
@@ -128,6 +134,75 @@ KERNEL(scatters_by_loop)
 KERNEL(appends)
 {
   out[atomicAdd(reinterpret_cast<unsigned*>(const_cast<long*>(keys)), 1)] = 1;
+}
+
+KERNEL(counts_in_shared_memory)
+{
+  __shared__ int counts[256];
+  counts[threadIdx.x] = 0;
+  __syncthreads();
+  atomicAdd(&counts[keys[own_index()]], 1);
+  __syncthreads();
+  if (counts[threadIdx.x] != 0)
+  {
+    out[threadIdx.x] = 1;
+  }
+}
+
+KERNEL(masks_through_shared_memory)
+{
+  __shared__ bool masks[8];
+  for (int row = 0; row < 8 && threadIdx.x == 0; ++row)
+  {
+    masks[row] = keys[row] != 0;
+  }
+  __syncthreads();
+  if (masks[threadIdx.x / 32])
+  {
+    out[own_index()] = 1;
+  }
+}
+
+KERNEL(scatters_through_pointer_to_stack)
+{
+  __shared__ long other;
+  long place = 0;
+  load_into(size != 0 ? &place : &other, keys);
+  if (size < 0)
+  {
+    printf("%s", __func__);
+  }
+  out[place] = 1;
+}
+
+KERNEL(takes_dirty_flags)
+{
+  if (atomicExch(reinterpret_cast<int*>(const_cast<long*>(keys)) + own_index(), 0) != 0)
+  {
+    out[own_index()] = 1;
+  }
+}
+
+KERNEL(finishes_in_last_block)
+{
+  __shared__ float sums[256];
+  __shared__ bool is_last;
+  sums[threadIdx.x] = in[own_index()];
+  __threadfence();
+  if (threadIdx.x == 0)
+  {
+    is_last = atomicAdd(reinterpret_cast<unsigned*>(const_cast<long*>(keys)), 1) == gridDim.x - 1;
+  }
+  __syncthreads();
+  if (is_last)
+  {
+    out[threadIdx.x] = sums[255 - threadIdx.x];
+  }
+}
+
+KERNEL(gathers_for_cudnn)
+{
+  out[own_index()] = in[keys[own_index()]];
 }
 
 // The seed is a number, or in a graph its address.
