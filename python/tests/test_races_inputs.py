@@ -53,6 +53,12 @@ def test_the_code_tells_through_which_pointers_it_stores(kernels):
     assert pointers == {name: {OUT, KEYS} if name in with_atomics else {OUT} for name in INPUTS}
 
 
+def test_the_code_tells_which_pointers_data_leaves_alone(kernels):
+    targets = {name: set(words[2]) - {SIZE, X} for name, words in kernels.items() if words[2]}
+    others = {"gathers": {IN}, "gathers_for_cudnn": {IN}, "loads_length": {OUT, IN}, "follows_clock": {"*"}}
+    assert targets == {name: others.get(name, {OUT}) for name, (_, data) in INPUTS.items() if data}
+
+
 def test_a_word_that_is_an_address_as_it_stands_is_told_from_an_index(kernels, request):
-    addresses = {name: words[3] for name, words in kernels.items() if SIZE in words[3]}
+    addresses = {name: words[-1] for name, words in kernels.items() if SIZE in words[-1]}
     assert addresses == ({} if request.node.callspec.params["kernels"] == 75 else {"draws": SIZE})

@@ -95,9 +95,13 @@ public:
   [[nodiscard]] footprint_inputs inputs(std::int64_t first_byte, const std::set<std::int64_t>& math_tables) const
   {
     index_list accesses = where(all(), [&](std::size_t index) { return !operands_[index].address.empty(); });
-    const index_list tables =
-      table_reads(where(accesses, [&](std::size_t index) { return loads(index); }), math_tables);
-    accesses = where(accesses, [&](std::size_t index) { return !contains(tables, index); });
+    // A sine reads a table of the math library's for large angles only. Nothing writes that.
+    const index_list tables = reaching(where(accesses, [&](std::size_t index) { return loads(index); }),
+                                       table_addresses(math_tables),
+                                       slice_kind::values,
+                                       512)
+                                .certain;
+    accesses                = where(accesses, [&](std::size_t index) { return !contains(tables, index); });
 
     // A count that comes with a fence, and is only compared, tells which block is the last, whatever the data.
     const bool has_fence = std::any_of(code_.begin(), code_.end(), std::mem_fn(&instruction::is_fence));
@@ -111,21 +115,34 @@ public:
     const index_list outputs = where(accesses, [&](std::size_t index) { return stores(index); });
     const index_list direct =
       where(accesses, [&](std::size_t index) { return loads(index) && operands_[index].is_address_whole; });
+    constexpr std::size_t most_steps = 50'000;
+    const search_result steered      = reaching(accesses, data, slice_kind::with_control, most_steps / code_.size());
     footprint_inputs found{words_in(deciding, first_byte),
                            words_in(slice_from(data, slice_kind::values), first_byte),
+                           words_in(slice_from(steered.possible, slice_kind::values), first_byte),
                            words_in(slice_from(outputs, slice_kind::values), first_byte),
                            words_in(slice_from(direct, slice_kind::copies), first_byte)};
     const auto has_map = [&](std::size_t index) { return operands_[index].has_tensor_map; };
     found.scalars.has_others |= !where(accesses, has_map).empty();
-    found.data.has_others |=
-      !where(in(deciding), [&](std::size_t index) { return operands_[index].is_opaque || has_map(index); }).empty();
-    found.data.has_others |= has_endless_part();
+    if (has_endless_part() || !where(in(deciding), [&](std::size_t index) {
+                                 return operands_[index].is_opaque || has_map(index);
+                               }).empty())
+    {
+      found.data.has_others = found.targets.has_others = true;
+    }
+    found.targets.has_others |= !where(steered.possible, has_map).empty();
     return found;
   }
 
 private:
   // Of instructions, in ascending order.
   using index_list = std::vector<std::size_t>;
+
+  struct search_result
+  {
+    index_list certain;
+    index_list possible; // With those that were not looked at.
+  };
 
   static bool contains(const index_list& list, std::size_t index)
   {
@@ -178,28 +195,38 @@ private:
     });
   }
 
-  // A sine reads a table of the math library's for large angles only. Nothing writes that. These loads are found by
-  // halving, since most kernels have none.
-  [[nodiscard]] index_list table_reads(const index_list& candidates, const std::set<std::int64_t>& tables) const
+  [[nodiscard]] index_list table_addresses(const std::set<std::int64_t>& tables) const
   {
-    constexpr int most_tries = 512;
-    const auto is_address    = [&](std::size_t index) {
+    return where(all(), [&](std::size_t index) {
       const std::optional<constant_operand> read = code_[index].constant(addresses_bank);
       return read && !read->index && tables.count(read->offset) != 0;
-    };
-    index_list found;
-    std::vector<index_list> groups(where(all(), is_address).empty() ? 0 : 1, candidates);
-    for (int tries = 0; tries < most_tries && !groups.empty(); ++tries)
+    });
+  }
+
+  // The accesses whose slices have one of the `sources`. They are found by halving, with at most that many slices.
+  [[nodiscard]] search_result
+  reaching(const index_list& accesses, const index_list& sources, slice_kind kind, std::size_t tries) const
+  {
+    search_result found;
+    for (std::vector<index_list> groups(sources.empty() ? 0 : 1, accesses); !groups.empty();)
     {
       const index_list group = std::move(groups.back());
       groups.pop_back();
-      if (where(in(slice_from(group, slice_kind::values)), is_address).empty())
+      if (tries == 0)
+      {
+        found.possible.insert(found.possible.end(), group.begin(), group.end());
+        continue;
+      }
+      --tries;
+      const slice needed = slice_from(group, kind);
+      if (std::none_of(sources.begin(), sources.end(), [&](std::size_t index) { return needed[index] != 0; }))
       {
         continue;
       }
       if (group.size() == 1)
       {
-        found.push_back(group.front());
+        found.certain.push_back(group.front());
+        found.possible.push_back(group.front());
         continue;
       }
       const auto middle = group.begin() + static_cast<std::ptrdiff_t>(group.size() / 2);
@@ -241,7 +268,7 @@ footprint_inputs footprint_inputs_of(const cubin& image, std::string_view kernel
 {
   if (is_of_library(kernel))
   {
-    return {{{}, true}, {}};
+    return {{{}, true}, {}, {}};
   }
   constexpr unsigned parameter_bank              = 0x0A;
   const std::string section                      = ".text." + std::string{kernel};

@@ -32,6 +32,7 @@ struct footprint_inputs
 {
   argument_part scalars{{}, true}; // Their values reach an address, or a choice of whether to access memory or to wait.
   argument_part data{{}, true}; // The same holds for what is loaded through them.
+  argument_part targets{{}, true}; // What it touches through them may depend on that data.
   argument_part outputs{}; // It can store through them.
   argument_part addresses{}; // It can load from just there.
 };

@@ -33,18 +33,20 @@ std::uint32_t first_gap_for(std::uint64_t bytes)
 }
 
 // The other bytes that may decide are the entries of tables, which are leftovers if they vary with no effect.
-// Large structures are often filled only in part too, so there a stale address is left out.
 std::uint64_t setting_of(const std::vector<std::uint64_t>& scalars, const argument_part& deciding)
 {
-  const bool is_plain = scalars.size() * sizeof(std::uint64_t) <= most_plain_bytes;
-  std::uint64_t hash  = 0;
+  std::uint64_t hash = 0;
   for (std::size_t index = 0; index < std::min(scalars.size(), deciding.masks.size()); ++index)
   {
-    const std::uint64_t word = scalars[index] & deciding.masks[index];
-    const bool is_address    = word >> 47U == 0 && word >> 40U >= 0x55;
-    hash                     = device::mix(hash, is_address && !is_plain ? 1 : word);
+    hash = device::mix(hash, scalars[index] & deciding.masks[index]);
   }
   return hash;
+}
+
+// A pair of sizes seldom looks so.
+bool is_like_address(std::uint64_t word)
+{
+  return word >> 47U == 0 && word >> 40U >= 0x55 && static_cast<std::uint32_t>(word) >> 24U != 0;
 }
 
 void add_setting(std::vector<std::uint64_t>& settings, std::uint64_t setting)
@@ -60,12 +62,14 @@ void add_setting(std::vector<std::uint64_t>& settings, std::uint64_t setting)
 } // namespace
 
 // A small number where the code would load from is the other member of a union, such as a random generator's offset.
+// An address in a large structure that is no pointer of ours is a leftover.
 std::vector<std::uint64_t> launch_history::deciding_scalars(const kernel_arguments& arguments) const
 {
   std::vector<std::uint64_t> words = arguments.scalars();
   for (std::size_t index = 0; index < words.size(); ++index)
   {
     std::uint64_t& word = words[index];
+    word                = arguments.bytes.size() > most_plain_bytes && is_like_address(word) ? 1 : word;
     word &= inputs_.scalars.has_others ? ~std::uint64_t{0} : inputs_.scalars.mask(index);
     word = inputs_.addresses.has(index) && word > 1 && word >> 40U == 0 ? 2 : word;
   }
@@ -91,6 +95,15 @@ bool launch_history::follows_data(const kernel_arguments& arguments) const
   return inputs_.data.has_others
       || std::any_of(arguments.pointers.begin(), arguments.pointers.end(), [&](const pointer_argument& each) {
            return inputs_.data.has(each.word) && !is_probably_stale(each);
+         });
+}
+
+// Of a launch that follows its data.
+bool launch_history::is_target(const kernel_arguments& arguments, const buffer& memory) const
+{
+  return inputs_.targets.has_others
+      || std::any_of(arguments.pointers.begin(), arguments.pointers.end(), [&](const pointer_argument& each) {
+           return inputs_.targets.has(each.word) && each.memory.range.begin == memory.range.begin;
          });
 }
 
@@ -255,13 +268,15 @@ bool launch_history::is_drawn(bool takes_spot_check)
   return true;
 }
 
-// A program whose shapes keep changing uses up these marks. A long run of known shapes earns some again.
+// A program whose shapes keep changing uses up these marks. A long run of known shapes earns some again, and
+// the next run must be twice as long.
 bool launch_history::admits_new_shape()
 {
-  constexpr std::uint32_t long_run = 32;
-  if (std::exchange(known_shapes_in_a_row_, 0) >= long_run)
+  if (std::exchange(known_shapes_in_a_row_, 0) >= long_run_)
   {
-    new_shape_marks_ = std::max(new_shape_marks_, first_marks);
+    constexpr std::uint32_t longest_run = 4096;
+    new_shape_marks_                    = std::max(new_shape_marks_, first_marks);
+    long_run_                           = std::min(2 * long_run_, longest_run);
   }
   return std::exchange(new_shape_marks_, std::max(new_shape_marks_, 1U) - 1) == 0;
 }
@@ -342,7 +357,7 @@ launch_history::predict(const kernel_arguments& arguments, std::uint64_t now, bo
     const bool is_known =
       is_same && std::all_of(shape->uses.begin(), shape->uses.end(), std::mem_fn(&pointer_use::is_exact));
     return is_known || shape->bytes > (is_same ? tiny_launch : small_launch)
-           ? footprint_from(shape->uses, arguments, is_same)
+           ? footprint_from(shape->uses, arguments, has_setting)
            : std::nullopt;
   }
   const auto is_dangling = [&](const pointer_use& use) {
@@ -359,17 +374,20 @@ launch_history::predict(const kernel_arguments& arguments, std::uint64_t now, bo
   return footprint_from(any_shape_, arguments, false);
 }
 
-// Unless `is_same`, nothing is certain, and it may use its pointers in any way that its code allows.
+// Where its data or a new setting may change what it does to a buffer, it may do anything that its code allows.
 std::optional<predicted_footprint>
-launch_history::footprint_from(const pointer_uses& uses, const kernel_arguments& arguments, bool is_same) const
+launch_history::footprint_from(const pointer_uses& uses, const kernel_arguments& arguments, bool has_setting) const
 {
   const bool is_any_shape = &uses == &any_shape_;
-  predicted_footprint predicted{{}, inference_, false, has_unknown_maps_, has_unseen_buffers_, is_same, {}};
+  const bool has_data     = has_setting && follows_data(arguments);
+  predicted_footprint predicted{
+    {}, inference_, false, has_unknown_maps_, has_unseen_buffers_, has_setting && !has_data, {}};
   predicted.accesses.reserve(2 * uses.size());
   predicted.pointers.reserve(arguments.pointers.size());
   for (const pointer_argument& pointer : arguments.pointers)
   {
     const pointer_use* use = pointer.memory.range.empty() ? nullptr : use_at(uses, pointer.word);
+    const bool is_same     = has_setting && !(has_data && is_target(arguments, pointer.memory));
     if (!can_stand_for(pointer, use, is_same))
     {
       return std::nullopt;

@@ -116,6 +116,7 @@ private:
 
   [[nodiscard]] std::vector<std::uint64_t> deciding_scalars(const kernel_arguments& arguments) const;
   [[nodiscard]] bool follows_data(const kernel_arguments& arguments) const;
+  [[nodiscard]] bool is_target(const kernel_arguments& arguments, const buffer& memory) const;
   [[nodiscard]] bool is_cheap_new_shape(const kernel_arguments& arguments) const;
   launch_shape* shape_of(const kernel_arguments& arguments, const std::vector<std::uint64_t>& scalars);
   bool learn_shape(const kernel_arguments& arguments, const observed_launch& seen);
@@ -126,7 +127,7 @@ private:
   [[nodiscard]] bool can_stand_for(const pointer_argument& pointer, const pointer_use* use, bool is_same) const;
 
   [[nodiscard]] std::optional<predicted_footprint>
-  footprint_from(const pointer_uses& uses, const kernel_arguments& arguments, bool is_same) const;
+  footprint_from(const pointer_uses& uses, const kernel_arguments& arguments, bool has_setting) const;
 
   static constexpr std::uint32_t first_marks = 3;
 
@@ -146,6 +147,7 @@ private:
   std::uint32_t new_shape_marks_       = 8;
   std::uint32_t later_marks_           = 96;
   std::uint32_t known_shapes_in_a_row_ = 0;
+  std::uint32_t long_run_              = 32;
   std::uint32_t gap_                   = 0;
   std::uint32_t until_spot_check_      = 0;
   std::uint64_t latest_bytes_          = 0;

@@ -1,6 +1,7 @@
 #include "session.h"
 
 #include <cerrno>
+#include <chrono>
 #include <cstdio>
 #include <stdexcept>
 #include <unistd.h>
@@ -8,6 +9,26 @@
 
 namespace races
 {
+
+namespace
+{
+
+// Waking a thread can take longer than the lock is held. Returns whether the condition came to hold.
+template <class Condition>
+bool spin_until(Condition condition)
+{
+  const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds{100};
+  while (!condition())
+  {
+    if (std::chrono::steady_clock::now() > end)
+    {
+      return false;
+    }
+  }
+  return true;
+}
+
+} // namespace
 
 session::session(const settings& options)
     : options_(options)
@@ -24,6 +45,22 @@ session::session(const settings& options)
   file_.append(
     record_line("process", {{"pid", std::to_string(getpid())}, {"command", json_text(program_invocation_short_name)}}));
   periodic_checkpoint();
+}
+
+void session::wait_for_lock()
+{
+  ++waiting_threads_;
+  if (!spin_until([&] { return mutex.try_lock(); }))
+  {
+    mutex.lock();
+  }
+  --waiting_threads_;
+}
+
+// A thread that has just released the lock would otherwise be the first to have it again.
+void session::let_others_lock() const
+{
+  spin_until([&] { return waiting_threads_ == 0; });
 }
 
 void session::defer(id stream, std::function<void()> action)
@@ -117,8 +154,8 @@ void session::check(bool is_urgent)
   {
     issue_deferred();
   }
-  constexpr std::size_t accesses_in_a_turn = 256;
-  for (bool is_left = true; is_left && !stopped;)
+  constexpr std::size_t accesses_in_a_turn = 32;
+  for (bool is_left = true; is_left && !stopped; let_others_lock())
   {
     const auto held               = lock();
     const std::uint64_t in_flight = model_.in_flight();

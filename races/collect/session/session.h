@@ -39,7 +39,11 @@ public:
 
   [[nodiscard]] std::unique_lock<std::recursive_mutex> lock()
   {
-    return std::unique_lock{mutex};
+    if (!mutex.try_lock())
+    {
+      wait_for_lock();
+    }
+    return {mutex, std::adopt_lock};
   }
 
   template <class Action>
@@ -144,6 +148,8 @@ public:
   std::function<std::function<void()>(const operation& op)> on_memory_use;
 
 private:
+  void wait_for_lock();
+  void let_others_lock() const;
   void issue(operation op, const std::function<void()>& afterwards = {});
   void write_results(bool at_end = false);
 
@@ -152,8 +158,9 @@ private:
   std::size_t deferred_work_     = 0;
   std::size_t deferred_at_check_ = 0;
   id deferring_stream_           = 0;
-  bool is_issuing_deferred_      = false;
-  std::uint64_t order_version_   = 1;
+  std::atomic<int> waiting_threads_{0};
+  bool is_issuing_deferred_    = false;
+  std::uint64_t order_version_ = 1;
   const settings& options_;
   record_file file_;
   own_report own_report_;

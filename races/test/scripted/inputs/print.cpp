@@ -1,5 +1,5 @@
-// Prints a line for each kernel of a cubin: its name, and the arguments that are its scalars, data, outputs and
-// addresses. All arguments are taken to have eight bytes. A * stands for any other.
+// Prints a line for each kernel of a cubin: its name, and the arguments that are its scalars, data, targets, outputs
+// and addresses. All arguments are taken to have eight bytes. A * stands for any other.
 
 #include "../../../collect/code/footprint_inputs.h"
 
@@ -19,7 +19,8 @@ int main(int count, char** arguments)
     {
       const races::footprint_inputs inputs = races::footprint_inputs_of(image, symbol.name);
       std::cout << symbol.name;
-      for (const races::argument_part* words : {&inputs.scalars, &inputs.data, &inputs.outputs, &inputs.addresses})
+      for (const races::argument_part* words :
+           {&inputs.scalars, &inputs.data, &inputs.targets, &inputs.outputs, &inputs.addresses})
       {
         std::cout << ',' << (words->has_others ? "*" : "");
         for (std::size_t word = 0; word < words->masks.size(); ++word)
