@@ -1,5 +1,7 @@
 #include "launch_history.h"
 
+#include "deciding_arguments.h"
+
 #include <utility>
 
 namespace races
@@ -32,23 +34,6 @@ std::uint32_t first_gap_for(std::uint64_t bytes)
   return bytes < 4 * tiny_launch ? 128 : 512;
 }
 
-// The other bytes that may decide are the entries of tables, which are leftovers if they vary with no effect.
-std::uint64_t setting_of(const std::vector<std::uint64_t>& scalars, const argument_part& deciding)
-{
-  std::uint64_t hash = 0;
-  for (std::size_t index = 0; index < std::min(scalars.size(), deciding.masks.size()); ++index)
-  {
-    hash = device::mix(hash, scalars[index] & deciding.masks[index]);
-  }
-  return hash;
-}
-
-// A pair of sizes seldom looks so.
-bool is_like_address(std::uint64_t word)
-{
-  return word >> 47U == 0 && word >> 40U >= 0x55 && static_cast<std::uint32_t>(word) >> 24U != 0;
-}
-
 void add_setting(std::vector<std::uint64_t>& settings, std::uint64_t setting)
 {
   if (std::find(settings.begin(), settings.end(), setting) == settings.end())
@@ -61,49 +46,12 @@ void add_setting(std::vector<std::uint64_t>& settings, std::uint64_t setting)
 
 } // namespace
 
-// A small number where the code would load from is the other member of a union, such as a random generator's offset.
-// An address in a large structure that is no pointer of ours is a leftover.
-std::vector<std::uint64_t> launch_history::deciding_scalars(const kernel_arguments& arguments) const
-{
-  std::vector<std::uint64_t> words = arguments.scalars();
-  for (std::size_t index = 0; index < words.size(); ++index)
-  {
-    std::uint64_t& word = words[index];
-    word                = arguments.bytes.size() > most_plain_bytes && is_like_address(word) ? 1 : word;
-    word &= inputs_.scalars.has_others ? ~std::uint64_t{0} : inputs_.scalars.mask(index);
-    word = inputs_.addresses.has(index) && word > 1 && word >> 40U == 0 ? 2 : word;
-  }
-  // Pointers that go unused can decide too, as the two ends of an empty range do.
-  for (const pointer_argument& each : arguments.pointers)
-  {
-    if (!each.may_be_stale && inputs_.scalars.has(each.word))
-    {
-      const auto is_in_buffer = [&](const pointer_argument& other) {
-        return !other.may_be_stale && other.memory.range.begin == each.memory.range.begin;
-      };
-      const std::uint32_t first =
-        std::find_if(arguments.pointers.begin(), arguments.pointers.end(), is_in_buffer)->word;
-      words[each.word] = ~((std::uint64_t{first} << 48U) + each.address - each.memory.range.begin);
-    }
-  }
-  return words;
-}
-
 // A kernel that is given no indices or lengths reads none, whatever its code can do.
 bool launch_history::follows_data(const kernel_arguments& arguments) const
 {
   return inputs_.data.has_others
       || std::any_of(arguments.pointers.begin(), arguments.pointers.end(), [&](const pointer_argument& each) {
            return inputs_.data.has(each.word) && !is_probably_stale(each);
-         });
-}
-
-// Of a launch that follows its data.
-bool launch_history::is_target(const kernel_arguments& arguments, const buffer& memory) const
-{
-  return inputs_.targets.has_others
-      || std::any_of(arguments.pointers.begin(), arguments.pointers.end(), [&](const pointer_argument& each) {
-           return inputs_.targets.has(each.word) && each.memory.range.begin == memory.range.begin;
          });
 }
 
@@ -152,9 +100,9 @@ launch_history::launch_shape* launch_history::shape_of(const kernel_arguments& a
 // Returns whether the launch did something else than its shape had done.
 bool launch_history::learn_shape(const kernel_arguments& arguments, const observed_launch& seen)
 {
-  const std::vector<std::uint64_t> scalars = deciding_scalars(arguments);
+  const std::vector<std::uint64_t> scalars = deciding_scalars(inputs_, arguments);
   const pointer_uses& uses                 = seen.uses;
-  const std::uint64_t setting              = setting_of(scalars, inputs_.scalars);
+  const std::uint64_t setting              = setting_of(inputs_, scalars);
   if (launch_shape* const shape = shape_of(arguments, scalars))
   {
     shape->has_recurred = true;
@@ -342,12 +290,12 @@ launch_history::predict(const kernel_arguments& arguments, std::uint64_t now, bo
   {
     return std::nullopt;
   }
-  const std::vector<std::uint64_t> scalars = deciding_scalars(arguments);
+  const std::vector<std::uint64_t> scalars = deciding_scalars(inputs_, arguments);
   if (const launch_shape* const shape = shape_of(arguments, scalars); shape != nullptr && shape->has_recurred)
   {
     ++known_shapes_in_a_row_;
     const std::vector<std::uint64_t>& seen = shape->settings;
-    const bool has_setting = std::find(seen.begin(), seen.end(), setting_of(scalars, inputs_.scalars)) != seen.end();
+    const bool has_setting = std::find(seen.begin(), seen.end(), setting_of(inputs_, scalars)) != seen.end();
     const bool has_data    = follows_data(arguments);
     if (!has_setting && !has_data && is_worth_learning(arguments, now))
     {
@@ -387,7 +335,7 @@ launch_history::footprint_from(const pointer_uses& uses, const kernel_arguments&
   for (const pointer_argument& pointer : arguments.pointers)
   {
     const pointer_use* use = pointer.memory.range.empty() ? nullptr : use_at(uses, pointer.word);
-    const bool is_same     = has_setting && !(has_data && is_target(arguments, pointer.memory));
+    const bool is_same     = has_setting && !(has_data && is_target(inputs_, arguments, pointer.memory));
     if (!can_stand_for(pointer, use, is_same))
     {
       return std::nullopt;

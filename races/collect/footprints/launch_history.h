@@ -114,9 +114,7 @@ private:
     std::uint32_t marks;
   };
 
-  [[nodiscard]] std::vector<std::uint64_t> deciding_scalars(const kernel_arguments& arguments) const;
   [[nodiscard]] bool follows_data(const kernel_arguments& arguments) const;
-  [[nodiscard]] bool is_target(const kernel_arguments& arguments, const buffer& memory) const;
   [[nodiscard]] bool is_cheap_new_shape(const kernel_arguments& arguments) const;
   launch_shape* shape_of(const kernel_arguments& arguments, const std::vector<std::uint64_t>& scalars);
   bool learn_shape(const kernel_arguments& arguments, const observed_launch& seen);

@@ -51,6 +51,20 @@ def torch_late_upload_over_indices(mended):
     return holds(rows, 1)
 
 
+@pair(WRITE_AFTER_READ)
+def torch_late_overwrite_of_many_indices(mended):
+    """The lookup is too large to stay marked, and only its table's rows depend on the indices."""
+    table, indices = filled(1, (1024, 1024)), filled(0, (8192,), torch.int64)
+    for step in range(STEPS):
+        if mended or step != LATE:
+            side.wait_stream(main)
+        with torch.cuda.stream(side):
+            indices[:100].fill_(step)  # race: torch_late_overwrite_of_many_indices
+        main.wait_stream(side)
+        rows = torch.nn.functional.embedding(indices, table)  # race: torch_late_overwrite_of_many_indices
+    return holds(rows, 1)
+
+
 @pair(WRITE_AFTER_WRITE)
 def torch_indices_collide_late(mended):
     x, indices = filled(0), torch.arange(16, device="cuda")

@@ -36,7 +36,8 @@ KERNEL(scales)
 // These have slow paths for some values, and the sine's reads a table.
 KERNEL(divides)
 {
-  out[own_index() / size] = sinf(in[own_index()]) / static_cast<float>(keys[own_index()] / 7 / size);
+  const long divisor      = keys[own_index()] / 7 / size;
+  out[own_index() / size] = sinf(in[own_index()]) / static_cast<float>(divisor);
 }
 
 KERNEL(asserts)
@@ -124,7 +125,7 @@ KERNEL(scatters_by_count)
 KERNEL(scatters_by_loop)
 {
   long place = 0;
-  for (float rest = in [own_index()]; rest > 1; rest /= 3)
+  for (auto rest = static_cast<int>(in[own_index()]); rest > 1; rest /= 3)
   {
     ++place;
   }
