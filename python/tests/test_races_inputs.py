@@ -8,7 +8,7 @@ pytest_plugins = ["scripted_driver"]
 
 OUT, IN, KEYS, SIZE, X = "01234"
 
-# For each kernel of races/test/scripted/inputs: the arguments whose values decide its footprint, and those whose data do.
+# For each kernel of races/test/scripted/inputs: the arguments that decide its footprint, and those whose data does.
 INPUTS = {
     "scales": (OUT + IN + SIZE, ""),
     "divides": (OUT + IN + KEYS + SIZE, ""),
