@@ -18,7 +18,7 @@ namespace
 //   u      only its result is
 //   ?      it is opaque
 //
-// The other letters are each for one or two operations, and are explained in `decoder::add`.
+// The other letters are each for one or two operations, and are explained where the decoder takes them.
 struct row
 {
   std::initializer_list<unsigned> operations;

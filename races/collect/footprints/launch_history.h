@@ -39,7 +39,6 @@ struct predicted_footprint
 enum class pointer_role
 {
   unknown, // No footprint has come yet.
-
   unused,
   reads,
   writes

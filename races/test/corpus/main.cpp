@@ -65,7 +65,7 @@ int run(const corpus::pair& pair, bool mended, int repeats)
   bool is_right       = true;
   for (volatile int round = 0; round <= repeats; round = round + 1)
   {
-    if (!corpus::can_repeat() || (round >= least && std::chrono::steady_clock::now() > end))
+    if (corpus::has_other_contexts() || (round >= least && std::chrono::steady_clock::now() > end))
     {
       round = repeats;
     }

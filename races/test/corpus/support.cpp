@@ -55,22 +55,17 @@ CUcontext current_context()
 
 namespace
 {
-bool is_repeatable = true;
+bool has_made_context = false;
 } // namespace
 
-void forbid_repeats()
+bool has_other_contexts()
 {
-  is_repeatable = false;
-}
-
-bool can_repeat()
-{
-  return is_repeatable;
+  return has_made_context;
 }
 
 CUcontext new_context()
 {
-  forbid_repeats();
+  has_made_context  = true;
   CUcontext context = nullptr;
   check(DRIVER(cuCtxCreate)(&context, nullptr, 0, 0));
   return context;

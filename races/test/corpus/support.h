@@ -49,10 +49,7 @@ void check(Status status, const char* file = __builtin_FILE(), int line = __buil
 
 //! Creates a second context on the GPU, which stands in for a second GPU, and makes it current.
 [[nodiscard]] CUcontext new_context();
-
-//! A case that makes a context, or that calls the first of these, is not repeated.
-void forbid_repeats();
-[[nodiscard]] bool can_repeat();
+[[nodiscard]] bool has_other_contexts();
 
 [[nodiscard]] cudaStream_t new_stream(unsigned flags = cudaStreamNonBlocking);
 [[nodiscard]] cudaEvent_t new_event(unsigned flags = cudaEventDisableTiming);

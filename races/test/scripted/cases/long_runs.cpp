@@ -44,13 +44,14 @@ extern "C" void late_wait_with_new_sizes(const setup& gpu)
   }
 }
 
+// The value that it writes changes in each launch, and says nothing of where it writes.
 extern "C" void late_reader_of_part(const setup& gpu)
 {
   const small_buffers own;
   for (int step = 0; step < steps; ++step)
   {
     check(cuCtxSynchronize());
-    gpu.launch(gpu.first, writes(own.data)); // race: late_reader_of_part
+    gpu.launch(gpu.first, writes(own.data, 256, step)); // race: late_reader_of_part
   }
   gpu.order_if_mended();
   gpu.launch(gpu.second, reads(own.data + 100, 4)); // race: late_reader_of_part
