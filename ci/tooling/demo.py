@@ -54,7 +54,7 @@ def main() -> int:
     print("SIMULATED DRIVER: what follows is no GPU timing.")
     os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [str(FOLDER / "sim"), os.getenv("LD_LIBRARY_PATH")]))
     status = show("example_no_kernels", "simulated_driver")
-    print("\nFROM A LOG: what follows was recorded on an H100 from races/examples/missing_wait.cu.")
+    print("\nFROM A LOG: what follows was recorded on an H200 from races/examples/missing_wait.cu.")
     return status or find_race("--replay", ROOT / "races/examples/missing_wait.jsonl")
 
 

@@ -15,6 +15,14 @@ STEPS = ROOT / "test" / "packaging" / "commands.sh"
 # PyTorch for CUDA 12 and for CUDA 13, and toolkits that pin a version of the Compute Sanitizer API.
 NEIGHBOURS = ("torch==2.8.0", "torch==2.11.0", "cuda-toolkit[all]==12.9.1", "cuda-toolkit[all]==13.0.2")
 OTHER_SANITIZER = "nvidia-cuda-sanitizer-api==13.0.85"
+# The race checker reads their frames by offsets that differ.
+NEWEST_PYTHONS = {
+    "3.13": "python=3.13.*=*_cp313",
+    "3.13t": "python=3.13.*=*_cp313t",
+    "3.14": "python=3.14.*=*_cp314",
+    "3.14t": "python=3.14.*=*_cp314t",
+    "3.15": "python=3.15.*=*_cp315",
+}
 
 
 def _environment(folder: Path, python: Path, *requirements: str | Path) -> Path:
@@ -58,7 +66,8 @@ def everything(report: Report) -> None:
         tests = ("-r", ROOT / "ci/requirements/package.txt")
         python = _environment(folder / "wheel", deps.python(stable), "--only-binary=:all:", f"{wheel}[races]", *tests)
         _check_commands(report, "from the wheel", python, "attaches")
-        python_package.run_tests(report, "wheel", python)
+        others = (deps.conda(f"python-{name}", package) / "bin/python3" for name, package in NEWEST_PYTHONS.items())
+        python_package.run_tests(report, "wheel", python, f"CUDA_EVENTS_PYTHONS={':'.join(map(str, others))}")
 
         run(python, "-m", "pip", "install", "--no-compile", OTHER_SANITIZER)
         _check_commands(report, f"beside {OTHER_SANITIZER}", python, "refuses")

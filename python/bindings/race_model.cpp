@@ -118,7 +118,7 @@ nb::list reason_rows()
   nb::list rows;
   for (const races::reason_row& row : races::reasons)
   {
-    const char* const kind = row.kind == races::coverage::standing ? "standing" : "lost";
+    const char* const kind = row.kind == races::coverage::lost ? "lost" : "standing";
     rows.append(nb::make_tuple(row.key, kind, row.singular, row.plural, row.sentence));
   }
   return rows;

@@ -13,7 +13,7 @@ from pathlib import Path
 from subprocess import PIPE
 
 import pytest
-from test_races_support import CLEAN, COMMAND, PROCESS, RACY, check, finding, program, races, totals
+from test_races_support import CLEAN, COMMAND, PROCESS, RACY, check, finding, program, races, side, totals
 
 from cuda_events._races import environment
 from cuda_events._races.log import HEADER
@@ -257,7 +257,13 @@ def test_a_finding_appears_at_once_and_survives_a_kill(tmp_path):
 
 
 def test_a_record_may_arrive_in_pieces_or_never_be_finished():
-    first, second = (json.dumps(each).encode() + b"\n" for each in (finding(), finding(2, hazard="write after write")))
+    first, second = (
+        json.dumps(each).encode() + b"\n"
+        for each in (
+            finding(),
+            finding(2, hazard="write after write", first=side("write", "a", 16, 2), second=side("write", "b", 17, 1)),
+        )
+    )
     source = f"write({first + second[:50]!r}); sys.stdin.read(); write({second[50:] + first[:9]!r})"
     with started("--", *program(RACY[:-1], source)) as process:
         assert process.stderr.readline().startswith("race 1")

@@ -71,7 +71,9 @@ def test_a_replay_checks_each_process_and_says_where_it_comes_from(replay_conclu
     body = b"".join(lines(PROCESS, *SITES, *CONCLUSIONS, END, process=number) for number in (1, 2))
     status, done, report = replay_conclusions(HEADER + body + CLOSING)
     assert (status, done.stderr) == (66, "") and report["replayed"] and report["complete"]
-    assert "between the streams (seen 40 times)" in done.stdout and "replayed from the log" in done.stdout
+    assert (
+        "between the streams (seen 40 times, in 2 processes)" in done.stdout and "replayed from the log" in done.stdout
+    )
 
 
 @pytest.mark.parametrize("tail", [b"", b'{"type":"en'])
@@ -99,7 +101,7 @@ def test_a_failure_of_the_checker_is_replayed(tmp_path):
         (b"", "log:1: the log is empty"),
         (b"\x7fELF" + bytes(9000), "log:1: this is not a log"),
         (b'{"format":"cuda-events races","version":1}\n', "log:1: this is not a log"),
-        (log_of(version=5), "log:1: the log has version 5"),
+        (log_of(version=6), "log:1: the log has version 6"),
         (HEADER.decode().encode("utf-16"), "log:1: this is not UTF-8 text"),
         (gzip.compress(HEADER), "log:1: this is not UTF-8 text. If the file is compressed with gzip"),
         (HEADER + b"\n{oops\n" + CLOSING, "log:3: the log is damaged at this line: it is not valid JSON"),

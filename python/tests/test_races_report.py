@@ -29,9 +29,10 @@ def test_a_race_is_told_in_full(tmp_path):
         "  on 1 MiB at offset 0 of an allocation of 4 MiB, made at pipeline.py:12",
         '  stream 15 "compute" last waited for stream 14 at pipeline.py:45, on an event recorded before the write, '
         "at pipeline.py:29",
-        '  fix: record an event on stream 14 after the write, and make stream 15 "compute" wait for it before the read',
+        '  fix: make stream 15 "compute" wait for stream 14 just before the read, at pipeline.py:47 in consume, '
+        "as with Stream.wait_stream",
         "  to suppress it, add this line to the file of --suppressions:",
-        "    frame:pipeline.py:47",
+        "    pair:pipeline.py:31 & pipeline.py:60 -> pipeline.py:47",
         "",
         "cuda-events races: found 1 race",
         "  race 1: read after write: fill at pipeline.py:31, then twice at pipeline.py:47 (seen 40 times)",
@@ -39,7 +40,7 @@ def test_a_race_is_told_in_full(tmp_path):
         "  Not checked (limits that do not change the status):",
         "    Host accesses to 2 managed allocations were not checked.",
     ]
-    assert (report["format"], report["version"], report["unchecked"]) == ("cuda-events races", 1, {"managed": 2})
+    assert (report["format"], report["version"], report["unchecked"]) == ("cuda-events races", 2, {"managed": 2})
     (found,) = report["findings"]
     assert (found["hazard"], found["possible"], found["count"]) == ("read after write", False, 40)
     assert found["first"]["location"] == frame("pipeline.py", 31, "produce")
@@ -51,16 +52,16 @@ def test_a_race_is_told_in_full(tmp_path):
     ("fields", "text"),
     [
         ({"last_wait": {"site": 2, "record_site": 0}}, "an event that had not been recorded yet"),
-        ({"second": side("read", "", 0, 2, "host")}, "synchronise stream 14, or an event recorded after the write"),
+        ({"second": side("read", "", 0, 2, "host")}, "synchronise stream 14 just before the read, at pipeline.py:47"),
         ({"second": side("write", "", 0, 2, "host_change")}, "at some time before pipeline.py:47"),
-        ({"first": side("write", "", 14, 1, "allocation")}, "or allocate on stream 15"),
+        ({"first": side("write", "", 14, 1, "allocation")}, "or:  allocate on stream 15"),
         ({"first": side("write", "", 14, 1, "free")}, "issue the read before the free"),
-        ({"second": side("write", "", 15, 2, "free")}, "or free on stream 14"),
+        ({"second": side("write", "", 15, 2, "free")}, "or:  free on stream 14"),
         ({"first": side("inferred_write", "gemm", 14, 1)}, "write (inferred)  gemm"),
         ({"first": side("write", "k", 14, 0)}, "at an unknown place"),
         ({"hazard": "write after read"}, "Tensor.record_stream"),
         ({"doubt": "kernel_flags"}, "possible race 1"),
-        ({"first": side("write", "a", 14, 1, graph_launch=1)}, "on stream 14 after the graph's launch"),
+        ({"second": side("read", "a", 15, 2, graph_launch=1)}, "for stream 14 just before the graph's launch"),
         (
             {"first": side("write", "a", 14, 1, graph_launch=1), "second": side("read", "b", 14, 2, graph_launch=1)},
             "add an edge from the node of the write to the node of the read",
@@ -87,7 +88,7 @@ def test_findings_merge_over_sites_and_processes(tmp_path):
 
 def test_a_possible_race_does_not_hide_a_certain_one_at_the_same_lines(tmp_path):
     done, _ = check(tmp_path, [PROCESS, *SITES, finding(doubt="unseen_order"), finding(2)])
-    assert done.returncode == 66 and "found 1 race and 1 possible race" in done.stderr
+    assert done.returncode == 66 and "found 1 race\n" in done.stderr and "1 other pair" in done.stderr
 
 
 def test_pythons_location_skips_packages_and_generated_code(tmp_path):
@@ -176,8 +177,9 @@ def test_a_race_inside_one_call_of_a_package_shows_the_packages_lines(tmp_path):
     caller = frame("chat.py", 9, "main")
     sites = [site(number, frame("/site-packages/cache.py", 70 + number, "move"), caller) for number in (1, 2)]
     done, _ = check(tmp_path, [PROCESS, *sites, finding()])
-    assert "inside /site-packages/cache.py:71 in move" in done.stderr
-    assert "inside /site-packages/cache.py:72 in move" in done.stderr
+    assert "inside cache.py:71 in move" in done.stderr
+    assert "inside cache.py:72 in move" in done.stderr
+    assert "just before the read, at cache.py:72 in move" in done.stderr
 
 
 @pytest.mark.parametrize("status", [0, 1])

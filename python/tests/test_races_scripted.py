@@ -364,7 +364,7 @@ def test_an_early_access_has_its_line_in_the_kernel_and_says_what_is_wrong_with_
     (finding,) = report["findings"]
     assert (finding["grid_wait"], source_at(finding["kernel_location"]).endswith("kernel line: load")) == (fault, True)
     assert "cudaGridDependencySynchronize()" in done.stderr
-    assert finding["suppression"] == f"kernel:{finding['second']['name']}"
+    assert finding["suppression"] == f"pair:{finding['first']['name']} -> {finding['second']['name']}"
 
 
 def test_a_chain_names_the_kernel_in_between_as_a_cause(check):

@@ -79,7 +79,7 @@ def kernel(stream, access, name=0, site=0):
 
 
 STREAMS = [op("create_stream", stream=number, context=1) for number in (1, 2)]
-HEADER = b'{"format":"cuda-events races log","version":4}\n'
+HEADER = b'{"format":"cuda-events races log","version":5}\n'
 CLOSING = b'{"type":"close"}\n'
 
 
@@ -87,8 +87,8 @@ def lines(*records, process=1):
     return b"".join(json.dumps({**record, "process": process}).encode() + b"\n" for record in records)
 
 
-def log_of(*records, version=4):
-    return HEADER.replace(b"4", b"%d" % version) + lines(PROCESS, *records, END) + CLOSING
+def log_of(*records, version=5):
+    return HEADER.replace(b"5", b"%d" % version) + lines(PROCESS, *records, END) + CLOSING
 
 
 def replay(folder, content, *options, **settings):

@@ -43,6 +43,23 @@ def test_a_suppressed_race_is_only_counted(tmp_path, content):
     assert (len(report["findings"]), len(report["suppressed"])) == (0, 1)
 
 
+def test_a_pair_hides_only_that_pair_beneath_a_call(tmp_path):
+    caller = frame("chat.py", 9, "main")
+    sites = [site(line, frame("/site-packages/cache.py", line, "move"), caller) for line in (1, 2, 3)]
+    known, other = finding(), finding(2, first=side("write", "k", 16, 3), second=side("read", "k", 17, 1))
+    line = check(tmp_path, [PROCESS, *sites, known])[1]["findings"][0]["suppression"]
+    assert line == "pair:cache.py:1 & chat.py:9 -> cache.py:2 & chat.py:9"
+    for content in (line, "pair: cache.py:1  ->  cache.py:*"):
+        _, report = check_with(tmp_path, content.encode(), [PROCESS, *sites, known, other])
+        assert [each["first"]["library_location"]["line"] for each in report["findings"]] == [3]
+
+
+def test_a_suppression_that_matches_nothing_is_reported(tmp_path):
+    done, report = check_with(tmp_path, b"kernel:fill\nkernel:twice\npair:pipeline.py:47 -> pipeline.py:31")
+    assert (done.returncode, report["unused_suppressions"]) == (0, ["pair:pipeline.py:47 -> pipeline.py:31"])
+    assert "This suppression matched nothing: pair:pipeline.py:47 -> pipeline.py:31" in done.stderr
+
+
 def test_a_pattern_must_match_a_whole_name(tmp_path):
     assert check_with(tmp_path, b"kernel:fil\nkernel:produce\nframe:pipeline.py:4\nframe:line.py")[0].returncode == 66
 
@@ -123,8 +140,9 @@ def test_the_suggested_line_suppresses_its_finding(tmp_path, frames, name):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"# one\r\n\r\nfill", ':3: expected kernel:PATTERN or frame:PATTERN, not "fill"'),
+        (b"# one\r\n\r\nfill", ':3: expected pair:PATTERN -> PATTERN, kernel:PATTERN or frame:PATTERN, not "fill"'),
         (b"kernel:", ":1: expected"),
+        (b"pair:a.py:1", ":1: expected"),
         (b"race:fill", ":1: expected"),
         (b"kernel:a\nframe:caf\xe9", ":2: this is not UTF-8 text"),
         ("kernel:fill".encode("utf-16"), ":1: this is not UTF-8 text"),

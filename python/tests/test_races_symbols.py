@@ -88,7 +88,7 @@ def build(folder, flags):
 
 
 def locations(report):
-    return [each["first"]["location"] for each in report["findings"]]
+    return [each["first"]["location"] for finding in report["findings"] for each in finding["pairs"]]
 
 
 @pytest.mark.parametrize("flags", ["-g -O0", "-g -O1 -Xcompiler=-no-pie", "-g -O2"])

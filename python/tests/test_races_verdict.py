@@ -96,7 +96,7 @@ COMPLETE = {
 @pytest.mark.parametrize(("records", "then"), COMPLETE.values(), ids=COMPLETE)
 def test_a_complete_check_passes(tmp_path, records, then):
     done, report = live_and_replayed(tmp_path, records, then)
-    assert (done.returncode, report["version"], report["verdict"], report["incomplete"]) == (0, 1, "no races", [])
+    assert (done.returncode, report["version"], report["verdict"], report["incomplete"]) == (0, 2, "no races", [])
     assert done.stderr.startswith("cuda-events races: found no races\n")
 
 

@@ -1,5 +1,5 @@
-// The entry points: for the driver and NVTX, through CUDA_INJECTION64_PATH and NVTX_INJECTION64_PATH, and for the
-// preloaded library.
+// The entry points: for the driver and NVTX, through CUDA_INJECTION64_PATH and NVTX_INJECTION64_PATH, for the
+// preloaded library, and for the pytest plugin.
 
 #include "../preload/hooks.h"
 #include "calls/dispatcher.h"
@@ -24,6 +24,17 @@ struct attachment
 
 // For the callbacks that take no argument. It is never destroyed, since some come while the process exits.
 std::atomic<attachment*> attached{nullptr};
+
+// A test may be the first to use CUDA, so these are kept for the attachment.
+std::atomic<id> current_test{0};
+std::atomic<bool> ends_with_test{false};
+
+void tell_test(collector& tool)
+{
+  operation op = make_operation(operation_kind::begin_test, 0, current_test);
+  op.value     = ends_with_test ? 1 : 0;
+  tool.session.emit(std::move(op));
+}
 
 bool begin_io(const void* buffer, std::size_t size, bool writes_buffer, const void* caller)
 {
@@ -120,6 +131,10 @@ void attach()
   attachment& self = *new attachment;
   attached         = &self;
   self.tool.session.guarded([&] {
+    if (current_test != 0)
+    {
+      tell_test(self.tool);
+    }
     self.calls.subscribe();
     pthread_atfork([] { attached.load()->calls.before_fork(); },
                    [] { attached.load()->calls.after_fork(false); },
@@ -153,6 +168,30 @@ extern "C" [[gnu::visibility("default")]] int InitializeInjection()
     std::fprintf(stderr, "cuda-events races: %s\n", error.what());
   }
   return 1;
+}
+
+// As the operation of that name.
+extern "C" [[gnu::visibility("default")]] void cuda_events_races_begin_test(std::uint64_t number, bool is_own_work)
+{
+  races::current_test   = number;
+  races::ends_with_test = is_own_work;
+  if (races::attachment* const self = races::attached)
+  {
+    self->tool.session.guarded([&] { races::tell_test(self->tool); });
+  }
+}
+
+// Writes the findings of all the work so far. The program learns nothing from this wait, so it orders nothing.
+extern "C" [[gnu::visibility("default")]] void cuda_events_races_flush()
+{
+  if (races::attachment* const self = races::attached)
+  {
+    self->tool.session.guarded([&] {
+      self->tool.reader.drain();
+      self->tool.session.periodic_checkpoint();
+      self->tool.names.ask_soon();
+    });
+  }
 }
 
 // Each copy of NVTX in the process calls this.

@@ -9,8 +9,9 @@ void cached_blocks::allocate(const operation& op)
 {
   if (!range_of(op).empty())
   {
-    live_[op.address] = blocks_.add({range_of(op), op.memory, op.site, graph_.next_tick(), nullptr, op.name, op.stream},
-                                    graph_.oldest_unfinished());
+    const allocation block{
+      range_of(op), op.memory, op.site, graph_.next_tick(), nullptr, op.name, op.stream, 0, op.requested};
+    live_[op.address] = blocks_.add(block, graph_.oldest_unfinished());
   }
 }
 
@@ -18,6 +19,14 @@ allocations::pointer cached_blocks::at(std::uint64_t address, std::uint64_t tick
 {
   allocations::pointer block = blocks_.at(address, tick);
   return block && block->tick <= tick && (block->returned_at == 0 || block->returned_at > tick) ? block : nullptr;
+}
+
+allocations::pointer cached_blocks::used_at(std::uint64_t address, std::uint64_t tick) const
+{
+  const auto found = std::find_if(freed_in_use_.begin(), freed_in_use_.end(), [&](const allocation& block) {
+    return block.tick <= tick && tick < block.returned_at && block.range.overlaps({address, address + 1});
+  });
+  return found != freed_in_use_.end() ? std::make_shared<allocation>(*found) : at(address, tick);
 }
 
 void cached_blocks::free(const operation& op)
@@ -68,6 +77,7 @@ void cached_blocks::add_work(id stream, const node_ptr& last, const node_ptr& fr
     {
       freed->ordered   = freed->is_at_hand ? last : fresh;
       freed->next_work = fresh;
+      freed->next_use  = fresh->task;
       undecided_.push_back(freed);
     }
   }
@@ -124,6 +134,11 @@ void cached_blocks::find_uses(freed_block& freed)
     pair.bytes += pair.first == use && pair.first_access == common.kind ? bytes.count : 0;
   };
   detector_.for_each_unordered(freed.block.range, freed.host->clock, std::cref(add));
+  if (constexpr std::size_t most_kept = 1024; !latest.empty())
+  {
+    freed_in_use_.push_front(freed.block);
+    freed_in_use_.resize(std::min(freed_in_use_.size(), most_kept));
+  }
   freed.uses.emplace();
   for (auto& [stream, pair] : latest)
   {
@@ -147,9 +162,13 @@ std::vector<conflict> cached_blocks::settle()
     {
       break;
     }
-    std::copy_if(freed.uses->begin(), freed.uses->end(), std::back_inserter(found), [&](const conflict& use) {
-      return !is_ordered(freed, *use.first);
-    });
+    for (const conflict& use : *freed.uses)
+    {
+      if (!is_ordered(freed, *use.first))
+      {
+        found.emplace_back(use).next_use = freed.next_use;
+      }
+    }
   }
   return found;
 }

@@ -36,6 +36,9 @@ public:
   // Null if the address was in no block at that tick.
   [[nodiscard]] allocations::pointer at(std::uint64_t address, std::uint64_t tick) const;
 
+  // The same, but it may also be a block that has been handed out again since, if it was freed too soon.
+  [[nodiscard]] allocations::pointer used_at(std::uint64_t address, std::uint64_t tick) const;
+
   // An estimate of the memory in use.
   [[nodiscard]] std::size_t bytes() const;
 
@@ -49,6 +52,7 @@ private:
     node_ptr host;
     node_ptr ordered; // What the block's next use would follow.
     node_ptr next_work{};
+    work_ptr next_use{}; // Its task.
     std::optional<std::vector<conflict>> uses{}; // Known once all earlier work is checked.
   };
 
@@ -66,6 +70,7 @@ private:
   std::deque<freed_ptr> without_uses_;
   std::map<id, std::vector<freed_ptr>> without_next_work_; // By stream.
   std::deque<freed_ptr> undecided_;
+  std::deque<allocation> freed_in_use_; // The latest first.
 };
 
 } // namespace races

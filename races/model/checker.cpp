@@ -22,11 +22,10 @@ void summarise_accesses(node& kernel)
   }
 }
 
-std::array<id, 6> key_of(const conflict& pair, doubt reservation, std::size_t behind)
+// The two directions between two call sites lack different waits, and each test has findings of its own.
+std::array<id, 7> key_of(const work& first, const work& second, doubt reservation, std::size_t behind)
 {
-  const auto [low, high] =
-    std::minmax({std::pair{pair.first->site, pair.first->name}, std::pair{pair.second->site, pair.second->name}});
-  return {low.first, low.second, high.first, high.second, static_cast<id>(reservation), behind};
+  return {first.site, first.name, second.site, second.name, static_cast<id>(reservation), behind, second.test};
 }
 
 } // namespace
@@ -106,15 +105,17 @@ node_ptr checker::append(id stream)
 
 void checker::add_task(node& fresh, const operation& op, work_kind kind)
 {
-  fresh.task  = std::make_shared<work>();
-  work& task  = *fresh.task;
-  task.place  = fresh.place;
-  task.kind   = kind;
-  task.stream = op.stream;
-  task.name   = op.name;
-  task.range  = op.range;
-  task.site   = op.site;
-  task.traits = op.traits;
+  fresh.task          = std::make_shared<work>();
+  work& task          = *fresh.task;
+  task.place          = fresh.place;
+  task.kind           = kind;
+  task.stream         = op.stream;
+  task.name           = op.name;
+  task.range          = op.range;
+  task.site           = op.site;
+  task.traits         = op.traits;
+  task.test           = test_;
+  task.ends_with_test = ends_with_test_;
   if (op.stream != host_stream)
   {
     const stream_state& state = streams_.at(op.stream);
@@ -127,6 +128,7 @@ void checker::add_task(node& fresh, const operation& op, work_kind kind)
   {
     task.add_details().stale_blocks = stale_blocks_;
   }
+  unchecked_.add_work(task, fresh.clock);
   ++in_flight_;
 }
 
@@ -299,6 +301,10 @@ void checker::allocate(const operation& op)
   {
     return;
   }
+  if (op.memory == memory_kind::pinned || op.memory == memory_kind::managed)
+  {
+    unchecked_.add_host_memory();
+  }
   if (op.stream == host_stream)
   {
     const std::uint64_t tick = graph_.next_tick();
@@ -332,25 +338,80 @@ void checker::host_wait(const node_ptr& completed)
   }
 }
 
+void checker::allocate_block(const operation& op)
+{
+  if (const allocations::pointer whole = memory_.at(op.address, graph_.next_tick());
+      whole && op.memory == memory_kind::device && whole->range.size() != op.value)
+  {
+    whole->segment_of = op.name;
+  }
+  blocks_.allocate(op);
+}
+
+void checker::add_unchecked(const operation& op)
+{
+  std::optional<position> within;
+  id site = op.site;
+  if (const auto kernel = awaited_footprints_.find(op.object); kernel != awaited_footprints_.end())
+  {
+    within = kernel->second.whole->place;
+    site   = kernel->second.whole->task->site;
+  }
+  else if (op.stream != host_stream)
+  {
+    within = latest_;
+  }
+  unchecked_.add(text_of(op.name), site, op.value, within);
+}
+
+// A variable becomes known with the first kernel that reads it. No free of a pinned block is told, so such a block may
+// be older than the allocation.
+void checker::find_blocks(conflict& pair) const
+{
+  const bool is_constant =
+    pair.first_access == access_kind::possible_read || pair.second_access == access_kind::possible_read;
+  const auto block_of = [&](const work& side) {
+    const allocations::pointer block = blocks_.used_at(pair.address, side.place.tick);
+    const bool is_stale =
+      block && block->memory == memory_kind::pinned && pair.memory && block->tick < pair.memory->tick;
+    return block && !is_stale && (block->memory == memory_kind::constant) == is_constant ? block : nullptr;
+  };
+  const allocations::pointer first  = is_constant ? nullptr : block_of(*pair.first);
+  const allocations::pointer second = pair.first->kind != work_kind::block_free ? block_of(*pair.second) : nullptr;
+  if (first || second)
+  {
+    pair.memory = *(first ? first : second);
+  }
+  pair.is_reused = second && !is_constant && second->tick > pair.first->place.tick;
+  if (first && pair.is_reused)
+  {
+    pair.later_memory = *second;
+  }
+}
+
+bool checker::has_live_block(const conflict& pair) const
+{
+  const allocations::pointer block = blocks_.at(pair.address, ~std::uint64_t{0});
+  return block && pair.memory && block->tick == pair.memory->tick;
+}
+
 // Returns its number.
 std::size_t checker::add_finding(conflict pair, std::size_t behind)
 {
-  const auto [at, is_new] = finding_by_sites_.try_emplace(key_of(pair, pair.reservation, behind), findings_.size());
+  if (pair.reservation == doubt::none && pair.first->ends_with_test && pair.first->test != pair.second->test)
+  {
+    pair.reservation = doubt::earlier_test;
+  }
+  const auto [at, is_new] =
+    finding_by_sites_.try_emplace(key_of(*pair.first, *pair.second, pair.reservation, behind), findings_.size());
+  causes_.add(at->second + 1, pair);
   if (is_new)
   {
     if (pair.reservation == doubt::none)
     {
       racing_origins_.emplace(pair.first->site, pair.first->name);
     }
-    // A variable becomes known with the first kernel that reads it.
-    const bool is_constant =
-      pair.first_access == access_kind::possible_read || pair.second_access == access_kind::possible_read;
-    if (const allocations::pointer block =
-          blocks_.at(pair.address, (is_constant ? pair.second : pair.first)->place.tick);
-        block && (block->memory == memory_kind::constant) == is_constant)
-    {
-      pair.memory = *block;
-    }
+    find_blocks(pair);
     findings_.push_back({std::move(pair), 0, behind});
   }
   ++findings_[at->second].count;
@@ -368,6 +429,7 @@ void checker::check(const node_ptr& ready)
   work& task          = *ready->task;
   task.unseen_before  = ready->clock.unseen_before;
   task.earliest_start = ready->clock.earliest_start;
+  causes_.remember_clock(task, ready->clock);
   if (task.signal_tick != 0)
   {
     signals_.signal(ready->clock, task.signal_tick); // Gates may have added to its clock since its footprint came.
@@ -403,7 +465,8 @@ void checker::report_suspicions_before(std::uint64_t time)
 {
   for (conflict& pair : suspicions_.take_older_than(time))
   {
-    if (finding_by_sites_.count(key_of(pair, doubt::none, 0)) == 0)
+    if (finding_by_sites_.count(key_of(*pair.first, *pair.second, doubt::none, 0)) == 0
+        && finding_by_sites_.count(key_of(*pair.second, *pair.first, doubt::none, 0)) == 0)
     {
       pair.hidden.clear();
       add_finding(std::move(pair), 0);
@@ -494,10 +557,10 @@ void checker::dispatch(operation& op)
       return free(op);
     case operation_kind::watched_transfer:
       ++counts_.host_transfers;
+      unchecked_.add_host_memory();
       break;
     case operation_kind::unchecked:
-      counts_.unchecked[text_of(op.name)] += op.value;
-      break;
+      return add_unchecked(op);
     case operation_kind::join_event:
       return streams_.join_event(op.object, op.value);
     case operation_kind::reuse:
@@ -525,11 +588,16 @@ void checker::dispatch(operation& op)
     case operation_kind::programmatic_edges:
       return streams_.add_programmatic_edges(op);
     case operation_kind::allocate_block:
-      return blocks_.allocate(op);
+      return allocate_block(op);
     case operation_kind::free_block:
       return blocks_.free(op);
     case operation_kind::stale_block:
       return add_stale_block(op);
+    case operation_kind::begin_test:
+      keep_displaced_accesses(); // An earlier test's access must not hide that of a shared fixture.
+      test_           = op.object;
+      ends_with_test_ = op.value == 1;
+      break;
     case operation_kind::count:
       throw std::invalid_argument{"the operation has no kind"};
   }
@@ -550,6 +618,10 @@ void checker::forget_history(reason cap)
 void checker::issue(operation op)
 {
   const std::size_t most_chains = std::max(graph_.chains(), caps_.concurrent_chains);
+  if ((op.kind == operation_kind::record || op.kind == operation_kind::wait) && has_ordered_.insert(op.site).second)
+  {
+    ordering_sites_.push_back(op.site);
+  }
   dispatch(op);
   if (graph_.chains() > most_chains)
   {

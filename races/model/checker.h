@@ -3,7 +3,10 @@
 #pragma once
 
 #include "cached_blocks.h"
+#include "common_causes.h"
 #include "gates.h"
+
+#include <unordered_set>
 
 namespace races
 {
@@ -88,6 +91,25 @@ public:
   [[nodiscard]] const std::vector<finding>& findings() const
   {
     return findings_;
+  }
+
+  [[nodiscard]] const std::vector<shared_wait>& shared_waits() const
+  {
+    return causes_.waits();
+  }
+
+  // The sites that have recorded or waited for an event, in the order of their first use.
+  [[nodiscard]] const std::vector<id>& ordering_sites() const
+  {
+    return ordering_sites_;
+  }
+
+  // Whether the block that a finding names is still the same tensor's.
+  [[nodiscard]] bool has_live_block(const conflict& pair) const;
+
+  [[nodiscard]] const blind_spots& unchecked() const
+  {
+    return unchecked_;
   }
 
   [[nodiscard]] const totals& counts() const
@@ -182,21 +204,26 @@ private:
   void allocate(const operation& op);
   void free(const operation& op);
   void host_wait(const node_ptr& completed);
+  void allocate_block(const operation& op);
+  void add_unchecked(const operation& op);
   void check(const node_ptr& ready);
+  void find_blocks(conflict& pair) const;
   std::size_t add_finding(conflict pair, std::size_t behind);
   void dispatch(operation& op);
   void forget_history(reason cap);
 
   memory_caps caps_;
   totals counts_;
+  blind_spots unchecked_{counts_};
   dependency_graph graph_;
   streams streams_{graph_};
   allocations memory_;
   gates gates_{graph_, memory_, counts_};
   host_signals signals_{graph_, memory_};
-  detector detector_{memory_, signals_, counts_};
+  detector detector_{memory_, signals_, unchecked_};
   cached_blocks blocks_{graph_, streams_, detector_, signals_};
   suspicions suspicions_;
+  common_causes causes_;
   node_ptr unseen_; // It follows the waits and host nodes whose ends we are not told of.
   std::unordered_map<id, running_kernel> awaited_footprints_;
   std::size_t polling_kernels_ = 0;
@@ -204,8 +231,12 @@ private:
   std::set<std::pair<id, id>> racing_origins_; // The site and the name of each certain finding's first side.
   std::unordered_map<id, std::string> names_;
   std::vector<finding> findings_;
-  std::map<std::array<id, 6>, std::size_t> finding_by_sites_;
+  std::map<std::array<id, 7>, std::size_t> finding_by_sites_;
+  std::vector<id> ordering_sites_;
+  std::unordered_set<id> has_ordered_;
   position latest_;
+  id test_                      = 0;
+  bool ends_with_test_          = false;
   std::uint64_t in_flight_      = 0;
   std::uint64_t works_checked_  = 0;
   std::size_t accesses_checked_ = 0;

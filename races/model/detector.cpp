@@ -183,7 +183,7 @@ void detector::add_overlap(overlaps& found, conflict part, const access& common)
   const allocations::pointer memory = memory_.at(part.address, part.second->place.tick);
   if (memory && memory->tick > part.second->place.tick)
   {
-    ++counts_.unchecked[key_of(reason::allocation_history)];
+    unchecked_.add(key_of(reason::allocation_history), part.second->site);
     return;
   }
   if (memory && memory->tick > part.first->place.tick)
@@ -296,7 +296,7 @@ bool detector::is_harmless(const conflict& pair) const
   const bool may_be_ordered = signals_.may_order(first, second) || second.place.tick < first.earliest_start;
   if (may_be_ordered && first.kind != work_kind::kernel)
   {
-    ++counts_.unchecked[key_of(reason::host_transfers)];
+    unchecked_.add(key_of(reason::host_transfers), first.site);
   }
   return may_be_ordered;
 }

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "blind_spots.h"
 #include "guesses.h"
 #include "host_signals.h"
 #include "shadow.h"
@@ -12,10 +13,10 @@ namespace races
 class detector
 {
 public:
-  detector(const allocations& memory, const host_signals& signals, totals& counts)
+  detector(const allocations& memory, const host_signals& signals, blind_spots& unchecked)
       : memory_(memory)
       , signals_(signals)
-      , counts_(counts)
+      , unchecked_(unchecked)
   {}
 
   // Returns one conflict for each operation that races with this one, and remembers it. Whatever it follows must have
@@ -70,7 +71,7 @@ private:
 
   const allocations& memory_;
   const host_signals& signals_;
-  totals& counts_;
+  blind_spots& unchecked_;
   mutable std::vector<std::array<shadow, static_cast<std::size_t>(access_kind::count)>>
     chains_; // A lookup may index them.
   std::deque<reuse> reuses_;

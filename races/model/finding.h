@@ -33,6 +33,8 @@ struct allocation
   id allocator              = 0; // The name of the caching allocator whose block this is, or of the constant variable.
   id stream                 = 0; // The one in which that allocator hands out the block again.
   std::uint64_t returned_at = 0; // The tick at which the allocator took it back.
+  std::uint64_t requested   = 0; // The size of the block's tensor, if that is known.
+  id segment_of             = 0; // The name of the caching allocator that divides this allocation.
 };
 
 // The bounds of what one line of a kernel has touched.
@@ -59,13 +61,15 @@ struct work
 {
   position place;
   work_kind kind{};
-  id stream       = 0;
-  id stream_name  = 0;
-  id name         = 0;
-  id range        = 0;
-  id site         = 0;
-  id graph_launch = 0;
-  id launch_site  = 0;
+  id stream           = 0;
+  id stream_name      = 0;
+  id name             = 0;
+  id range            = 0;
+  id site             = 0;
+  id graph_launch     = 0;
+  id launch_site      = 0;
+  id test             = 0;
+  bool ends_with_test = false; // It is not a shared fixture's.
   store_inference inference{};
   std::uint64_t inferred_bytes = 0;
   std::uint64_t unseen_before  = 0;
@@ -76,6 +80,7 @@ struct work
   std::uint16_t traits         = 0;
   footprint flags; // Its first atomic accesses, which later ones displace from shadow memory.
   std::shared_ptr<const std::vector<wait_note>> waits; // Its stream's latest wait for each other stream.
+  std::shared_ptr<const vector_clock> clock; // What it follows in other chains. It may be null.
   std::shared_ptr<work_details> details;
 
   work_details& add_details()
@@ -113,7 +118,8 @@ enum class doubt
   unseen_order,
   constant_read,
   not_reused,
-  guessed_footprint
+  guessed_footprint,
+  earlier_test
 };
 
 // Why the order of its stream does not hold for the second side.
@@ -141,9 +147,12 @@ struct conflict
   bool through_chain = false; // A kernel between the two has let the second begin before it had waited itself.
   id kernel_site     = 0; // The line within the second side's kernel.
   std::vector<conflict> hidden{}; // With the earlier accesses that one side displaced, if those are kept.
+  std::optional<allocation> later_memory{}; // The second side's block, if that is another one.
+  bool is_reused = false; // The second side's block was handed out after the first side was issued.
+  work_ptr next_use{}; // For a freed block: the first work that could have been given it.
 };
 
-// The first conflict between two call sites, and how many there have been.
+// The first conflict from one call site to another, and how many there have been.
 struct finding
 {
   conflict example;

@@ -44,7 +44,8 @@ enum class operation_kind
   allocate, // address, value (the size), memory, and a stream if it is ordered by one
   free, // address, stream: for memory that the driver does not wait for
   watched_transfer, // A pinned transfer is watched for host accesses.
-  unchecked, // name (the reason), value (how many)
+  unchecked, // name (the reason), value (how many). If it concerns one launch's own accesses, that is the object
+  // whose footprint follows, or with a stream the latest work
   join_event, // object also follows the record of the event in value
   reuse, // address, value (the size), object, stream: a library hands out these bytes again once the event has
          // completed, so later accesses to them follow it. With a stream, they follow only that stream's work
@@ -53,9 +54,12 @@ enum class operation_kind
   early_footprint, // object, accesses: what a kernel touched before its grid wait. It comes before the footprint
   early_line, // object, accesses, site: the line of the kernel that made early accesses within these bounds
   programmatic_edges, // stream, after: the latest graph node follows these nodes only from its grid wait on
-  allocate_block, // address, value (the size), stream, memory, name (the caching allocator, or a constant variable)
+  allocate_block, // address, value (the size), requested, memory, name (the caching allocator, or a constant
+  // variable), and the stream in which it is handed out again, if there is one
   free_block, // address; value 1 if the block's stream is a default stream, or the current one
   stale_block, // address, value (the size), memory, name, free_site: the next work captured this, and it was freed
+  begin_test, // object: the number of the test that issues what follows; value 1 if that work is the test's own, and
+  // 0 if later tests may use it
   count
 };
 
@@ -149,17 +153,18 @@ enum trait : std::uint16_t
 
 struct operation
 {
-  operation_kind kind   = operation_kind::count;
-  id stream             = 0;
-  id object             = 0;
-  id site               = 0;
-  id context            = 0;
-  id name               = 0;
-  id range              = 0; // The name of the innermost NVTX range.
-  std::uint64_t address = 0;
-  std::uint64_t value   = 0;
-  id free_site          = 0;
-  std::uint64_t traits  = 0;
+  operation_kind kind     = operation_kind::count;
+  id stream               = 0;
+  id object               = 0;
+  id site                 = 0;
+  id context              = 0;
+  id name                 = 0;
+  id range                = 0; // The name of the innermost NVTX range.
+  std::uint64_t address   = 0;
+  std::uint64_t value     = 0;
+  id free_site            = 0;
+  std::uint64_t requested = 0; // The bytes of a block that the program asked for.
+  std::uint64_t traits    = 0;
   stream_kind stream_type{};
   work_kind work_type{};
   memory_kind memory{};
@@ -189,6 +194,7 @@ void for_each_number(Operation& op, Visit visit)
   visit("address", op.address);
   visit("value", op.value);
   visit("free_site", op.free_site);
+  visit("requested", op.requested);
   visit("traits", op.traits);
   visit("stream_type", op.stream_type);
   visit("work_type", op.work_type);
@@ -215,6 +221,6 @@ constexpr std::array<const char*, static_cast<std::size_t>(operation_kind::count
   "host_unwatched", "early_footprint",
   "early_line",     "programmatic_edges",
   "allocate_block", "free_block",
-  "stale_block"};
+  "stale_block",    "begin_test"};
 
 } // namespace races

@@ -38,9 +38,9 @@
     "The accesses of {} were lost, because their context failed or was destroyed.") \
   X(zero_copy, standing, "launch", "launches", \
     "Host accesses to the pinned memory that {} used directly were not checked.") \
-  X(host_functions, standing, "host function", "", \
+  X(host_functions, assumed_order, "host function", "", \
     "The start of {} was taken as the host's knowledge of the earlier work, which can hide a race.") \
-  X(library_uploads, standing, "blocking upload", "", \
+  X(library_uploads, between_streams, "blocking upload", "", \
     "{} inside NVIDIA's math libraries counted as complete at once.") \
   X(history, lost, "time", "", \
     "The checker reached its limit of 1 GiB of remembered accesses {}, and forgot earlier work.") \
@@ -51,13 +51,13 @@
     "forgot earlier work.") \
   X(collectives, standing, "collective", "", \
     "The buffers of {} were not all seen, because a peer or a network card may access them directly.") \
-  X(library_queries, standing, "query", "queries", \
+  X(library_queries, assumed_order, "query", "queries", \
     "{} of an unrecognised version of PyTorch counted as the program's own, which can hide a race.") \
   X(allocation_history, lost, "conflict", "", \
     "The memory of {} had been reallocated too often to judge.") \
-  X(textures, standing, "texture or surface object", "", \
+  X(textures, between_streams, "texture or surface object", "", \
     "Accesses through {} were not checked.") \
-  X(arrays, standing, "copy", "copies", \
+  X(arrays, between_streams, "copy", "copies", \
     "The CUDA array's side of {} was not checked.") \
   X(device_launches, standing, "module or graph", "modules or graphs", \
     "Launches from the device, in {}, were not checked.") \
@@ -65,11 +65,11 @@
     "The work inside {} was not checked.") \
   X(graph_nodes, lost, "graph node", "", \
     "The accesses of {} could not be checked.") \
-  X(aliased_mappings, standing, "aliased mapping", "", \
+  X(aliased_mappings, between_streams, "aliased mapping", "", \
     "Accesses through {} were not compared with those through other addresses of the same memory.") \
-  X(tensor_maps, standing, "launch", "launches", \
+  X(tensor_maps, between_streams, "launch", "launches", \
     "The tensor maps of {} were built on the device or are of an unknown kind, and were not fully checked.") \
-  X(inferred_stores, standing, "launch", "launches", \
+  X(inferred_stores, between_streams, "launch", "launches", \
     "The stores of {} through tensor maps were inferred, not seen.") \
   X(programmatic, standing, "programmatic launch or event", "programmatic launches or events", \
     "The order given by {} was taken to be complete, because it was not known where a kernel waits.") \
@@ -79,8 +79,11 @@
     "The order given by {} was not seen.") \
   X(unseen_order, standing, "wait", "", \
     "The write that ended {} on a value in memory was not seen.") \
-  X(threads, standing, "host thread", "", \
+  X(threads, assumed_order, "host thread", "", \
     "{} used CUDA. What one knows is taken as known to all, so another thread's query can hide a race.") \
+  X(python_version, standing, "process", "processes", \
+    "Python's lines are missing in {}, since the checker reads only CPython 3.10 to 3.15, and without the GIL " \
+    "only 3.13 and 3.14.") \
   X(unknown_calls, lost, "operation", "", \
     "{} came from driver calls that the checker does not know.")
 // clang-format on
@@ -91,6 +94,8 @@ namespace races
 enum class coverage
 {
   standing, // A limit of the method, which ordinary programs meet.
+  between_streams, // One that hides nothing in a process with one stream.
+  assumed_order, // The same, unless the host uses the GPU's memory.
   lost // A failure or a cap, which makes the verdict incomplete.
 };
 

@@ -45,6 +45,7 @@ std::string side(const checker& model, const work& task, access_kind kind)
     {"graph_launch", number(task.graph_launch)},
     {"launch_site", number(task.launch_site)},
     {"site", number(task.site)},
+    {"tick", number(task.place.tick)},
     {"remembered", number((task.traits & is_remembered) != 0)},
   });
 }
@@ -55,6 +56,9 @@ std::string describe(const checker& model, const allocation& memory)
     {"address", number(memory.range.begin)},
     {"size", number(memory.range.size())},
     {"site", number(memory.site)},
+    {"stream", number(memory.stream)},
+    {"requested", number(memory.requested)},
+    {"segment_of", json_text(model.text_of(memory.segment_of))},
     {"memory", word_for(memory.memory, {"device", "pinned", "managed", "stream_ordered", "constant"})},
     {memory.memory == memory_kind::constant ? "variable" : "allocator", json_text(model.text_of(memory.allocator))},
   });
@@ -88,9 +92,15 @@ std::string finding_line(const checker& model, std::size_t index)
          pair.type,
          {"use after free", "use before allocation", "read after write", "write after write", "write after read"})},
       {"doubt",
-       word_for(
-         pair.reservation,
-         {"", "inferred_store", "kernel_flags", "unseen_order", "constant_read", "not_reused", "guessed_footprint"})},
+       word_for(pair.reservation,
+                {"",
+                 "inferred_store",
+                 "kernel_flags",
+                 "unseen_order",
+                 "constant_read",
+                 "not_reused",
+                 "guessed_footprint",
+                 "earlier_test"})},
       {"grid_wait", word_for(pair.grid_wait, {"", "missing", "late"})},
       {"through_chain", number(pair.through_chain)},
       {"kernel_site", number(pair.kernel_site)},
@@ -99,9 +109,21 @@ std::string finding_line(const checker& model, std::size_t index)
       {"address", number(pair.address)},
       {"bytes", number(pair.bytes)},
       {"allocation", pair.memory ? describe(model, *pair.memory) : "null"},
+      {"later_allocation", pair.later_memory ? describe(model, *pair.later_memory) : "null"},
+      {"reused", number(pair.is_reused)},
       {"last_wait", last_wait(pair)},
       {"behind", number(model.findings()[index].behind)},
     });
+}
+
+std::string by_reason(const std::map<std::string, std::uint64_t>& counts)
+{
+  record_fields fields;
+  for (const auto& [reason, count] : counts)
+  {
+    fields.emplace_back(reason, number(count));
+  }
+  return json_object(fields);
 }
 
 std::string totals_line(const checker& model)
@@ -116,13 +138,22 @@ std::string totals_line(const checker& model)
     {"host_transfers", number(counts.host_transfers)},
     {"streams", number(counts.streams)},
   });
-  record_fields unchecked;
-  for (const auto& [reason, count] : counts.unchecked)
+  record_fields places;
+  for (const auto& [reason, sites] : model.unchecked().places())
   {
-    unchecked.emplace_back(reason, number(count));
+    std::vector<std::string> rows;
+    for (const auto& [site, count] : sites)
+    {
+      rows.push_back(json_object({{"site", number(site)}, {"count", number(count)}}));
+    }
+    places.emplace_back(reason, json_array(rows));
   }
-  return record_line(
-    "totals", {{"checked", checked}, {"unchecked", json_object(unchecked)}, {"in_flight", number(model.in_flight())}});
+  return record_line("totals",
+                     {{"checked", checked},
+                      {"unchecked", by_reason(counts.unchecked)},
+                      {"harmless", by_reason(model.unchecked().harmless())},
+                      {"places", json_object(places)},
+                      {"in_flight", number(model.in_flight())}});
 }
 
 template <class Numbers>
@@ -195,10 +226,22 @@ std::string record_line(const operation& op)
 std::string result_records::updates(const checker& model)
 {
   std::string lines;
+  for (; reported_sites_ < model.ordering_sites().size() && has_new_findings(model); ++reported_sites_)
+  {
+    lines += record_line("ordering_site", {{"site", number(model.ordering_sites()[reported_sites_])}});
+  }
   while (has_new_findings(model))
   {
     lines += finding_line(model, reported_counts_.size());
     reported_counts_.push_back(1);
+  }
+  for (; reported_waits_ < model.shared_waits().size(); ++reported_waits_)
+  {
+    const shared_wait& wait = model.shared_waits()[reported_waits_];
+    lines += record_line("shared_wait",
+                         {{"finding", number(wait.finding)},
+                          {"owner", number(wait.owner)},
+                          {"place", word_for(wait.place, {"before", "after"})}});
   }
   for (std::size_t index = 0; index < reported_counts_.size(); ++index)
   {

@@ -29,11 +29,13 @@ public:
     return reported_counts_.size() < model.findings().size();
   }
 
-  // New findings, and counts and totals where they have changed.
+  // New findings and shared waits, and counts and totals where they have changed.
   std::string updates(const checker& model);
 
 private:
   std::vector<std::uint64_t> reported_counts_;
+  std::size_t reported_sites_ = 0;
+  std::size_t reported_waits_ = 0;
   std::string reported_totals_;
 };
 

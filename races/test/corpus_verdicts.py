@@ -24,9 +24,9 @@ def read_report(file):
     """Raises ValueError if the file is not a report that this runner understands."""
     try:
         report = json.loads(file.read_text())
-        if (report["format"], report["version"]) != ("cuda-events races", 1):
+        if (report["format"], report["version"]) != ("cuda-events races", 2):
             raise ValueError("unknown format or version")
-        return report
+        return {**report, "pairs": [pair for finding in report["findings"] for pair in finding["pairs"]]}
     except (OSError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"no usable report: {error}") from error
 
@@ -108,7 +108,7 @@ def judge(run, outcome, report_file, mark_all=False):
         ending = "timed out" if outcome.status is None else f"status {outcome.status}"
         return [Verdict(case.label, "FAILED", [ending, str(error)]) for case in run.cases]
     owned = {case: [] for case in (*run.cases, None)}
-    for finding in report["findings"]:
+    for finding in report["pairs"]:
         owned[_owner(finding, run.cases)].append(finding)
     verdicts = [_judge_case(case, owned[case], outcome.output) for case in run.cases]
     problems = _run_problems(report, outcome.status) + [f"unexpected {describe(each)}" for each in owned[None]]

@@ -8,7 +8,7 @@ from pathlib import Path
 FRAMES_WITHOUT_LINES = 3
 # What remains still tells the user's frames from those of libraries.
 PREFIX = re.compile(
-    r"^.*/(?=races/(test|examples)/)|^.*(?=/site-packages/|/lib/python3|/cuda[-.\d]*/(include|targets)/|/tmpxft_)"
+    r"^.*/(?=races/(test|examples)/|python/tests/)|^.*(?=/site-packages/|/lib/python3|/cuda[-.\d]*/(include|targets)/|/tmpxft_)"
 )
 
 
@@ -26,7 +26,9 @@ def main():
     for log in parser.parse_args().logs:
         records = [json.loads(line) for line in log.read_text().splitlines()]
         for record in records:
-            if record.get("type") == "site":
+            if record.get("type") == "source":
+                shorten_frame(record)
+            elif "frames" in record:
                 frames = enumerate(record["frames"])
                 kept = [frame for index, frame in frames if index < FRAMES_WITHOUT_LINES or "line" in frame]
                 record["frames"] = [shorten_frame(frame) for frame in kept]

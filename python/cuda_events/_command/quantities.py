@@ -14,3 +14,7 @@ def size(number: int) -> str:
         if number >= 1 << shift:
             return f"{number / (1 << shift):.1f}".removesuffix(".0") + f" {unit}"
     return counted(number, "byte")
+
+
+def listed(words: list[str]) -> str:
+    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words)

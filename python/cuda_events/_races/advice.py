@@ -1,6 +1,7 @@
 """The sentences that say what a finding lacks and how to mend it."""
 
-from .findings import Finding, Side
+from .findings import BEFORE, Finding, Wait
+from .pairs import Pair, Side
 
 _DOUBTS = {
     "inferred_store": "the store through a tensor map was inferred, so it may not be the kernel's output, or may cover "
@@ -12,21 +13,26 @@ _DOUBTS = {
     "not_reused": "the allocator could have handed out the block again at once, but no use of it raced in this run",
     "guessed_footprint": "a launch ran unmarked, so it is not known which part of the buffer it touched, and the two "
     "did not meet there again; --mark-all settles it",
+    "earlier_test": "an earlier test left the first access unfinished, and tests do not answer for each other",
     "nccl_memory": "both accesses are NCCL's, and a log of version 1 does not say which memory is NCCL's own",
 }
 
 
-def doubt(finding: Finding) -> str:
-    return _DOUBTS.get(finding.doubt, finding.doubt)
+def doubt(pair: Pair) -> str:
+    return _DOUBTS.get(pair.doubt, pair.doubt)
 
 
 def stream(side: Side) -> str:
     """The side's stream, as a sentence names it."""
-    if side.stream == 0:
+    return _stream(side.stream, side.stream_name)
+
+
+def _stream(number: int, name: str) -> str:
+    if number == 0:
         return "the host"
-    if side.stream_name in ("legacy default stream", "per-thread default stream"):
-        return f"the {side.stream_name}"
-    return f'stream {side.stream} "{side.stream_name}"' if side.stream_name else f"stream {side.stream}"
+    if name in ("legacy default stream", "per-thread default stream"):
+        return f"the {name}"
+    return f'stream {number} "{name}"' if name else f"stream {number}"
 
 
 def _noun(side: Side) -> str:
@@ -37,84 +43,130 @@ def _noun(side: Side) -> str:
     return "read" if side.access.endswith("read") else "write"
 
 
-def nouns(finding: Finding) -> tuple[str, str]:
+def nouns(pair: Pair) -> tuple[str, str]:
     """Such as "the write" and "the read"."""
-    first, second = map(_noun, finding.sides)
+    first, second = map(_noun, pair.sides)
     return (f"the first {first}", f"the second {second}") if first == second else (f"the {first}", f"the {second}")
 
 
-def missing_order(finding: Finding) -> str:
-    if finding.is_stale_capture:
+def missing_order(pair: Pair) -> str:
+    if pair.is_stale_capture:
         return "by a graph that captured the memory before it was freed"
-    if finding.second.kind == "block_free":
+    if pair.second.kind == "block_free":
         return "since the block is freed while another stream may still use it"
-    if finding.grid_wait == "missing":
+    if pair.grid_wait == "missing":
         return "in a dependent launch whose grid wait is missing"
-    if finding.grid_wait:
+    if pair.grid_wait:
         return "in a dependent launch whose grid wait comes too late"
-    if finding.first.is_host or finding.second.is_host:
+    if pair.first.is_host or pair.second.is_host:
         return "with no wait by the host"
-    return "with no edge between the graph's nodes" if finding.inside_graph else "with no wait between the streams"
+    return "with no edge between the graph's nodes" if pair.inside_graph else "with no wait between the streams"
 
 
-def _grid_wait_fixes(finding: Finding) -> list[str]:
-    after = nouns(finding)[1]
+def _grid_wait_fixes(pair: Pair) -> list[str]:
+    after = nouns(pair)[1]
     wait = "cudaGridDependencySynchronize() (in Triton, gdc_wait())"
     return [
-        f"call {wait} before {after}" if finding.grid_wait == "missing" else f"make {after} come after {wait}",
+        f"call {wait} before {after}" if pair.grid_wait == "missing" else f"make {after} come after {wait}",
         "make each kernel between the two wait before it triggers or ends"
-        if finding.through_chain
+        if pair.through_chain
         else "launch the second kernel without programmatic stream serialization, or with an ordinary edge or event",
     ]
 
 
-def _freed_block_fixes(finding: Finding) -> list[str]:
-    if finding.is_stale_capture:
+def _freed_block_fixes(pair: Pair) -> list[str]:
+    if pair.is_stale_capture:
         return ["keep the memory alive for as long as the graph is launched", "capture or update the graph again"]
-    user, owner = map(stream, finding.sides)
+    user, owner = map(stream, pair.sides)
     wait = f"make {owner} wait for {user} before the free"
-    if finding.allocation and finding.allocation.allocator == "PyTorch":
+    if pair.allocation and pair.allocation.allocator == "PyTorch":
         return [f"call Tensor.record_stream on the tensor, with {user}, before it is freed", wait]
     return [f"keep the array alive until {user} has finished with it", wait]
 
 
 def fixes(finding: Finding) -> list[str]:
-    if finding.grid_wait:
-        return _grid_wait_fixes(finding)
-    if any(side.kind == "block_free" for side in finding.sides):
-        return _freed_block_fixes(finding)
-    return _wait_fixes(finding)
-
-
-def _wait_fixes(finding: Finding) -> list[str]:
-    first, second = finding.sides
-    before, after = nouns(finding)
+    pair = finding.shown
+    if finding.wait:
+        return [
+            *_wait_for_a_collective(finding.wait, pair),
+            _wait_fix(finding.wait, _pair_at(finding.wait, finding)),
+            *_instead_of_a_wait(finding),
+        ]
+    if pair.grid_wait:
+        return _grid_wait_fixes(pair)
+    if any(side.kind == "block_free" for each in finding.pairs for side in each.sides):
+        return _freed_block_fixes(pair)
+    first, second = pair.sides
+    before, after = nouns(pair)
     if first.is_host:
         return [f"finish {before} on the host before the work on {stream(second)} can start"]
-    if second.is_host or second.stream == 0:
-        acts = "reads" if second.access.endswith("read") else "changes or frees"
-        return [f"synchronise {stream(first)}, or an event recorded after {before}, before the host {acts} the memory"]
-    if finding.inside_graph:
+    if first.kind == "free":
+        return [f"issue {after} before the free, and make {stream(first)} wait for it before it frees the memory"]
+    if pair.inside_graph:
         return [
             f"add an edge from the node of {before} to the node of {after}; in a capture, record an event after "
             f"{before}, and wait for it before {after}"
         ]
-    if first.graph_launch:
-        before = "the graph's launch"
-    if second.graph_launch:
-        after = "the second graph's launch" if first.graph_launch else "the graph's launch"
-    wait = f"record an event on {stream(first)} after {before}, and make {stream(second)} wait for it before {after}"
+    return [_wait_fix(Wait.between(pair, BEFORE, None), pair)]
+
+
+def _wait_for_a_collective(wait: Wait, pair: Pair) -> list[str]:
+    """A process group's own stream is out of a program's reach."""
+    library = pair.first.library_location
+    if not library or not library.file.endswith("/distributed_c10d.py"):
+        return []
+    if pair.first.stream_name or not wait.location or wait.position != BEFORE:
+        return []
+    return [f"if {library.function} has async_op=True, call wait() on its result before {wait.location}"]
+
+
+def _pair_at(wait: Wait, finding: Finding) -> Pair:
+    """One whose access is at the wait's line."""
+    sides = ((pair, pair.second if wait.position == BEFORE else pair.first) for pair in finding.pairs)
+    return next(
+        (pair for pair, side in sides if wait.location in (*side.user_frames, side.library_location)), finding.shown
+    )
+
+
+def _is_in_python(pair: Pair) -> bool:
+    return any(frame.is_python for side in pair.sides for frame in (*side.stack, *side.forward_stack))
+
+
+def _wait_fix(wait: Wait, pair: Pair) -> str:
+    waiting, awaited = _stream(wait.stream, wait.stream_name), _stream(wait.awaited_stream, wait.awaited_stream_name)
+    side, noun = (pair.second, nouns(pair)[1]) if wait.position == BEFORE else (pair.first, nouns(pair)[0])
+    if side.is_backward_kernel:
+        where = f"in a hook that runs before {side.node}"
+    else:
+        what = (
+            "the graph's launch"
+            if side.graph_launch
+            else "the host changes or frees the memory"
+            if side.kind == "host_change"
+            else noun
+        )
+        where = f"just {wait.position} {what}" + (f", at {wait.location}" if wait.location else "")
+    if wait.stream == 0:
+        return f"synchronise {awaited} {where}"
+    means = "Stream.wait_stream" if _is_in_python(pair) else "cudaEventRecord and cudaStreamWaitEvent"
+    return f"make {waiting} wait for {awaited} {where}, as with {means}"
+
+
+def _instead_of_a_wait(finding: Finding) -> list[str]:
+    pair = finding.shown
+    first, second = pair.sides
     if first.kind == "allocation":
-        return [f"{wait}, or allocate on {stream(second)}"]
+        return [f"allocate on {stream(second)}"]
     if second.kind == "free":
-        return [f"{wait}, or free on {stream(first)}"]
-    if first.kind == "free":
-        return [f"issue {after} before the free, and make {stream(first)} wait for it before it frees the memory"]
-    in_python = any(frame.is_python for side in finding.sides for frame in side.stack)
-    if in_python and finding.hazard in ("write after read", "write after write"):
+        return [f"free on {stream(first)}"]
+    if second.is_host:
+        return [f"wait for an event that is recorded after {nouns(pair)[0]}"] if len(finding.pairs) == 1 else []
+    block = pair.allocation
+    if pair.later_allocation and block and block.stream not in (0, first.stream):
+        return _freed_block_fixes(pair)[:1]
+    if _is_in_python(pair) and pair.hazard.startswith("write") and not (block and block.allocator):
         return [
-            wait,
             "if these are different tensors, the caching allocator has reused the first one's memory: call "
-            f"Tensor.record_stream on it, with {stream(first)}, before it is freed",
+            f"Tensor.record_stream on it, with {stream(first)}, before it is freed"
         ]
-    return [wait]
+    return []

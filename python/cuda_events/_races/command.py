@@ -1,6 +1,8 @@
 """Carries out ``cuda-events races``."""
 
 import contextlib
+import itertools
+import os
 import signal
 import traceback
 from collections.abc import Iterable
@@ -10,11 +12,14 @@ from .._command import outputs, status
 from .._command.console import RED, STDERR, STDOUT, Console, Line
 from .._command.outputs import FileKind, OutputFile
 from .._command.status import CommandError
-from . import environment, json_report, log, program, report, suppressions, verdict
+from . import environment, finding_text, json_report, log, program, saved_report
+from .baseline import Baseline
 from .options import Options
 from .replay import replay
+from .report import Report, merge
 from .results import Results
 from .summary import summarise
+from .suppressions import Suppressions
 
 _POLL_SECONDS = 0.02
 _PROTECTION_HINT = (
@@ -44,52 +49,61 @@ def _print_errors(messages: Iterable[str]) -> None:
     Console(STDERR).write(Line(f"cuda-events races: error: {message}", RED) for message in messages)
 
 
+def prepare(options: Options, cleanup: contextlib.ExitStack) -> tuple[Results, OutputFile | None]:
+    """Reads the inputs, and opens the file of --json. Raises CommandError."""
+    inputs = [("--replay", options.replay), ("--suppressions", options.suppressions), ("--baseline", options.baseline)]
+    inputs += [("--merge", file) for file in options.merge or ()]
+    outputs.refuse_overwriting([("--json", options.json), ("--log", options.log)], inputs, options.program)
+    results = Results(Suppressions(options.suppressions), Baseline(options.baseline))
+    json = open_output(options.json, json_report.KIND, cleanup)
+    if json:
+        json.check_replaceable()
+    return results, json
+
+
 def _check(options: Options) -> int:
     with contextlib.ExitStack() as cleanup:
-        outputs.refuse_overwriting(
-            [("--json", options.json), ("--log", options.log)],
-            [("--replay", options.replay), ("--suppressions", options.suppressions)],
-            options.program,
-        )
-        results = Results(suppressions.load(options.suppressions))
-        json = _open(options.json, json_report.KIND, cleanup)
-        if json:
-            json.check_replaceable()
+        results, json = prepare(options, cleanup)
         if options.replay:
-            own_status = _check_log(options.replay, options, results, json)
+            own_status, report = 0, _check_log(options.replay, options, results, json)
+        elif options.merge:
+            own_status, report = 0, _check_reports(options.merge, options, results, json)
         else:
-            own_status = _check_program(options, results, json, cleanup)
+            own_status, report = _check_program(options, results, json, cleanup)
     if results.output_failures:
         _print_errors(results.output_failures)
         return status.INTERNAL_FAILURE
-    if results.has_race:
+    if report.has_race:
         return status.RACE
-    if own_status == 0 and verdict.causes(results) and not options.allow_unchecked:
+    if own_status == 0 and report.incomplete and not options.allow_unchecked:
         return status.INTERNAL_FAILURE
     return own_status if own_status >= 0 else status.die_of(-own_status)
 
 
-def _open(name: str | None, kind: FileKind, cleanup: contextlib.ExitStack) -> OutputFile | None:
+def open_output(name: str | None, kind: FileKind, cleanup: contextlib.ExitStack) -> OutputFile | None:
     return cleanup.enter_context(contextlib.closing(OutputFile(name, kind))) if name else None
 
 
-def _check_program(options: Options, results: Results, json: OutputFile | None, cleanup: contextlib.ExitStack) -> int:
+def _check_program(
+    options: Options, results: Results, json: OutputFile | None, cleanup: contextlib.ExitStack
+) -> tuple[int, Report]:
     from .monitor import Monitor  # A replay needs no debug information.
 
-    log_file = _open(options.log, log.KIND, cleanup)
+    log_file = open_output(options.log, log.KIND, cleanup)
     temporary = outputs.temporary_folder("races", status.INTERNAL_FAILURE)
     folder = Path(cleanup.enter_context(temporary)).absolute()
     console = Console(STDERR)
     try:
-        variables = environment.for_program(options, folder)
+        variables = environment.for_program(options, folder, environment.inherited())
     except environment.CannotAttachError as cause:
         outcome = "ran unchecked" if options.allow_unchecked else "was not run"
         results.add_error(f"it could not attach, because {cause}. The program {outcome}")
         if not options.allow_unchecked:
             Monitor(folder, results, console, json, log_file).finish()
+            report = results.report()
             with results.noting_output_failure():
-                console.deliver(summarise(results, options))
-            return status.INTERNAL_FAILURE
+                console.deliver(summarise(report, options))
+            return status.INTERNAL_FAILURE, report
         variables = environment.inherited()
     with program.running(options.program, variables) as running:
         monitor = Monitor(folder, results, console, json, log_file)
@@ -97,34 +111,51 @@ def _check_program(options: Options, results: Results, json: OutputFile | None, 
             monitor.poll()
         monitor.finish()
         monitor.commit()
+        report = monitor.report()
         with results.noting_output_failure():
-            console.deliver(_closing_lines(own_status, results, options))
+            console.deliver(closing_lines(own_status, report, options))
         temporary.cleanup()
-    return own_status
+    return own_status, report
 
 
-def _closing_lines(own_status: int, results: Results, options: Options) -> Iterable[Line]:
+def closing_lines(own_status: int, report: Report, options: Options) -> Iterable[Line]:
     if own_status < 0:
         yield Line(
             f"cuda-events races: the program was ended by signal {-own_status} ({signal.strsignal(-own_status)})"
         )
-    yield from summarise(results, options)
-    if own_status != 0 and results.checked["host_transfers"] and not results.has_race:
+    yield from summarise(report, options)
+    if own_status != 0 and report.checked["host_transfers"] and not report.has_race:
         yield Line(f"  {_PROTECTION_HINT}")
 
 
-def _check_log(path: str, options: Options, results: Results, json: OutputFile | None) -> int:
+def _check_log(path: str, options: Options, results: Results, json: OutputFile | None) -> Report:
     cut_off = replay(path, results, keep_displaced=bool(options.suppressions))
-    console = Console(STDOUT)
-    with results.noting_output_failure():
-        for finding in results.findings:
-            console.deliver(report.describe(finding, with_count=True))
-        if not cut_off or results.processes:
-            console.deliver(summarise(results, options))
-    if json:
-        with results.noting_output_failure():
-            json.replace(json_report.encode(results, replayed=True))
-            json.commit()
+    report = results.report()
+    report.replayed = True
+    _deliver(report, options if not cut_off or results.processes else None, results, json)
     if cut_off and not results.output_failures:
         raise cut_off
-    return 0
+    return report
+
+
+def _check_reports(paths: list[str], options: Options, results: Results, json: OutputFile | None) -> Report:
+    for one, other in itertools.combinations(zip(paths, map(os.path.realpath, paths), strict=True), 2):
+        if one[1] == other[1]:
+            raise CommandError(f"--merge was given the same report twice, as {one[0]} and as {other[0]}")
+    report = results.baseline.apply(merge({path: saved_report.read(path, "the report")[0] for path in paths}))
+    _deliver(report, options, results, json)
+    return report
+
+
+def _deliver(report: Report, summary_options: Options | None, results: Results, json: OutputFile | None) -> None:
+    console = Console(STDOUT)
+    with results.noting_output_failure():
+        for finding in report.findings:
+            console.deliver(finding_text.describe(finding, with_count=True))
+        if summary_options:
+            console.deliver(summarise(report, summary_options))
+    if json:
+        report.errors += results.output_failures
+        with results.noting_output_failure():
+            json.replace(json_report.encode(report))
+            json.commit()

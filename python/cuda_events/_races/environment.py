@@ -4,6 +4,7 @@ import ctypes
 import importlib.metadata
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from .. import _native
@@ -21,9 +22,8 @@ class CannotAttachError(Exception):
     """Its text is the cause."""
 
 
-def for_program(options: Options, folder: Path) -> dict[str, str]:
-    """Raises CannotAttachError."""
-    variables = inherited()
+def for_program(options: Options, folder: Path, variables: Mapping[str, str]) -> dict[str, str]:
+    """The variables, with the checker's. Raises CannotAttachError."""
     if (tool := variables.get("CUDA_INJECTION64_PATH")) and tool != str(COLLECTOR):
         raise CannotAttachError(f"another tool is attached: CUDA_INJECTION64_PATH is set to {tool}")
     try:

@@ -1,11 +1,16 @@
 """A frame of a call stack."""
 
 import contextlib
+import dataclasses
+import re
+from collections.abc import Hashable
 from dataclasses import dataclass
 from pathlib import Path
 
 from .._command.records import Record, field
 from . import names
+
+_PACKAGES = re.compile(r"^(.*/)?(site|dist)-packages/")
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,8 @@ class Frame:
     line: int = 0
     module: str = ""
     offset: int = 0
+    source: str = dataclasses.field(default="", compare=False)  # The line's text, if it is known.
+    names_streams: bool = dataclasses.field(default=False, compare=False)  # Whether its function's text has, by then.
 
     @classmethod
     def from_record(cls, record: object) -> "Frame":
@@ -26,6 +33,8 @@ class Frame:
             line=field(record, "line", int, 0),
             module=field(record, "module", str, ""),
             offset=field(record, "offset", int, 0),
+            source=field(record, "source", str, ""),
+            names_streams=field(record, "names_streams", bool, False),
         )
 
     def to_record(self) -> Record:
@@ -44,13 +53,19 @@ class Frame:
         return f"{Path(self.module).name}+{self.offset:#x}"
 
     @property
+    def identity(self) -> Hashable:
+        """Equal for the calls of one line."""
+        return (self.file, self.line) if self.has_line else self.address
+
+    @property
     def place(self) -> str:
-        """Such as ``pipeline.cu:31``, or ``pipeline+0x8f3a`` without debug information."""
+        """Such as ``pipeline.cu:31``, ``torch/optim/adam.py:9``, or ``pipeline+0x8f3a`` without debug information."""
         if not self.file:
             return self.address
         path = Path(self.file)
         with contextlib.suppress(ValueError, OSError):
             path = path.relative_to(Path.cwd())
+        path = Path(_PACKAGES.sub("", str(path)))
         return f"{path}:{self.line}" if self.line else str(path)
 
     def __str__(self) -> str:

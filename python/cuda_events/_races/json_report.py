@@ -4,33 +4,46 @@ import json
 
 from .._command.outputs import FileKind
 from .._command.records import Record
-from . import advice, suppressions, verdict
-from .findings import Finding, Side
+from . import advice, suppressions
+from .findings import Finding
 from .frames import Frame
-from .results import Results
+from .pairs import Allocation, Pair, Side
+from .report import Report
 
 FORMAT = "cuda-events races"
-VERSION = 1
+VERSION = 2
 KIND = FileKind.of_json("a report of cuda-events races", FORMAT)
 
 
-def encode(results: Results, *, replayed: bool) -> bytes:
+def encode(report: Report) -> bytes:
     document = {
         "format": FORMAT,
         "version": VERSION,
-        "verdict": verdict.of(results),
-        "incomplete": verdict.causes(results),
-        "complete": results.finished,
-        "replayed": replayed,
-        "findings": [_finding(each) for each in results.findings],
-        "suppressed": [_finding(each) for each in results.suppressed],
-        "checked": results.checked,
-        "unchecked": results.unchecked,
-        "processes": [
-            {"pid": each.pid, "command": each.command, "ended": each.ended, "in_flight": each.in_flight}
-            for each in results.processes
+        "verdict": report.verdict,
+        "incomplete": report.incomplete,
+        "complete": report.complete,
+        "replayed": report.replayed,
+        "findings": [_finding(each) for each in report.findings],
+        "known": [_finding(each) for each in report.known],
+        "suppressed": [_finding(each) for each in report.suppressed],
+        "unused_suppressions": report.unused_suppressions,
+        "checked": report.checked,
+        "unchecked": report.unchecked,
+        "blind_spots": [
+            {"reason": spot.reason, "count": count, "location": _location(spot.location)}
+            for spot, count in report.blind_spots.items()
         ],
-        "errors": results.errors + results.output_failures,
+        "processes": [
+            {
+                "pid": each.pid,
+                "command": each.command,
+                "rank": each.rank,
+                "ended": each.ended,
+                "in_flight": each.in_flight,
+            }
+            for each in report.processes
+        ],
+        "errors": report.errors,
     }
     return json.dumps(document, indent=2).encode() + b"\n"
 
@@ -52,31 +65,55 @@ def _side(side: Side) -> Record:
         "remembered": side.remembered,
         "launch_location": _location(side.launch_location),
         "location": _location(side.location),
+        "library_location": _location(side.library_location),
+        "library_orders_streams": side.library_orders_streams,
+        "node": side.node,
+        "forward_location": _location(side.forward_location),
         "stack": [_location(frame) for frame in side.stack],
+        "forward_stack": [_location(frame) for frame in side.forward_stack],
     }
 
 
-def _finding(finding: Finding) -> Record:
-    allocation, wait = finding.allocation, finding.last_wait
+def _allocation(allocation: Allocation | None) -> Record | None:
+    return {**vars(allocation), "location": _location(allocation.location)} if allocation else None
+
+
+def _pair(pair: Pair) -> Record:
+    wait = pair.last_wait
     return {
-        "hazard": finding.hazard,
-        "possible": finding.possible,
-        "doubt": finding.doubt,
-        "count": finding.count,
-        "first": _side(finding.first),
-        "second": _side(finding.second),
-        "address": finding.address,
-        "bytes": finding.bytes,
-        "allocation": allocation and {**vars(allocation), "location": _location(allocation.location)},
+        "hazard": pair.hazard,
+        "possible": pair.possible,
+        "doubt": pair.doubt,
+        "count": pair.count,
+        "first": _side(pair.first),
+        "second": _side(pair.second),
+        "address": pair.address,
+        "bytes": pair.bytes,
+        "allocation": _allocation(pair.allocation),
+        "later_allocation": _allocation(pair.later_allocation),
+        "reused": pair.reused,
         "last_wait": wait
         and {
             "location": _location(wait.location),
             "recorded": wait.recorded,
             "record_location": _location(wait.record_location),
         },
-        "grid_wait": finding.grid_wait or None,
-        "through_chain": finding.through_chain,
-        "kernel_location": _location(finding.kernel_location),
+        "grid_wait": pair.grid_wait or None,
+        "through_chain": pair.through_chain,
+        "kernel_location": _location(pair.kernel_location),
+        "suppression": pair.suppressed_by or suppressions.suggest(pair),
+    }
+
+
+def _finding(finding: Finding) -> Record:
+    pairs = [_pair(pair) for pair in finding.pairs]
+    return {
+        **pairs[0],
+        "count": finding.count,
+        "wait": finding.wait and {**vars(finding.wait), "location": _location(finding.wait.location)},
         "fixes": advice.fixes(finding),
-        "suppression": finding.suppressed_by or str(suppressions.suggest(finding) or "") or None,
+        "processes": finding.processes,
+        "ranks": sorted(finding.ranks),
+        "tests": finding.tests,
+        "pairs": pairs,
     }

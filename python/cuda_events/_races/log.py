@@ -9,14 +9,14 @@ from .._command import records, text
 from .._command.outputs import FileKind
 from .._command.records import Record
 from .._command.status import CommandError
-from .results import Process
+from .process import Process
 
 FORMAT = "cuda-events races log"
-VERSION = 4
+VERSION = 5
 KIND = FileKind.of_json("a log of cuda-events races", FORMAT)
 
 # The others are conclusions, which a replay draws anew.
-LOGGED_TYPES = ("process", "site", "op", "error", "end", "state")
+LOGGED_TYPES = ("process", "site", "op", "error", "end", "state", "source", "tensor", "rank")
 
 _LONGEST_HEADER = 4096
 
@@ -33,8 +33,8 @@ def line_for(process: Process, record: Record) -> bytes:
     """The line, if any, for a record that the process has received. Its frames need no binary to be read."""
     if record["type"] not in LOGGED_TYPES:
         return b""
-    if record["type"] == "site":
-        record = {**record, "frames": [frame.to_record() for frame in process.stack(record["id"])]}
+    if record["type"] == "site" and "frames" in record:
+        record = {**record, "frames": [frame.to_record() for frame in process.sites.stack(record["id"])]}
     return _encode({"type": record["type"], "process": process.number, **record})
 
 

@@ -5,6 +5,7 @@ import dataclasses
 from typing import Any
 
 _GPU_MEMORY_MIB = range(16, 16384 + 1)
+_ALL = ["program", "replay", "merge"]
 
 
 def _file(text: str) -> str:
@@ -20,10 +21,10 @@ def _gpu_memory(text: str) -> int:
     return int(text)
 
 
-def _option(text: str, *, variable: str = "", replay: bool, default: object = None, **form: object) -> Any:  # noqa: ANN401
-    """A row of the table. `variable` tells the collector, `replay` says whether a replay takes the option, and `form`
-    is for argparse."""
-    row = {"variable": variable, "replay": replay, "form": {"help": text, **form}}
+def _option(text: str, *, variable: str = "", sources: list[str], default: object = None, **form: object) -> Any:  # noqa: ANN401
+    """A row of the table. `variable` tells the collector, `sources` says what may be checked with the option, and
+    `form` is for argparse."""
+    row = {"variable": variable, "sources": sources, "form": {"help": text, **form}}
     return dataclasses.field(default=default, metadata=row)
 
 
@@ -32,35 +33,48 @@ class Options:
     """The table of options. A field's name gives its flag."""
 
     program: list[str]
-    json: str | None = _option("also write the report to FILE as JSON", replay=True, metavar="FILE", type=_file)
+    json: str | None = _option("also write the report to FILE as JSON", sources=_ALL, metavar="FILE", type=_file)
     log: str | None = _option(
         "save the program's operations to FILE, for --replay",
         variable="CUDA_EVENTS_RACES_LOG",
-        replay=False,
+        sources=["program"],
         metavar="FILE",
         type=_file,
     )
     replay: str | None = _option(
-        "check a saved log instead of a program, which needs no GPU", replay=True, metavar="FILE", type=_file
+        "check a saved log instead of a program, which needs no GPU", sources=["replay"], metavar="FILE", type=_file
+    )
+    merge: list[str] | None = _option(  # noqa: RUF009
+        "join the reports that --json wrote, as on the nodes of one job, instead of checking a program",
+        sources=["merge"],
+        metavar="FILE",
+        nargs="+",
+        type=_file,
+    )
+    baseline: str | None = _option(
+        "fail only on findings that are not in FILE, an earlier report of --json",
+        sources=_ALL,
+        metavar="FILE",
+        type=_file,
     )
     suppressions: str | None = _option(
-        "hide the findings that match a line of FILE, which is kernel:PATTERN or frame:PATTERN",
+        "hide the findings that match a line of FILE, such as the pair: line that a finding offers",
         variable="CUDA_EVENTS_RACES_KEEP_DISPLACED",
-        replay=True,
+        sources=["program", "replay"],
         metavar="FILE",
         type=_file,
     )
     allow_unchecked: bool = _option(
         "accept an incomplete check: the summary still says so, but the status stays the program's",
         variable="CUDA_EVENTS_RACES_ALLOW_UNCHECKED",
-        replay=True,
+        sources=_ALL,
         default=False,
         action="store_true",
     )
     mark_all: bool = _option(
         "mark the bytes that every launch touches, instead of remembering what repeated launches do; this is slow",
         variable="CUDA_EVENTS_RACES_MARK_ALL",
-        replay=False,
+        sources=["program"],
         default=False,
         action="store_true",
     )
@@ -68,14 +82,14 @@ class Options:
         "which memory is watched for early accesses by the host: none, only the pages that a copy fills, or also "
         "shared pages and the managed and pinned memory of kernels (the default)",
         variable="CUDA_EVENTS_RACES_HOST_READS",
-        replay=False,
+        sources=["program"],
         default="all",
         choices=["off", "pages", "all"],
     )
     gpu_memory: int | None = _option(
         "the GPU memory that the checker may use (default: 1024, or a sixteenth of the GPU's if that is less)",
         variable="CUDA_EVENTS_RACES_GPU_MEMORY",
-        replay=False,
+        sources=["program"],
         metavar="MIB",
         type=_gpu_memory,
     )
@@ -99,7 +113,8 @@ def _flag(name: str) -> str:
 
 
 def declare(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [OPTIONS] -- PROGRAM [ARGUMENT ...]\n       %(prog)s --replay FILE"
+    forms = "[OPTIONS] -- PROGRAM [ARGUMENT ...]", "[OPTIONS] --replay FILE", "[OPTIONS] --merge FILE [FILE ...]"
+    parser.usage = "\n       ".join(f"%(prog)s {form}" for form in forms)
     parser.description = (
         "Run an unmodified CUDA program, and report the accesses to memory that no wait orders, whether or not they "
         "went wrong in this run. Child processes are checked too."
@@ -110,9 +125,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
         "status of 0 becomes 70."
     )
     for row in _ROWS:
-        action = parser.add_argument(_flag(row.name), default=argparse.SUPPRESS, **row.metadata["form"])
-        if row.metadata["replay"] and row.name != "replay":
-            parser.usage += f" [{' '.join(filter(None, (_flag(row.name), str(action.metavar or ''))))}]"
+        parser.add_argument(_flag(row.name), default=argparse.SUPPRESS, **row.metadata["form"])
     parser.add_argument("program", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
 
@@ -120,12 +133,14 @@ def convert(parser: argparse.ArgumentParser, parsed: argparse.Namespace) -> Opti
     """Exits with status 2 if the options do not fit together."""
     given = [row for row in _ROWS if row.name in parsed]
     options = Options(parsed.program, **{row.name: getattr(parsed, row.name) for row in given})
-    if not options.replay and not options.program:
-        parser.error("name a program after --, or a log with --replay")
-    if options.replay:
-        if options.program:
-            parser.error("--replay checks a log, so it takes no program")
-        for row in given:
-            if not row.metadata["replay"]:
-                parser.error(f"{_flag(row.name)} applies to a running program, not to --replay")
+    source = "replay" if options.replay else "merge" if options.merge else "program"
+    if source == "program" and not options.program:
+        parser.error("name a program after --, a log with --replay, or reports with --merge")
+    if source != "program" and options.program:
+        parser.error(f"--{source} checks {'a log' if options.replay else 'reports'}, so it takes no program")
+    for row in given:
+        if row.name == "merge" and options.replay:
+            parser.error("give either --replay or --merge")
+        if source not in row.metadata["sources"]:
+            parser.error(f"{_flag(row.name)} applies to a running program, not to --{source}")
     return options

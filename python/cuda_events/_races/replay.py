@@ -4,7 +4,9 @@ from .. import _native
 from .._command import records
 from .._command.records import Record
 from . import log, version_1
-from .results import Process, Results
+from .process import Process
+from .results import Results
+from .sites import Sites
 
 
 def replay(path: str, results: Results, *, keep_displaced: bool) -> log.CutOffError | None:
@@ -24,7 +26,7 @@ def replay(path: str, results: Results, *, keep_displaced: bool) -> log.CutOffEr
         number = records.field(record, "process", int)
         if number not in processes:
             checker = _native.RaceChecker(keep_displaced=keep_displaced)
-            processes[number] = results.add_process(symbolise=lambda stack: stack), checker
+            processes[number] = results.add_process(Sites()), checker
         process, checker = processes[number]
         if kind == "op":
             checker.apply(record)
@@ -44,6 +46,6 @@ def replay(path: str, results: Results, *, keep_displaced: bool) -> log.CutOffEr
     for process, checker in processes.values():
         checker.finish()
         for conclusion in map(records.parse, checker.take_records().splitlines()):
-            process.receive(version_1.with_nccl_doubt(conclusion, process.stack) if version == 1 else conclusion)
+            process.receive(version_1.with_nccl_doubt(conclusion, process.sites) if version == 1 else conclusion)
     results.finished = not cut_off
     return cut_off

@@ -40,7 +40,20 @@ _PYTHON_LIBRARY = _any_of(
     r"/lib(64)?/python3\.\d+t?/",
     r"/torchinductor_[^/]*/|/c[a-z2-7]{51}\.py$",
     r"^<(frozen |eval_with_key>)",
+    r"/(cuda_events/_|pytest_cuda_events/)",
+    r"/bin/(pytest|py\.test|torchrun)$",
 )
+# These only pass a call on, so their lines say less than those of their callers.
+_WRAPPER = _any_of(
+    r"-packages/torch/(?!distributed/|optim/|nn/parallel/)",
+    r"-packages/torch/distributed/(distributed_c10d\.py|c10d_logger\.py|tensor/)",
+    r"-packages/(triton|cupy|cupyx|numpy|jax|pluggy|_?pytest|xdist|execnet)/|/(cuda_events/_|pytest_cuda_events/|bin/)",
+    r"/lib(64)?/python3\.\d+t?/(?!(site|dist)-packages/)",
+    r"/torchinductor_[^/]*/|/c[a-z2-7]{51}\.py$",
+    r"^<",
+)
+_NATIVE_WRAPPER = _any_of(r"^/usr/(include|lib/gcc)/|/include/(crt|c\+\+|cuda_events)/|/cuda_runtime(_api)?\.h$")
+_LIBRARY_CALLERS = 2
 _INDUCTOR_LAUNCHER = "<string>", "launcher"
 _OUR_HOOK = "<frozen cuda_events>"
 
@@ -87,10 +100,33 @@ def _without_kernel_entry(stack: Stack, kernel: str) -> Stack:
     return stack
 
 
-def user_frames(stack: Stack, kernel: str = "") -> Stack:
-    """The frames to show, of which the first is the location. If none is the user's, it is the best there is."""
+def own_frames(stack: Stack, kernel: str = "") -> Stack:
+    """The user's frames. Beside frames with a file, the text of ``python -c`` is only what started the program."""
     if kernel:
         stack = _without_kernel_entry(stack, kernel)
-    own = tuple(frame for frame in stack if not _is_library(frame))
+    is_in_worker = any("/execnet/" in frame.file for frame in stack)  # That is how pytest-xdist starts one.
+    own = tuple(frame for frame in stack if not _is_library(frame) and not (is_in_worker and frame.file == "<string>"))
     with_lines = tuple(frame for frame in own if frame.has_line)
-    return with_lines or own or tuple(frame for frame in stack if not is_driver(frame) and not _is_stub(frame))
+    return tuple(frame for frame in with_lines if frame.file != "<string>") or with_lines or own
+
+
+def is_wrapper(frame: Frame) -> bool:
+    return bool((_WRAPPER if frame.is_python else _NATIVE_WRAPPER).search(frame.file))
+
+
+def library_frames(stack: Stack) -> Stack:
+    """The library's line that tells most of what the user's line has called, and then its callers in the library."""
+    beneath = [frame for frame in itertools.takewhile(_is_library, stack) if frame.has_line and not is_driver(frame)]
+    telling = [frame for frame in beneath if not is_wrapper(frame) and not _is_stub(frame)]
+    if not any(frame.is_python for frame in beneath):
+        return tuple(telling[-1:])  # Beneath a header's entry point are only its internals.
+    return tuple(telling[: 1 + _LIBRARY_CALLERS] or [frame for frame in beneath if frame.file[0] != "<"][:1])
+
+
+def user_frames(stack: Stack, kernel: str = "") -> Stack:
+    """The frames to show, of which the first is the location. If none is the user's, it is the best there is."""
+    return (
+        own_frames(stack, kernel)
+        or library_frames(stack)
+        or tuple(frame for frame in stack if not is_driver(frame) and not _is_stub(frame))
+    )

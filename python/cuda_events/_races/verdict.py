@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from .._command.quantities import counted, size
 from . import reasons
-from .results import Process, Results
+from .report import ProcessState, Report
 
 _WORK = "kernels", "copies", "memsets"
 _PASS_THROUGH = (
@@ -13,36 +13,30 @@ _PASS_THROUGH = (
 )
 
 
-def of(results: Results) -> str:
-    if results.has_race:
-        return "races"
-    return "incomplete" if causes(results) else "no races"
-
-
-def causes(results: Results) -> list[str]:
+def causes(report: Report) -> list[str]:
     """Why the check is incomplete, in sentences. It is complete if there are none."""
-    sentences = [f"The checker failed: {error.removesuffix('.')}." for error in results.errors]
-    sentences += reasons.lost(results.unchecked)
-    if not results.finished:
+    sentences = [f"The checker failed: {error.removesuffix('.')}." for error in report.errors]
+    sentences += reasons.lost(report.blind_spots)
+    if not report.complete:
         return [*sentences, "The rest of the run was not checked: it had not ended, or its log is cut off."]
-    sentences += (sentence for process in results.processes for sentence in _unfinished_work(process))
-    if sentences or _any_work(results):
+    sentences += (sentence for process in report.processes for sentence in _unfinished_work(process))
+    if sentences or _any_work(report):
         return sentences
-    if results.processes:
+    if report.processes:
         return [
             f"No GPU work was checked: no process that the checker saw ran a kernel, copy or memset. {_PASS_THROUGH}"
         ]
     return [f"No process was checked: the program never used CUDA, or the checker did not reach it. {_PASS_THROUGH}"]
 
 
-def _any_work(results: Results) -> bool:
+def _any_work(report: Report) -> bool:
     """A process that is killed may have reported a finding, but no totals."""
-    return bool(results.findings or results.suppressed) or any(results.checked[key] for key in _WORK)
+    return bool(report.findings or report.known or report.suppressed) or any(report.checked[key] for key in _WORK)
 
 
-def _unfinished_work(process: Process) -> Iterator[str]:
+def _unfinished_work(process: ProcessState) -> Iterator[str]:
     hint = "The disk of TMPDIR may be full, or the process may have run out of file descriptors."
-    if not process.introduced:
+    if not process.pid:
         yield f"A process could not write its records. {hint}"
         return
     if process.unwritten:

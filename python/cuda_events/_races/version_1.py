@@ -3,18 +3,19 @@
 import re
 
 from .._command.records import Record
-from .findings import Finding, StackOfSite
 from .frames import Stack
+from .pairs import Pair
+from .sites import Sites
 
 _KERNEL = re.compile(r"nccl\w*Kernel")
 _CALLER = re.compile(r"(^|/)libnccl\.so|/torch/distributed/distributed_c10d\.py$")
 
 
-def with_nccl_doubt(record: Record, stack_of: StackOfSite) -> Record:
+def with_nccl_doubt(record: Record, sites: Sites) -> Record:
     """Makes a race between two pieces of NCCL's work a possible one. Any other record is unchanged."""
     if record["type"] != "finding":
         return record
-    sides = Finding.from_record(record, stack_of).sides
+    sides = Pair.from_record(record, sites).sides
     if all(_KERNEL.search(side.name) or _is_in_nccl(side.stack) for side in sides):
         return {**record, "doubt": "nccl_memory"}
     return record

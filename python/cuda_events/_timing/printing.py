@@ -8,14 +8,17 @@ from . import markdown
 from .documents import Document
 
 
-def show(document: Document, form: str) -> None:
+def text_of(document: Document, form: str | None) -> str:
     document = document._replace(tables=[table.without_empty_columns() for table in document.tables])
     if form == "markdown":
-        write(markdown.text_of(document))
-    else:
-        from . import terminal
+        return markdown.text_of(document)
+    from . import terminal
 
-        write(terminal.text_of(document))
+    return terminal.text_of(document)
+
+
+def show(document: Document, form: str) -> None:
+    write(text_of(document, form))
 
 
 def write(text: str) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from .._command.outputs import FileKind
 from .._command.quantities import size
+from .._command.records import parse_float
 from .._command.status import CommandError
 from .._command.text import decode
 from .cases import Measurement, Results
@@ -17,8 +18,7 @@ SIZE_LIMIT = 1 << 30
 KIND = FileKind.of_json("a result file", r"cuda_events\.(measurement|comparison|ranking)")
 
 _GAP = re.compile("[ \t\r\n\ufeff]*")  # Joined files bring their byte order marks along.
-# Some tools write 1.0 for 1.
-_DECODER = json.JSONDecoder(parse_float=lambda text: int(number) if (number := float(text)).is_integer() else number)
+_DECODER = json.JSONDecoder(parse_float=parse_float)
 
 
 def load(path: str) -> Results:

@@ -82,7 +82,7 @@ class Series:
             return []
         return [
             f"{counted(self._unnamed, 'measurement')} in a run of {self._subject} had no name, and "
-            f"{'was' if self._unnamed == 1 else 'were'} dropped. Set the option `name`; do_bench has none."
+            f"{'was' if self._unnamed == 1 else 'were'} dropped. Set the option `name`, or run it in a test of pytest."
         ]
 
     def run(self, planned: int) -> None:

@@ -8,6 +8,7 @@
 #include "../footprints/selection.h"
 #include "../frameworks/cupy.h"
 #include "../frameworks/housekeeping.h"
+#include "../frameworks/tensor_names.h"
 #include "../host/host_accesses.h"
 #include "../sites/nvtx.h"
 #include "graph_plan.h"
@@ -61,7 +62,8 @@ struct collector
   };
   argument_reader arguments{session, driver, memory, buffer_at};
   launch_selection selection{session, memory, reader, buffer_at};
-  housekeeping libraries{session, memory, stacks, watch, collectives, blocks};
+  housekeeping libraries{session, memory, stacks, sites, watch, collectives, blocks};
+  tensor_names names{session, sites};
   races::cupy cupy{session, stacks, blocks};
 
   node_sites nodes{session, driver};

@@ -154,10 +154,7 @@ void dispatcher::enter_call(const call_table::row& known, const Sanitizer_Callba
     {
       tool_.copies.begin_issuing();
     }
-    if (const int earlier = std::exchange(thread.is_counted, true) ? 0 : threads_++; earlier != 0)
-    {
-      tool_.session.count_unchecked(reason::threads, earlier == 1 ? 2 : 1);
-    }
+    thread.site = 0;
     tool_.host.poll_words();
     after_call after = known.handler(tool_, const_cast<void*>(data.functionParams), {data.context, known.per_thread});
     thread.after_current_call = after ? new after_call{std::move(after)} : nullptr;
@@ -176,6 +173,15 @@ void dispatcher::leave_call(const Sanitizer_CallbackData& data)
   if (thread.call_depth == 1)
   {
     thread.allocation = {};
+    thread.site       = 0;
+    if (thread.has_worked && !std::exchange(thread.is_counted, true))
+    {
+      tool_.session.guarded([&] { tool_.libraries.count_thread(); });
+    }
+    if (tool_.session.has_new_findings.load(std::memory_order_relaxed))
+    {
+      tool_.session.guarded([&] { tool_.names.ask_soon(); });
+    }
     if (std::exchange(thread.is_issuing, false))
     {
       tool_.copies.end_issuing();

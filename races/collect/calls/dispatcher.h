@@ -27,7 +27,6 @@ private:
 
   collector& tool_;
   call_table table_;
-  std::atomic<int> threads_{0};
   std::atomic<bool> is_forked_{false};
 };
 

@@ -76,7 +76,7 @@ public:
     auto* const self =
       new host_function{tool, function, data, tool.session.event_after_stream(stream->number), tool.session.new_id()};
     tool.session.emit(operation_kind::gate, stream->number, self->gate);
-    tool.session.count_unchecked(reason::host_functions);
+    tool.session.count_unchecked(reason::host_functions, 1, tool.sites.current());
     function = &run;
     data     = self;
     return [self](bool succeeded) {

@@ -18,6 +18,8 @@ launch_origin origin_of(id site, id name, const kernel_ptr& code, bool is_depend
 
 operation work_of(collector& tool, const stream_info& stream, const launch_origin& origin)
 {
+  this_thread().has_worked = true;
+
   operation op = make_operation(operation_kind::work, stream.number, 0, origin.site);
   op.name      = origin.name;
   op.range     = tool.ranges.current();
@@ -39,6 +41,7 @@ void emit_with_watches(collector& tool, operation op, pending_kernel& kernel, bo
   }
   const id stream = op.stream;
   op.object       = kernel.number;
+  kernel.site     = op.site;
   tool.session.emit(std::move(op));
   kernel.place = tool.session.model().latest();
   tool.kernels.add_user(kernel.watched, kernel.place);
@@ -194,8 +197,8 @@ void issue_kernel(collector& tool, const stream_info& stream, unmarked_kernel ke
                 can_watch = launch.can_watch,
                 op        = work_of(tool, stream, origin),
                 predicted = std::move(kernel.predicted)]() mutable {
-    const id number = op.stream;
-    op.traits       = (op.traits & ~has_early_part) | is_remembered;
+    const operation launch = make_operation(operation_kind::work, op.stream, 0, op.site);
+    op.traits              = (op.traits & ~has_early_part) | is_remembered;
     if (!predicted.shared.empty())
     {
       pending_kernel issued{tool.session.new_id(), 0, {}, context, false, op.name, std::move(predicted.shared)};
@@ -206,9 +209,15 @@ void issue_kernel(collector& tool, const stream_info& stream, unmarked_kernel ke
     op.accesses  = std::move(predicted.accesses);
     op.inference = predicted.inference;
     tool.session.emit(std::move(op));
-    tool.selection.add_unmarked(predicted, number);
-    tool.session.count_unchecked(reason::inferred_stores, predicted.has_inferred_stores ? 1 : 0);
-    tool.session.count_unchecked(reason::tensor_maps, predicted.has_unknown_maps ? 1 : 0);
+    tool.selection.add_unmarked(predicted, launch.stream);
+    if (predicted.has_inferred_stores)
+    {
+      tool.session.count_unchecked_in(reason::inferred_stores, launch);
+    }
+    if (predicted.has_unknown_maps)
+    {
+      tool.session.count_unchecked_in(reason::tensor_maps, launch);
+    }
   };
   uses_host || launch.is_node ? issue() : tool.session.defer(stream.number, std::move(issue));
 }
@@ -227,7 +236,7 @@ void receive_footprint(collector& tool, const pending_kernel& kernel, kernel_mar
     if (kernel.is_collective && !tool.collectives.keep_buffers(accesses, kernel.context))
     {
       has_unseen_buffers = true;
-      tool.session.count_unchecked(reason::collectives);
+      tool.session.count_unchecked(reason::collectives, 1, kernel.site);
     }
     tool.kernels.add_footprint(kernel, accesses);
   };
@@ -243,7 +252,7 @@ void receive_footprint(collector& tool, const pending_kernel& kernel, kernel_mar
   marks.status.table_full |= early.status.table_full;
   if (marks.status.table_full)
   {
-    tool.session.count_unchecked(reason::gpu_memory);
+    tool.session.count_unchecked(reason::gpu_memory, 1, kernel.site);
   }
 
   // What a kernel stores through a tensor map is inferred from all else that it has touched.

@@ -126,11 +126,12 @@ after_call map_memory(collector& tool, const cuMemMap_params& given, const api_c
 {
   attach_memory(tool, nullptr, call);
   return on_success([&] {
-    const auto lock          = tool.session.lock();
+    auto lock                = tool.session.lock();
     tool.mappings[given.ptr] = given.handle;
     if (++tool.mapping_counts[given.handle] > 1)
     {
-      tool.session.count_unchecked(reason::aliased_mappings);
+      lock.unlock();
+      tool.session.count_unchecked(reason::aliased_mappings, 1, tool.sites.current());
     }
   });
 }
@@ -173,12 +174,12 @@ after_call retain_allocation(collector& tool, const cuMemRetainAllocationHandle_
 after_call share_memory(collector& tool, void*, const api_call& call)
 {
   attach_memory(tool, nullptr, call);
-  return on_success([&] { tool.session.count_unchecked(reason::ipc); });
+  return on_success([&] { tool.session.count_unchecked(reason::ipc, 1, tool.sites.current()); });
 }
 
 after_call create_texture(collector& tool, void*, const api_call&)
 {
-  return on_success([&] { tool.session.count_unchecked(reason::textures); });
+  return on_success([&] { tool.session.count_unchecked(reason::textures, 1, tool.sites.current()); });
 }
 
 } // namespace

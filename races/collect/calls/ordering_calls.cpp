@@ -138,9 +138,10 @@ after_call destroy_event(collector& tool, const Parameters& given, const api_cal
 
 void share(collector& tool, CUevent event)
 {
+  const id site   = tool.sites.current();
   const auto lock = tool.session.lock();
   tool.shared_events.insert(event);
-  tool.session.count_unchecked(reason::ipc);
+  tool.session.count_unchecked(reason::ipc, 1, site);
 }
 
 after_call export_event(collector& tool, const cuIpcGetEventHandle_params& given, const api_call&)
@@ -166,7 +167,7 @@ after_call use_semaphores(collector& tool, const Parameters& given, const api_ca
     {
       tool.session.emit(operation_kind::unseen_wait, stream->number);
     }
-    tool.session.count_unchecked(reason::external_semaphores);
+    tool.session.count_unchecked(reason::external_semaphores, 1, tool.sites.current());
   }
   return {};
 }

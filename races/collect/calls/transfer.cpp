@@ -149,6 +149,8 @@ void transfer::add_other(collector& tool, const char* name, access_kind kind, by
 
 void transfer::issue(collector& tool, id stream, id site, bool outlasts_call, bool can_watch_managed) const
 {
+  this_thread().has_worked = true;
+
   const auto lock = tool.session.lock();
   operation op    = make_operation(operation_kind::work, stream, 0, site);
   op.work_type    = kind_;

@@ -213,7 +213,7 @@ void issue_transfer(collector& tool, const stream_info& stream, const transfer& 
   if (done == completion::earlier_work && tool.libraries.is_in_math_library())
   {
     done = completion::everything;
-    tool.session.count_unchecked(reason::library_uploads);
+    tool.session.count_unchecked(reason::library_uploads, 1, tool.sites.current());
   }
   const std::vector<id> peers = peer_streams(tool, stream, described);
   for (const id peer : peers)

@@ -65,7 +65,7 @@ void footprint_reader::give_up_on(const batch& lost)
     operation op = make_operation(operation_kind::footprint, 0, kernel.number);
     op.value     = 1;
     session_.emit(std::move(op));
-    session_.count_unchecked(reason::failed_kernels);
+    session_.count_unchecked(reason::failed_kernels, 1, kernel.site);
   }
   --pending_;
 }
@@ -436,8 +436,8 @@ void footprint_reader::drain()
        pending_ != 0 && !session_.stopped && steady::now() - progress < patience;)
   {
     const std::size_t before = pending_;
-    std::this_thread::sleep_for(1ms);
     catch_up();
+    std::this_thread::sleep_for(pending_ != 0 ? 1ms : 0ms);
     progress = pending_ < before ? steady::now() : progress;
   }
   session_.check();

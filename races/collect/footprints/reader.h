@@ -26,6 +26,7 @@ struct pending_kernel
   id name;
   std::vector<std::uint64_t> pointers;
   position place{};
+  id site = 0;
   std::vector<byte_range> watched{}; // The allocations whose use by the host is told to the model.
   kernel_ptr code{};
   kernel_ptr dependent{}; // The same with its address, if it may overlap the kernels before it.

@@ -192,11 +192,11 @@ bool tensor_maps::add_accesses(const std::vector<map_argument>& maps, const kern
   }
   if (!unloaded.empty())
   {
-    session_.count_unchecked(reason::inferred_stores);
+    session_.count_unchecked_in(reason::inferred_stores, result);
   }
   if (!complete)
   {
-    session_.count_unchecked(reason::tensor_maps);
+    session_.count_unchecked_in(reason::tensor_maps, result);
   }
   return complete;
 }

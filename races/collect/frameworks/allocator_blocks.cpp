@@ -1,5 +1,7 @@
 #include "allocator_blocks.h"
 
+#include "../sites/python_calls.h"
+
 #include <utility>
 
 namespace races
@@ -56,15 +58,13 @@ void allocator_blocks::add(
   }
   blocks_.assign(block, made);
   cached_at(block.begin) = buffer_of(*made, *memory);
-  if (made->stream != 0 && !made->is_pooled)
-  {
-    operation op = make_operation(operation_kind::allocate_block, made->stream, 0, made->site);
-    op.address   = block.begin;
-    op.value     = block.size();
-    op.memory    = made->kind;
-    op.name      = made->allocator;
-    session_.emit(std::move(op));
-  }
+  operation op = make_operation(operation_kind::allocate_block, made->is_pooled ? 0 : made->stream, 0, made->site);
+  op.address   = block.begin;
+  op.value     = block.size();
+  op.requested = size != 0 ? made->size : 0;
+  op.memory    = made->kind;
+  op.name      = made->allocator;
+  session_.emit(std::move(op));
 }
 
 // During a capture, PyTorch puts off the events for `record_stream`, so we cannot tell whether that was called.
@@ -81,7 +81,7 @@ void allocator_blocks::remove(std::uint64_t address)
   blocks_.erase(block->range);
   cached_at(block->range.begin) = {};
   block->free_site              = site;
-  if (block->stream != 0 && !block->is_pooled && open_captures <= 0)
+  if (block->stream == 0 || (!block->is_pooled && open_captures <= 0))
   {
     operation op = make_operation(operation_kind::free_block, 0, 0, site);
     op.address   = block->range.begin;

@@ -1,5 +1,7 @@
 #include "cupy.h"
 
+#include "../sites/python_calls.h"
+
 namespace races
 {
 namespace

@@ -1,5 +1,6 @@
 #include "housekeeping.h"
 
+#include <sys/prctl.h>
 #include <utility>
 
 namespace races
@@ -116,6 +117,25 @@ bool housekeeping::add_query(CUevent event)
     return true;
   }
   return pytorch_.add_query(stack, event);
+}
+
+// PyTorch's backward threads work only while the caller of `backward` waits for them, and NCCL's keep to its memory.
+void housekeeping::count_thread()
+{
+  std::array<char, 16> name{};
+  prctl(PR_GET_NAME, name.data());
+  const caller_list stack = callers_.current();
+  const auto start        = std::find_if(stack.rbegin(), stack.rend(), [](const caller* each) {
+    return !each->is_in("libc.") && !each->is_in("libpthread") && !each->is_in("libstdc++");
+  });
+  if (std::string_view{name.data()}.rfind("pt_autograd", 0) == 0 || (start != stack.rend() && is_nccl(**start)))
+  {
+    return;
+  }
+  if (const int earlier = threads_++; earlier != 0)
+  {
+    session_.count_unchecked(reason::threads, earlier == 1 ? 2 : 1, sites_.current());
+  }
 }
 
 bool housekeeping::is_in_math_library()

@@ -15,15 +15,17 @@ public:
   housekeeping(session& state,
                const memory_map& memory,
                callers& stacks,
+               call_sites& sites,
                host_watch& watch,
                const nccl& collectives,
                allocator_blocks& blocks)
       : session_(state)
       , memory_(memory)
       , callers_(stacks)
+      , sites_(sites)
       , watch_(watch)
       , nccl_(collectives)
-      , pytorch_(state, watch, blocks)
+      , pytorch_(state, sites, watch, blocks)
   {}
 
   // For whom the current call allocates.
@@ -37,6 +39,9 @@ public:
   // A query of the event has succeeded. If that is housekeeping, this orders what it is for, and returns true.
   bool add_query(CUevent event);
 
+  // Once for each thread that issues work or waits. What one knows is taken as known to all, which is a blind spot.
+  void count_thread();
+
   // Whether the current call comes from one of NVIDIA's shared math libraries.
   bool is_in_math_library();
 
@@ -46,10 +51,12 @@ private:
   session& session_;
   const memory_map& memory_;
   callers& callers_;
+  call_sites& sites_;
   host_watch& watch_;
   const nccl& nccl_;
   pytorch pytorch_;
 
+  std::atomic<int> threads_{0};
   std::atomic<bool> has_libraries_{false}; // Until one has allocated, no stack is needed.
   std::set<std::uint64_t> cublas_allocations_;
   std::unordered_map<CUevent, byte_range> uploads_; // The source of the one that each event directly follows.

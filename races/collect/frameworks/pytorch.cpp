@@ -1,6 +1,7 @@
 #include "pytorch.h"
 
 #include "../driver/imports.h"
+#include "autograd.h"
 
 #include <cstring>
 #include <dlfcn.h>
@@ -172,6 +173,7 @@ void pytorch::attach_if_among(const caller_list& stack)
   };
   attach("libc10_cuda.", has_tried_blocks_, follows_blocks_, [&](void* library) {
     const bool is_hooked = hook_device_allocator(library);
+    follow_autograd(session_, sites_);
     session_.count_unchecked(reason::allocator_blocks,
                              is_hooked && hooked.current_stream != nullptr && hooked.handle_of != nullptr ? 0 : 1);
     return is_hooked;
@@ -277,7 +279,13 @@ void pytorch::block_freed(byte_range block)
 
 void pytorch::pinned_block_allocated(byte_range block)
 {
+  operation op    = make_operation(operation_kind::allocate_block, 0, 0, sites_.current_if_users());
   const auto lock = session_.lock();
+  op.address      = block.begin;
+  op.value = op.requested = block.size();
+  op.memory               = memory_kind::pinned;
+  op.name                 = session_.name("PyTorch");
+  session_.emit(std::move(op));
   if (pinned_allocator_events_ && !block.empty())
   {
     watch_.reuse(block, *pinned_allocator_events_);

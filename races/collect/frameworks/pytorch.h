@@ -18,8 +18,9 @@ namespace races
 class pytorch
 {
 public:
-  pytorch(session& state, host_watch& watch, allocator_blocks& blocks)
+  pytorch(session& state, call_sites& sites, host_watch& watch, allocator_blocks& blocks)
       : session_(state)
+      , sites_(sites)
       , watch_(watch)
       , blocks_(blocks)
   {}
@@ -46,6 +47,7 @@ public:
 
 private:
   session& session_;
+  call_sites& sites_;
   host_watch& watch_;
   allocator_blocks& blocks_;
   std::atomic<bool> has_tried_blocks_{false};

@@ -59,6 +59,7 @@ void host_knowledge::learn(id event, id site)
 void host_knowledge::after_waiting(id event)
 {
   reader_.catch_up();
+  this_thread().has_worked = true;
   learn(event, session_.is_logging() ? sites_.current() : 0);
   session_.check();
   session_.checkpoint();

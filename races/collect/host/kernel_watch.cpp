@@ -159,7 +159,7 @@ void kernel_watch::add_footprint(const pending_kernel& kernel, const footprint& 
       }
     }
   }
-  session_.count_unchecked(reason::host_kernels, unwatched.empty() ? 0 : 1);
+  session_.count_unchecked(reason::host_kernels, unwatched.empty() ? 0 : 1, kernel.site);
   for (const auto& [begin, memory] : unwatched)
   {
     if (!session_.completes(0, kernel.place) && start(memory))
@@ -395,7 +395,8 @@ void kernel_watch::give_up(watched_memory& memory, byte_range pages)
 {
   pages = pages.within(memory.pages.range());
   pages = !memory.is_managed || cuts_.add(pages) ? pages : memory.pages.range();
-  session_.count_unchecked(reason::host_kernels, memory.use.given_up == 0 ? 1 : 0);
+  const std::optional<live_allocation> allocation = memory_.find(memory.range.begin);
+  session_.count_unchecked(reason::host_kernels, memory.use.given_up == 0 ? 1 : 0, allocation ? allocation->site : 0);
   memory.use.given_up = pages.size();
   session_.emit_on(pages.within(memory.range), operation_kind::host_unwatched);
   // The host's own part is likely to go on beyond them, and is opened with them.

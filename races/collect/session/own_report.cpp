@@ -6,10 +6,15 @@
 namespace races
 {
 
+std::string own_report::place_of(id site) const
+{
+  return site != 0 && site <= places_.size() ? places_[site - 1] : "an unknown place";
+}
+
 std::string own_report::describe(const checker& model, const work& task) const
 {
   const std::string name = task.stream == host_stream ? "the host" : model.text_of(task.name);
-  return name + " at " + (task.site != 0 && task.site <= places_.size() ? places_[task.site - 1] : "an unknown place");
+  return name + " at " + place_of(task.site);
 }
 
 void own_report::print(const checker& model, const std::string& cause, bool at_end)

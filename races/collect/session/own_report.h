@@ -36,6 +36,8 @@ public:
     return is_incomplete_;
   }
 
+  [[nodiscard]] std::string place_of(id site) const;
+
 private:
   [[nodiscard]] std::string describe(const checker& model, const work& task) const;
 

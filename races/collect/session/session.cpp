@@ -28,6 +28,21 @@ bool spin_until(Condition condition)
   return true;
 }
 
+// As torchrun, Open MPI, MPICH or Slurm tells it.
+std::string rank_in_job()
+{
+  for (const char* const name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"})
+  {
+    const char* const text = std::getenv(name);
+    char* end              = nullptr;
+    if (const long rank = text != nullptr ? std::strtol(text, &end, 10) : -1; rank >= 0 && end != text && *end == '\0')
+    {
+      return std::to_string(rank);
+    }
+  }
+  return "null";
+}
+
 } // namespace
 
 session::session(const settings& options)
@@ -42,8 +57,11 @@ session::session(const settings& options)
   {
     model_.keep_displaced_accesses();
   }
-  file_.append(
-    record_line("process", {{"pid", std::to_string(getpid())}, {"command", json_text(program_invocation_short_name)}}));
+  file_.append(record_line("process",
+                           {{"pid", std::to_string(getpid())},
+                            {"command", json_text(program_invocation_short_name)},
+                            {"rank", rank_in_job()},
+                            {"owner", json_text(options.owner)}}));
   periodic_checkpoint();
 }
 
@@ -181,15 +199,23 @@ bool session::completes(id event, position place)
   return model().completes(event, place);
 }
 
-void session::count_unchecked(reason why, std::uint64_t count)
+void session::count_unchecked(reason why, std::uint64_t count, id site)
 {
   if (count == 0)
   {
     return;
   }
-  operation op = make_operation(operation_kind::unchecked);
+  operation op = make_operation(operation_kind::unchecked, 0, 0, site);
   op.name      = name(key_of(why));
   op.value     = count;
+  emit(std::move(op));
+}
+
+void session::count_unchecked_in(reason why, const operation& launch)
+{
+  operation op = make_operation(operation_kind::unchecked, launch.stream, launch.object, launch.site);
+  op.name      = name(key_of(why));
+  op.value     = 1;
   emit(std::move(op));
 }
 
@@ -207,16 +233,28 @@ id session::name(std::string_view text)
   return at->second;
 }
 
-void session::define_site(id site, const std::string& frames, std::string place)
+void session::define_site(id site, record_fields fields, std::string place)
 {
   const auto held = lock();
-  file_.append(record_line("site", {{"id", std::to_string(site)}, {"frames", frames}}));
+  fields.emplace(fields.begin(), "id", std::to_string(site));
+  file_.append(record_line("site", std::move(fields)));
   own_report_.add_site(std::move(place));
+}
+
+void session::add_records(const std::string& lines)
+{
+  const auto held = lock();
+  file_.append(lines);
+  write_results();
 }
 
 void session::write_results(bool at_end)
 {
   reported_reasons_ = model_.counts().unchecked.size();
+  if (results_.has_new_findings(model_))
+  {
+    has_new_findings = true;
+  }
   file_.append(results_.updates(model_) + (at_end ? record_line("end", {}) : ""));
   if (file_.flush() && file_.exists())
   {

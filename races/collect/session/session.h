@@ -104,7 +104,12 @@ public:
   [[nodiscard]] bool host_knows(id event);
   [[nodiscard]] bool completes(id event, position place);
 
-  void count_unchecked(reason why, std::uint64_t count = 1);
+  // It is placed at the site of the thread's current call, unless another is given.
+  void count_unchecked(reason why, std::uint64_t count = 1, id site = this_thread().site);
+
+  // For a launch whose own accesses were not all seen: one that awaits its footprint, or else the latest work.
+  void count_unchecked_in(reason why, const operation& launch);
+
   id name(std::string_view text);
 
   // Odd, so that it is never the address of an event.
@@ -125,8 +130,16 @@ public:
   // The same for a context, or for all of them.
   model_event event_after_context(id context = 0);
 
-  // `frames` is JSON, and `place` is for a report without the command.
-  void define_site(id site, const std::string& frames, std::string place);
+  // `place` is for a report without the command.
+  void define_site(id site, record_fields fields, std::string place);
+
+  [[nodiscard]] std::string place_of(id site) const
+  {
+    return own_report_.place_of(site);
+  }
+
+  // Whole lines, for the command alone.
+  void add_records(const std::string& lines);
 
   // Writes the counts and all that is buffered. A program that waits very often does not get to fill the disk.
   void checkpoint();
@@ -142,6 +155,9 @@ public:
   // Set after a failure, at exit and in the child of a fork. Nothing is checked then.
   std::atomic<bool> stopped{false};
   std::function<void()> after_failure;
+
+  // It is set with each new finding.
+  std::atomic<bool> has_new_findings{false};
 
   // It is given each operation other than a launch that changes which memory streams use. What it returns is called
   // once the model has the operation.

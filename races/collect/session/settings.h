@@ -17,6 +17,7 @@ inline std::string setting(const char* name, const char* otherwise = "")
 struct settings
 {
   std::string folder         = setting("DIR");
+  std::string owner          = setting("OWNER"); // The pytest process whose tests have started this one.
   std::string sanitizer      = setting("SANITIZER", "libsanitizer-public.so");
   std::string host_reads     = setting("HOST_READS", "all");
   std::size_t gpu_memory_mib = std::strtoull(setting("GPU_MEMORY").c_str(), nullptr, 10); // 0 for the default.

@@ -39,7 +39,9 @@ struct allocation_call
 struct thread_state
 {
   bool in_collector; // Callbacks that the collector causes itself are ignored.
+  bool has_worked; // It has issued work, or waited for some.
   bool is_counted;
+  std::uint64_t site; // That of its current call, once something has asked for it.
 
   int call_depth; // How many driver calls that have a handler the thread is in.
   after_call* after_current_call;

@@ -85,6 +85,7 @@ call_sites::call_sites(session& state, stack_cache& stacks)
     , stacks_(stacks)
 {
   [[maybe_unused]] const native_stack first;
+  session_.count_unchecked(reason::python_version, python_.is_unknown() ? 1 : 0);
 }
 
 // `describe` gives the frames as JSON. It takes the loader's lock, so it runs outside ours.
@@ -112,15 +113,14 @@ id call_sites::site_for(const std::string& key, const std::vector<Frame>& frames
     }
   }
   const auto lock         = session_.lock();
-  const auto [at, is_new] = by_stack_.try_emplace(key, by_stack_.size() + 1);
+  const auto [at, is_new] = by_stack_.try_emplace(key, last_site_ + 1);
   if (is_new)
   {
-    session_.define_site(at->second, json_array(described), std::move(places));
+    session_.define_site(++last_site_, {{"frames", json_array(described)}}, std::move(places));
   }
   return at->second;
 }
 
-// It is 0 for a thread that runs no Python code.
 id call_sites::python_site()
 {
   const std::uint64_t hash = python_.stack_hash();
@@ -147,7 +147,7 @@ id call_sites::python_site()
   return by_python_hash_[hash] = site;
 }
 
-id call_sites::current(const native_stack* native)
+id call_sites::stack_site(const native_stack* native)
 {
   if (const id site = python_site(); site != 0)
   {
@@ -166,9 +166,38 @@ id call_sites::current(const native_stack* native)
   return stack->site;
 }
 
+id call_sites::with_backward_step(id stack)
+{
+  auto* const current_step = current_step_.load();
+  const backward_step step = current_step != nullptr ? current_step() : backward_step{};
+  if (step.node == nullptr)
+  {
+    return stack;
+  }
+  const auto lock         = session_.lock();
+  const auto [at, is_new] = by_step_.try_emplace({stack, step.node, step.forward}, last_site_ + 1);
+  if (is_new)
+  {
+    session_.define_site(
+      ++last_site_,
+      {{"stack", std::to_string(stack)}, {"node", json_text(step.node)}, {"forward", std::to_string(step.forward)}},
+      session_.place_of(step.forward != 0 ? step.forward : stack));
+    if (in_graph_trees_.count(stack) != 0)
+    {
+      in_graph_trees_.insert(last_site_);
+    }
+  }
+  return at->second;
+}
+
+id call_sites::current(const native_stack* native)
+{
+  return this_thread().site = with_backward_step(stack_site(native));
+}
+
 id call_sites::current_if_users()
 {
-  return python_.is_present() ? python_site() : current();
+  return with_backward_step(python_.is_present() ? python_site() : stack_site(nullptr));
 }
 
 id call_sites::in_kernel(const std::vector<source_line>& lines)

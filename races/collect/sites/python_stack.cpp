@@ -1,9 +1,10 @@
 #include "python_stack.h"
 
+#include "python_calls.h"
+
 #include <array>
 #include <cstdio>
 #include <cstring>
-#include <dlfcn.h>
 
 namespace races
 {
@@ -13,6 +14,7 @@ namespace races
 struct python_layout
 {
   int minor_version;
+  bool is_free_threaded;
   int thread_frame;
   int cframe_frame; // -1 if the thread points straight at its frame.
   int previous;
@@ -21,25 +23,23 @@ struct python_layout
   int owner;
   int bytecode;
   int file; // The function's name follows it.
+  int own_bytecode = 0; // If each thread has a copy: the code's table of those, and the frame's index into it.
+  int own_index    = 0;
 };
 
 namespace
 {
 
-constexpr std::array<python_layout, 5> layouts{{
-  {10, 24, -1, 24, 32, 96, 0, 0, 104},
-  {11, 56, 8, 48, 32, 56, 69, 184, 112},
-  {12, 56, 0, 8, 0, 56, 70, 192, 112},
-  {13, 72, -1, 8, 0, 56, 70, 200, 112},
-  {14, 72, -1, 8, 0, 56, 74, 208, 112},
+constexpr std::array<python_layout, 8> layouts{{
+  {10, false, 24, -1, 24, 32, 96, 0, 0, 104},
+  {11, false, 56, 8, 48, 32, 56, 69, 184, 112},
+  {12, false, 56, 0, 8, 0, 56, 70, 192, 112},
+  {13, false, 72, -1, 8, 0, 56, 70, 200, 112},
+  {13, true, 72, -1, 8, 0, 56, 70, 216, 128},
+  {14, false, 72, -1, 8, 0, 56, 74, 208, 112},
+  {14, true, 72, -1, 8, 0, 56, 78, 232, 128, 224, 72},
+  {15, false, 72, -1, 8, 0, 56, 74, 208, 112},
 }};
-
-template <class Function>
-bool find_symbol(const char* name, Function& function)
-{
-  function = reinterpret_cast<Function>(dlsym(RTLD_DEFAULT, name));
-  return function != nullptr;
-}
 
 template <class Value = const void*>
 Value field(const void* object, int offset)
@@ -47,6 +47,19 @@ Value field(const void* object, int offset)
   Value value;
   std::memcpy(&value, static_cast<const char*>(object) + offset, sizeof value);
   return value;
+}
+
+// In bytes from the start of the code.
+std::intptr_t instruction_of(const python_layout& at, const void* frame, const void* code)
+{
+  if (at.bytecode == 0)
+  {
+    return 2 * std::intptr_t{field<int>(frame, at.instruction)};
+  }
+  const std::intptr_t start = at.own_bytecode == 0 ? reinterpret_cast<std::intptr_t>(code) + at.bytecode
+                                                   : field<std::intptr_t>(field(code, at.own_bytecode),
+                                                                          8 + (8 * field<int>(frame, at.own_index)));
+  return field<std::intptr_t>(frame, at.instruction) - start;
 }
 
 } // namespace
@@ -78,11 +91,12 @@ python_interpreter::python_interpreter()
     for (const python_layout& each : layouts)
     {
       if (text.rfind("3." + std::to_string(each.minor_version) + '.', 0) == 0
-          && text.find("free-threading") == std::string::npos)
+          && each.is_free_threaded == (text.find("free-threading") != std::string::npos))
       {
         offsets_ = &each;
       }
     }
+    is_unknown_ = offsets_ == nullptr && is_initialized_() != 0;
   }
 }
 
@@ -107,12 +121,8 @@ void python_interpreter::for_each_frame(Visit visit) const
   {
     if (at.owner == 0 || field<char>(frame, at.owner) < owned_by_interpreter)
     {
-      const std::intptr_t address     = field<std::intptr_t>(frame, at.code) & ~tag_bits;
-      const auto* const code          = reinterpret_cast<const void*>(address);
-      const std::intptr_t instruction = at.bytecode == 0
-                                        ? 2 * std::intptr_t{field<int>(frame, at.instruction)}
-                                        : field<std::intptr_t>(frame, at.instruction) - address - at.bytecode;
-      visit(python_frame{code, field(code, at.file), field(code, at.file + 8), instruction});
+      const auto* const code = reinterpret_cast<const void*>(field<std::intptr_t>(frame, at.code) & ~tag_bits);
+      visit(python_frame{code, field(code, at.file), field(code, at.file + 8), instruction_of(at, frame, code)});
       ++count;
     }
   }
@@ -121,7 +131,13 @@ void python_interpreter::for_each_frame(Visit visit) const
 std::vector<python_frame> python_interpreter::stack() const
 {
   std::vector<python_frame> frames;
-  for_each_frame([&](const python_frame& frame) { frames.push_back(frame); });
+  for_each_frame([&](const python_frame& frame) {
+    // From 3.13 on, a constructor that has become hot returns through a frame of the interpreter's own.
+    if (frame.file != frame.function || utf8_of(frame.file) != "__init__")
+    {
+      frames.push_back(frame);
+    }
+  });
   return frames;
 }
 
@@ -143,40 +159,6 @@ std::uint64_t python_interpreter::stack_hash() const
 source_line python_interpreter::source_of(const python_frame& frame) const
 {
   return {utf8_of(frame.file), utf8_of(frame.function), line_of_(frame.code, static_cast<int>(frame.instruction))};
-}
-
-bool run_python(const std::string& source)
-{
-  int (*take_gil)()                                           = nullptr;
-  void (*release_gil)(int)                                    = nullptr;
-  void* (*compile)(const char*, const char*, int, void*, int) = nullptr;
-  void* (*evaluate)(void*, void*, void*)                      = nullptr;
-  void* (*new_dictionary)()                                   = nullptr;
-  int (*set_item)(void*, const char*, void*)                  = nullptr;
-  void* (*builtins)()                                         = nullptr;
-  void (*release)(void*)                                      = nullptr;
-  void (*clear_error)()                                       = nullptr;
-  if (!find_symbol("PyGILState_Ensure", take_gil) || !find_symbol("PyGILState_Release", release_gil)
-      || !find_symbol("Py_CompileStringExFlags", compile) || !find_symbol("PyEval_EvalCode", evaluate)
-      || !find_symbol("PyDict_New", new_dictionary) || !find_symbol("PyDict_SetItemString", set_item)
-      || !find_symbol("PyEval_GetBuiltins", builtins) || !find_symbol("Py_DecRef", release)
-      || !find_symbol("PyErr_Clear", clear_error))
-  {
-    return false;
-  }
-  constexpr int file_input = 257;
-  const int gil            = take_gil();
-  void* const code         = compile(source.c_str(), "<frozen cuda_events>", file_input, nullptr, -1);
-  void* const names        = new_dictionary();
-  const bool is_ready      = code != nullptr && names != nullptr && set_item(names, "__builtins__", builtins()) == 0;
-  void* const result       = is_ready ? evaluate(code, names, names) : nullptr;
-  clear_error();
-  for (void* const object : {result, names, code})
-  {
-    release(object);
-  }
-  release_gil(gil);
-  return result != nullptr;
 }
 
 } // namespace races

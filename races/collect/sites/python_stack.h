@@ -27,7 +27,7 @@ struct source_line
 
 struct python_layout;
 
-// CPython 3.10 to 3.14, if this process has it. Without one, stacks are empty.
+// CPython 3.10 to 3.15, if this process has it. Without one, stacks are empty.
 class python_interpreter
 {
 public:
@@ -36,6 +36,12 @@ public:
   [[nodiscard]] bool is_present() const
   {
     return offsets_ != nullptr;
+  }
+
+  // Whether the process runs a Python whose frames cannot be read.
+  [[nodiscard]] bool is_unknown() const
+  {
+    return is_unknown_;
   }
 
   // Innermost first.
@@ -50,6 +56,7 @@ private:
   void for_each_frame(Visit visit) const;
   [[nodiscard]] std::string utf8_of(const void* text) const;
 
+  bool is_unknown_                                                      = false;
   const python_layout* offsets_                                         = nullptr;
   int (*is_initialized_)()                                              = nullptr;
   const void* (*thread_state_)()                                        = nullptr;
@@ -57,9 +64,5 @@ private:
   std::intptr_t (*length_of_)(const void* text)                         = nullptr;
   std::uint32_t (*character_of_)(const void* text, std::intptr_t index) = nullptr;
 };
-
-// Takes the GIL, and runs the source in a namespace of its own. Returns whether it ran to its end. Reports leave out
-// its frames.
-bool run_python(const std::string& source);
 
 } // namespace races

@@ -105,7 +105,7 @@ def run_batch(seeds, options):
 
     findings = defaultdict(list)
     names = {each.path.name for each in programs}
-    for finding in report["findings"]:
+    for finding in (pair for each in report["findings"] for pair in each["pairs"]):
         if name := next(
             filter(names.__contains__, (_file(finding[side]["location"]) for side in ("second", "first"))), None
         ):

@@ -84,6 +84,14 @@ target_link_libraries(c10_cuda PRIVATE c10)
 set_target_properties(pinned_memory PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY cupy)
 set_target_properties(runtime PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY cupy_backends)
 
+# Autograd, with each of the two kinds of pointer to a node.
+foreach(pointer shared intrusive)
+  add_library(autograd_${pointer} SHARED libraries/torch_cpu.cpp)
+  target_compile_definitions(autograd_${pointer} PRIVATE "IS_SHARED=$<STREQUAL:${pointer},shared>")
+  target_compile_options(autograd_${pointer} PRIVATE -g0)
+  set_target_properties(autograd_${pointer} PROPERTIES OUTPUT_NAME torch_cpu LIBRARY_OUTPUT_DIRECTORY ${pointer})
+endforeach()
+
 # The same library without the functions that tell a block's stream.
 add_library(unrecognised SHARED libraries/c10_cuda.cpp)
 target_compile_definitions(unrecognised PRIVATE UNRECOGNISED_VERSION)
