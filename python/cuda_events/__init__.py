@@ -2,6 +2,8 @@
 
 ``print(cuda_events.measure(lambda: layer(x)))`` gives a kernel's time, and warns if it cannot be trusted. Importing the
 package loads no driver and no framework.
+
+PYTEST_DONT_REWRITE: pytest would otherwise warn if the package is imported before it starts.
 """
 
 from . import _native

@@ -1,6 +1,7 @@
 """One call of the C++ library's `measure`, `compare` or `rank`, on Python's functions."""
 
 import json
+import sys
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
@@ -60,6 +61,11 @@ def run(
     autotuning: bool = False,
 ) -> Stored:
     """Warns at the line that called this function's caller."""
+    test = getattr(sys.modules.get("pytest_cuda_events"), "running_test", None)
+    if test:
+        from ._pytest import timings
+
+        given = timings.named(test, given)
     options = _options.checked(kind, given)
     with closing(StreamSwitch(stream)) as switch, ExitStack() as scopes:
         bodies = {name: _Body(function, switch) for name, function in functions.items()}
@@ -88,6 +94,8 @@ def run(
             for body in bodies.values():
                 body.raised = None  # Its traceback would keep the body's tensors until the next garbage collection.
 
+    if test and options.get("name"):
+        test.results.append(text)
     prefix = f"{options['name']}: " if options.get("name") else ""
     for name, message in told:
         warnings.warn(MeasureWarning(f"{name}: {prefix}{message}", name), stacklevel=3)

@@ -11,12 +11,12 @@ import cuda_events
 def test_softmax(rows: int) -> None:
     x = torch.randn(rows, 1024, device="cuda")
     torch.testing.assert_close(x.softmax(dim=1), x.exp() / x.exp().sum(dim=1, keepdim=True))
-    cuda_events.measure(lambda: x.softmax(dim=1), name="softmax", parameters={"rows": rows}, bytes=2 * x.nbytes)
+    cuda_events.measure(lambda: x.softmax(dim=1), bytes=2 * x.nbytes)
 
 
 def test_small_add() -> None:
     x = torch.randn(4096, device="cuda")
     torch.testing.assert_close(x + x, 2 * x)
     # A kernel this short is steady from one process to the next only in a graph.
-    cuda_events.measure(lambda: x + x, name="add", graph_runs=100)
+    cuda_events.measure(lambda: x + x, graph_runs=100)
     # [/tests]
