@@ -6,7 +6,7 @@ from sphinx.application import Sphinx
 from sphinx.directives.code import LiteralInclude
 
 ROOT = Path(__file__).resolve().parents[2]
-FOLDERS = ("libcudacxx/examples", "python/examples", "test/packaging/consumer")
+FOLDERS = ("libcudacxx/examples", "python/examples", "races/examples", "test/packaging/consumer")
 LANGUAGES = {".cpp": "cpp", ".cu": "cuda", ".py": "python", ".txt": "cmake"}
 
 
