@@ -97,9 +97,8 @@ def _check(chosen: options.Options, cleanup: contextlib.ExitStack) -> int:
     with program.running(chosen.program, variables) as running:
         monitor = Monitor(folder, results, None, json, log_file)
         own_status = _serve(listener, running, monitor, results)
-        monitor.finish()
+        report = monitor.finish()
         monitor.commit()
-        report = monitor.report()
         with results.noting_output_failure():
             lines = _closing_lines(own_status, report, chosen, results)
             Console(STDOUT).deliver(line._replace(text=_for_pytest(line.text)) for line in lines)

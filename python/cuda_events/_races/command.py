@@ -99,8 +99,7 @@ def _check_program(
         outcome = "ran unchecked" if options.allow_unchecked else "was not run"
         results.add_error(f"it could not attach, because {cause}. The program {outcome}")
         if not options.allow_unchecked:
-            Monitor(folder, results, console, json, log_file).finish()
-            report = results.report()
+            report = Monitor(folder, results, console, json, log_file).finish()
             with results.noting_output_failure():
                 console.deliver(summarise(report, options))
             return status.INTERNAL_FAILURE, report
@@ -109,9 +108,8 @@ def _check_program(
         monitor = Monitor(folder, results, console, json, log_file)
         while (own_status := running.wait(_POLL_SECONDS)) is None:
             monitor.poll()
-        monitor.finish()
+        report = monitor.finish()
         monitor.commit()
-        report = monitor.report()
         with results.noting_output_failure():
             console.deliver(closing_lines(own_status, report, options))
         temporary.cleanup()

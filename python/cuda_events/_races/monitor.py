@@ -63,22 +63,7 @@ class Monitor:
         ):
             self._print_findings()
 
-    def report(self) -> Report:
-        """Its findings keep the numbers under which they were printed."""
-        report = self._results.report()
-        used: set[int] = set()
-        unused = max(self._numbers.values(), default=0) + 1
-        for finding in report.findings:
-            printed = {
-                self._numbers.get(pair.identity, 0) for pair in finding.pairs if pair.possible == finding.possible
-            }
-            finding.number = min(printed - used - {0}, default=unused)
-            unused += finding.number == unused
-            used.add(finding.number)
-        report.findings.sort(key=lambda finding: finding.number)
-        return report
-
-    def finish(self) -> None:
+    def finish(self) -> Report:
         # A process may still be running. What its state counts as done is in the records that are read afterwards.
         states = self._folder.states()
         self.poll()
@@ -93,14 +78,31 @@ class Monitor:
             self._add_error("its temporary folder was removed while the program ran")
         self._results.finished = True
         self._write_log(log.CLOSING)
-        self._write_json()
-        self._print_findings()
+        report = self._report()
+        self._write_json(report)
+        self._print_findings(report)
+        return report
 
     def commit(self) -> None:
         """After `finish`, lets the files that are whole replace earlier ones."""
         for file in filter(None, [self._log, self._json if self._json_is_whole else None]):
             with self._results.noting_output_failure():
                 file.commit()
+
+    def _report(self) -> Report:
+        """Its findings keep the numbers under which they were printed."""
+        report = self._results.report()
+        used: set[int] = set()
+        unused = max(self._numbers.values(), default=0) + 1
+        for finding in report.findings:
+            printed = {
+                self._numbers.get(pair.identity, 0) for pair in finding.pairs if pair.possible == finding.possible
+            }
+            finding.number = min(printed - used - {0}, default=unused)
+            unused += finding.number == unused
+            used.add(finding.number)
+        report.findings.sort(key=lambda finding: finding.number)
+        return report
 
     def _process(self, path: Path) -> Process:
         if path not in self._processes:
@@ -130,11 +132,11 @@ class Monitor:
         self._write_log(b"".join(entries))
         return changed
 
-    def _print_findings(self) -> None:
+    def _print_findings(self, report: Report | None = None) -> None:
         self._unprinted.clear()
         if self._console:
             printed = set(self._numbers.values())
-            findings = self.report().findings
+            findings = (report or self._report()).findings
             self._numbers |= {pair.identity: finding.number for finding in findings for pair in finding.pairs}
             new = (finding for finding in findings if finding.number not in printed)
             with self._results.noting_output_failure():
@@ -148,11 +150,11 @@ class Monitor:
                 file.append(data)
                 self._log = file
 
-    def _write_json(self) -> None:
+    def _write_json(self, report: Report | None = None) -> None:
         self._json_is_stale = False
         if self._json and (self._results.finished or self._json.is_regular):
             start = time.monotonic()
             with self._results.noting_output_failure():
-                self._json.replace(json_report.encode(self.report()))
+                self._json.replace(json_report.encode(report or self._report()))
                 self._json_is_due = start + (time.monotonic() - start) / _JSON_SHARE
                 self._json_is_whole = self._results.finished
