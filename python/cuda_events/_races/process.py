@@ -7,7 +7,7 @@ from collections.abc import Callable
 from .._command.records import Record, counts, field, items
 from . import causes
 from .findings import Finding
-from .pairs import Pair
+from .pairs import Allocation, Pair
 from .report import BlindSpot, ProcessState
 from .sites import Sites
 
@@ -31,7 +31,8 @@ class Process:
         self._harmless: dict[str, int] = {}
         self._places: dict[str, dict[int, int]] = {}
         self._shared: dict[tuple[Pair, str], set[Pair]] = defaultdict(set)
-        self._unnamed: list[tuple[Pair, int]] = []  # With the site of its block.
+        self._tensor_names: dict[tuple[int, int], str] = {}  # By an address, and the site of its block.
+        self._unnamed: dict[tuple[int, int], list[Allocation]] = defaultdict(list)
         self._unclaimed: list[Pair] = []
         self._claimed: list[tuple[str, list[Pair]]] = []  # By test.
 
@@ -54,10 +55,7 @@ class Process:
             case "source":
                 self.sites.add_source(record)
             case "tensor":
-                self.sites.tensors[field(record, "address", int), field(record, "site", int)] = field(
-                    record, "name", str
-                )
-                self._name_tensors()
+                self._name_tensor(record)
             case "finding":
                 self._add_pair(record)
             case "shared_wait":
@@ -132,14 +130,17 @@ class Process:
         pair.count, pair.suppressed_by = 1, self._suppression_of(pair)
         self._unclaimed.append(pair)
         if pair.allocation and not pair.later_allocation:
-            site = field(record["allocation"], "site", int, 0)
-            pair.allocation.name = self.sites.tensors.get((pair.address, site), "")
-            self._unnamed.append((pair, site))
+            tensor = pair.address, field(record["allocation"], "site", int, 0)
+            if tensor in self._tensor_names:
+                pair.allocation.name = self._tensor_names[tensor]
+            else:
+                self._unnamed[tensor].append(pair.allocation)
 
-    def _name_tensors(self) -> None:
-        for pair, site in self._unnamed:
-            if pair.allocation and not pair.allocation.name:
-                pair.allocation.name = self.sites.tensors.get((pair.address, site), "")
+    def _name_tensor(self, record: Record) -> None:
+        tensor = field(record, "address", int), field(record, "site", int)
+        self._tensor_names[tensor] = name = field(record, "name", str)
+        for allocation in self._unnamed.pop(tensor, ()):
+            allocation.name = name
 
     def _pair(self, number: int) -> Pair | None:
         if number not in self.pairs:

@@ -1,4 +1,4 @@
-"""A process's call sites, and what else it has told about its code and tensors."""
+"""A process's call sites, and what else it has told about its code."""
 
 import dataclasses
 import re
@@ -27,7 +27,6 @@ class Sites:
         read: Callable[[Frame], Frame] = lambda frame: frame,
     ) -> None:
         self.new_sources: list[Record] = []  # For the log.
-        self.tensors: dict[tuple[int, int], str] = {}  # By an address, and the site of its block.
         self._symbolise = symbolise
         self._read = read
         self._sites: dict[int, _Site] = {}
