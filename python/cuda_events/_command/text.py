@@ -1,8 +1,22 @@
-"""Turns the bytes of a user's file into text."""
+"""Reads a user's file, and turns its bytes into text."""
 
+import os
 from collections.abc import Callable
+from pathlib import Path
 
 from .status import CommandError
+
+
+def read_up_to(limit: int, path: str) -> bytearray | None:
+    """The whole file, or None if it has more bytes than that. Raises OSError."""
+    data = bytearray()
+    with Path(path).open("rb") as file:
+        known_size = os.fstat(file.fileno()).st_size  # That of a pipe is 0.
+        while max(known_size, len(data)) <= limit:
+            if not (chunk := file.read(1 << 20)):
+                return data
+            data += chunk
+    return None
 
 
 def decode(data: bytes | bytearray, place: Callable[[int], str]) -> str:

@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from pathlib import Path
 
 from .._command import text
 from .._command.quantities import size
@@ -21,11 +20,10 @@ _SIZE_LIMIT = 1 << 28
 def read(path: str, role: str) -> tuple[Report, int]:
     """The report and its version. Raises CommandError, whose message calls the file by its role."""
     try:
-        with Path(path).open("rb") as file:
-            data = file.read(_SIZE_LIMIT + 1)
+        data = text.read_up_to(_SIZE_LIMIT, path)
     except OSError as error:
         raise CommandError(f"cannot read {role} {path}: {error.strerror}") from None
-    if len(data) > _SIZE_LIMIT:
+    if data is None:
         raise CommandError(f"{role} {path} exceeds the limit of {size(_SIZE_LIMIT)}")
     content = text.decode(data, lambda line: f"{path}:{line}")
     foreign = CommandError(f"{role} {path} is not a report that cuda-events races --json wrote")

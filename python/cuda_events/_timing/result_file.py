@@ -1,16 +1,14 @@
 """Reads a result file: JSON results one after another, or in arrays, in any layout."""
 
 import json
-import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from .._command.outputs import FileKind
 from .._command.quantities import size
 from .._command.records import parse_float
 from .._command.status import CommandError
-from .._command.text import decode
+from .._command.text import decode, read_up_to
 from .cases import Measurement, Results
 from .result_lines import measurements_of
 
@@ -29,17 +27,13 @@ def load(path: str) -> Results:
 
 
 def read(path: str) -> bytearray:
-    data = bytearray()
     try:
-        with Path(path).open("rb") as file:
-            known_size = os.fstat(file.fileno()).st_size  # That of a pipe is 0.
-            while max(known_size, len(data)) <= SIZE_LIMIT:
-                if not (chunk := file.read(1 << 20)):
-                    return data
-                data += chunk
+        data = read_up_to(SIZE_LIMIT, path)
     except OSError as error:
         raise CommandError(f"cannot read {path}: {error.strerror}") from None
-    raise CommandError(f"{path} is larger than the limit of {size(SIZE_LIMIT)}")
+    if data is None:
+        raise CommandError(f"{path} is larger than the limit of {size(SIZE_LIMIT)}")
+    return data
 
 
 def parse(data: bytes | bytearray, name: str) -> list[Measurement]:
