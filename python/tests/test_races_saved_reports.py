@@ -134,6 +134,38 @@ def test_a_copy_of_a_known_race_is_new(run, save):
     assert (done.returncode, [each["first"]["location"]["line"] for each in report["findings"]]) == (66, [3])
 
 
+def test_a_mended_race_does_not_excuse_one_between_equal_lines(run, save):
+    option = "--baseline", save("baseline", run([*KNOWN, *KNOWN], [(1, 2)]))
+    moved = ["import torch", *KNOWN, *KNOWN]
+    assert [run(moved, [lines], *option)[0].returncode for lines in ((2, 3), (4, 5))] == [0, 66]
+
+
+def test_an_edited_line_does_not_hand_its_excuse_to_the_next_equal_one(run, save):
+    option = "--baseline", save("baseline", run([*KNOWN, "wait()", KNOWN[1]], [(1, 2)]))
+    assert run([KNOWN[0], "y = 2 * earlier", KNOWN[1]], [(1, 3)], *option)[0].returncode == 66
+
+
+def test_a_method_of_a_new_class_is_not_taken_for_the_known_one(run, save):
+    def module(name):
+        return [f"class {name}:", "  def step(self):", *(f"    {line}" for line in KNOWN)]
+
+    option = "--baseline", save("baseline", run(module("Old"), [(3, 4)]))
+    done, report = run([*module("New"), *module("Old")], [(3, 4), (7, 8)], *option)
+    assert (done.returncode, [each["first"]["location"]["line"] for each in report["findings"]]) == (66, [3])
+
+
+def test_a_checkout_may_move_but_a_copy_in_another_of_its_folders_is_new(run, save, tmp_path):
+    def run_in(checkout, folder, *options):
+        file = tmp_path / checkout / folder / "model.py"
+        file.parent.mkdir(parents=True)
+        file.write_text("\n".join(KNOWN))
+        (tmp_path / checkout / ".git").touch()
+        return run([], [[frame(str(file), line, "step") for line in (1, 2)]], *options)
+
+    option = "--baseline", save("baseline", run_in("old", "encoder"))
+    assert [run_in("new", folder, *option)[0].returncode for folder in ("encoder", "decoder")] == [0, 66]
+
+
 def test_a_new_pair_is_known_only_on_reused_memory_and_with_a_known_wait_and_access(run, save):
     option = "--baseline", save("baseline", run(SOURCE, [KNOWN]))
     ordered = [{"type": "shared_wait", "finding": 2, "owner": 1, "place": "before"}]

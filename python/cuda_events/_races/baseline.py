@@ -20,10 +20,17 @@ def _function(frame: Frame | None) -> Hashable:
 
 
 def _is_same_code(old: Frame | None, new: Frame | None) -> bool:
-    """A line whose text can no longer be read must not have moved."""
+    """A line must not have moved if its text can no longer be read, or if a copy of it has come or gone."""
     if _function(old) != _function(new):
         return False
-    return not (old and new and old.source) or (old.source == new.source if new.source else old.line == new.line)
+    if not (old and new and old.source):
+        return True
+    if old.folder and new.folder and old.folder != new.folder:
+        return False
+    if not new.source:
+        return old.line == new.line
+    is_equal = (old.source, old.fingerprint) == (new.source, new.fingerprint)
+    return is_equal and (old.copies == new.copies or old.line == new.line)
 
 
 def _index_keys(pair: Pair) -> list[Hashable]:

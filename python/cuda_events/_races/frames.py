@@ -23,6 +23,9 @@ class Frame:
     module: str = ""
     offset: int = 0
     source: str = dataclasses.field(default="", compare=False)  # The line's text, if it is known.
+    folder: str = dataclasses.field(default="", compare=False)  # Within its git checkout or the installed packages.
+    fingerprint: str = dataclasses.field(default="", compare=False)  # It stays the same when the line moves.
+    copies: int = dataclasses.field(default=0, compare=False)  # The other equal statements in its function.
     names_streams: bool = dataclasses.field(default=False, compare=False)  # Whether its function's text has, by then.
 
     @classmethod
@@ -34,6 +37,9 @@ class Frame:
             module=field(record, "module", str, ""),
             offset=field(record, "offset", int, 0),
             source=field(record, "source", str, ""),
+            folder=field(record, "folder", str, ""),
+            fingerprint=field(record, "fingerprint", str, ""),
+            copies=field(record, "copies", int, 0),
             names_streams=field(record, "names_streams", bool, False),
         )
 

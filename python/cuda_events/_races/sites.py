@@ -84,7 +84,7 @@ class Sites:
             self._sources[key] = read
             self.new_sources.append({"type": "source", **dataclasses.replace(read, module="", offset=0).to_record()})
         known = self._sources.get(key, frame)
-        return dataclasses.replace(frame, source=known.source, names_streams=known.names_streams)
+        return dataclasses.replace(known, function=frame.function, module=frame.module, offset=frame.offset)
 
     def _site(self, site: int) -> _Site:
         return self._sites.get(site, _Site())

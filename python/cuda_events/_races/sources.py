@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 from .frames import Frame
+from .statements import Statements
 
 _LARGEST_FILE = 1 << 26
 _LONGEST_LINE = 200
@@ -35,7 +36,8 @@ class Sources:
                 or status.st_mtime > built
             ):
                 return frame
-            lines = _lines(file, status.st_mtime)
+            lines, statements = _read(file, status.st_mtime, is_python=frame.is_python)
+            folder = _folder(file)
         except (OSError, ValueError):
             return frame
         if not 0 < frame.line <= len(lines):
@@ -43,7 +45,17 @@ class Sources:
         text = " ".join(lines[frame.line - 1].split())
         text = text if len(text) <= _LONGEST_LINE else text[: _LONGEST_LINE - 3] + "..."
         names_streams = _names_streams(lines[max(frame.line - _LONGEST_FUNCTION, 0) : frame.line], frame)
-        return dataclasses.replace(frame, source=text, names_streams=names_streams)
+        fingerprint, copies = statements.identify(frame.line)
+        return dataclasses.replace(
+            frame, source=text, folder=folder, fingerprint=fingerprint, copies=copies, names_streams=names_streams
+        )
+
+
+def _folder(file: Path) -> str:
+    for root in file.parents:
+        if root.name in ("site-packages", "dist-packages") or (root / ".git").exists():
+            return str(file.parent.relative_to(root))
+    return ""
 
 
 def _names_streams(lines: list[str], frame: Frame) -> bool:
@@ -59,5 +71,6 @@ def _names_streams(lines: list[str], frame: Frame) -> bool:
 
 
 @functools.lru_cache(_KEPT_FILES)
-def _lines(file: Path, _version: float) -> list[str]:
-    return file.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+def _read(file: Path, _version: float, *, is_python: bool) -> tuple[list[str], Statements]:
+    lines = file.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+    return lines, Statements(lines, is_python=is_python)
