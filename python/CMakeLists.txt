@@ -41,11 +41,13 @@ else()
                   "Fedora and Red Hat, install libstdc++-static.")
 endif()
 
+add_subdirectory(../common common)
 add_subdirectory(../races races)
+add_subdirectory(../stalls stalls)
 
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(_native STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN cuda_events ${sources})
-target_link_libraries(_native PRIVATE cuda_events_headers races_records)
+target_link_libraries(_native PRIVATE cuda_events_headers races_records stalls_model)
 target_link_options(_native PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/bindings/exports.map")
 set_target_properties(_native PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 

@@ -64,6 +64,7 @@ private:
 
 void bind_measure(nb::module_& module);
 void bind_race_model(nb::module_& module);
+void bind_stall_model(nb::module_& module);
 void bind_stopwatch(nb::module_& module);
 void bind_waits(nb::module_& module);
 } // namespace bindings

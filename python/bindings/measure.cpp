@@ -218,18 +218,17 @@ outcome run(std::string_view kind,
   if (kind == "measure")
   {
     const auto runs = run_bodies(detail::run_kind::measure, stream, bodies, options, given);
-    return outcome_of(detail::collected(access::make<events::measurement>(runs.front(), options), options), words);
+    return outcome_of(access::make<events::measurement>(runs.front(), options), words);
   }
   if (kind == "compare")
   {
     const auto runs = run_bodies(detail::run_kind::compare, stream, bodies, options, given);
-    return outcome_of(detail::collected(access::make<events::comparison>(runs.front(), runs.back(), options), options),
-                      words);
+    return outcome_of(access::make<events::comparison>(runs.front(), runs.back(), options), words);
   }
   std::vector<std::string> names(bodies.size());
   std::transform(bodies.begin(), bodies.end(), names.begin(), [](const auto& body) { return body.first; });
   const auto runs = run_bodies(detail::run_kind::rank, stream, bodies, options, given);
-  return outcome_of(detail::collected(access::make<events::ranking>(names, runs, options), options), words);
+  return outcome_of(access::make<events::ranking>(names, runs, options), words);
 }
 } // namespace
 
@@ -237,6 +236,8 @@ void bind_measure(nb::module_& module)
 {
   module.def("validate", validate);
   module.def("run", run);
+  module.def("collect",
+             [](bool is_named, const std::string& json) { detail::collect(is_named, [&] { return json; }); });
   module.def("quantile", [](const detail::series& samples, double fraction) {
     return detail::to_nanoseconds(detail::quantile(detail::sorted(samples), fraction)).count();
   });

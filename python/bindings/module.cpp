@@ -33,6 +33,7 @@ NB_MODULE(_native, module)
     nanobind::make_tuple(CUDA_EVENTS_VERSION_MAJOR, CUDA_EVENTS_VERSION_MINOR, CUDA_EVENTS_VERSION_PATCH);
   bindings::bind_measure(module);
   bindings::bind_race_model(module);
+  bindings::bind_stall_model(module);
   bindings::bind_stopwatch(module);
   bindings::bind_waits(module);
 }

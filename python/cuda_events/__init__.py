@@ -11,7 +11,7 @@ from ._do_bench import do_bench
 from ._errors import Error, MeasureWarning
 from ._handles import StreamLike
 from ._measure import compare, measure, rank
-from ._measurement import Environment, Interval, Measurement
+from ._measurement import Environment, Interval, Kernel, Measurement
 from ._native import Region
 from ._options import MeasureOptions, Progress
 from ._stopwatch import Stopwatch
@@ -27,6 +27,7 @@ __all__ = [
     "Environment",
     "Error",
     "Interval",
+    "Kernel",
     "MeasureOptions",
     "MeasureWarning",
     "Measurement",

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 
 from . import __version__
 from ._races import options as races_options
+from ._stalls import options as stalls_options
 from ._timing import options as timing_options
 
 _COMMANDS = {
     "races": ("find the missing waits in a CUDA program", races_options.declare),
+    "stalls": ("find the waits that cost time, and what removing each would gain", stalls_options.declare),
     "bench": ("run a program several times, and save its measurements", timing_options.declare_bench),
     "report": ("show saved measurements as tables or a plot", timing_options.declare_report),
     "compare": ("tell whether a change has made kernels slower", timing_options.declare_compare),
@@ -19,7 +21,7 @@ _COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="cuda-events",
-        description="Accurate CUDA kernel times and races between streams, from Python and C++.",
+        description="Accurate CUDA kernel times, races between streams and needless waits, from Python and C++.",
         epilog="To time a kernel from Python: print(cuda_events.measure(lambda: layer(x)))",
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
@@ -45,6 +47,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         from ._races import command as races
 
         return races.run(options)
+    if parsed.command == "stalls":
+        stalls_options.check(chosen, parsed)
+        from ._stalls import command as stalls
+
+        return stalls.run(parsed)
     timing_options.check(chosen, parsed)
     from ._timing import command as timing
 

@@ -29,8 +29,8 @@ def measure(
         current stream, else CuPy's, else the legacy stream.
     :param options: Any of `MeasureOptions`. The usual ones are ``cold_cache=True`` to empty the L2 cache before each
         sample, ``graph_runs=100`` to time that many runs in a graph, ``setup`` for an untimed callable before each run,
-        ``clocks="sustained"`` for the clock under steady load, ``bytes`` or ``flops`` for throughput, ``name``, and
-        ``max_time`` in seconds.
+        ``clocks="sustained"`` for the clock under steady load, ``bytes`` or ``flops`` for throughput, ``name``,
+        ``kernels=True`` to list the kernels, and ``max_time`` in seconds.
     :raises Error: If there is no driver, the work faults, or ``graph_runs`` is set and the body cannot be captured.
     """
     return Measurement(run("measure", {"body": _arguments.body("fn", fn)}, stream, options))

@@ -43,6 +43,19 @@ class Environment(NamedTuple):
     """The theoretical bandwidth of the GPU's memory, if the driver gives it."""
 
 
+class Kernel(NamedTuple):
+    """What one run of a body spends in one kernel. Copies and memsets have names in brackets."""
+
+    name: str
+    """Its demangled name."""
+    count: float  # type: ignore[assignment]
+    """How often one run launches it, on average."""
+    time_us: float
+    """The time of those launches together, as CUPTI gives it."""
+    share: float
+    """Its share of the time of all the body's kernels."""
+
+
 class Measurement(Result):
     """The times of one body. All but the raw ones have the overhead of the events subtracted, and are for one run."""
 
@@ -161,6 +174,14 @@ class Measurement(Result):
     def sm_clock_mhz(self) -> float | None:
         """The median SM clock during the samples, if it could be read."""
         return self._optional("sm_clock_mhz")
+
+    @property
+    def kernels(self) -> list[Kernel] | None:
+        """With the option ``kernels``, those of the body, with the largest share first. Otherwise it is None."""
+        if (kernels := self._data.get("kernels")) is None:
+            return None
+        whole = max(sum(each["time_ns"] for each in kernels), 1)
+        return [Kernel(each["name"], each["count"], each["time_ns"] / 1e3, each["time_ns"] / whole) for each in kernels]
 
     @property
     def stopped_by(self) -> str:

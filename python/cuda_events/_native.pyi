@@ -25,6 +25,9 @@ def run(
     hold `begin_capture`, `end_capture`, `capture_streams` and `autotuning`, as in detail/measure/run_hooks.h.
     """
 
+def collect(is_named: bool, json: str, /) -> None:
+    """Appends a result to the file that CUDA_EVENTS_RESULTS names, if it has a name."""
+
 def quantile(samples_ns: Sequence[float], fraction: float, /) -> int: ...
 def duration_text(nanoseconds: int, /) -> str: ...
 def sync_for(event: int, seconds: float, /) -> bool: ...
@@ -66,3 +69,22 @@ class RaceChecker:
 
     def take_records(self) -> bytes:
         """The "finding", "count" and "totals" records since the last call, as JSON lines."""
+
+class StallModel:
+    """Judges the waits of one process. stalls/model/analysis.h says what its results mean."""
+
+    def define_site(self, site: int, place: int, is_tuning: bool, is_python: bool, is_suppressed: bool, /) -> None: ...
+    def set_link_speed(self, gigabytes_per_second: float, /) -> None: ...
+    def add_power(self, time: int, load: float, /) -> None: ...
+    def keep_slices(self, keep: bool, /) -> None: ...
+    def add_calls(self, fields: list[int], /) -> None:
+        """Takes the fields of a "calls" record. Raises ValueError or TypeError for bad ones."""
+
+    def add_work(self, fields: list[int], /) -> None:
+        """The same for a "work" record."""
+
+    def finish(self, was_cut_off: bool, /) -> dict[str, Any]:
+        """The totals."""
+
+    def take_slices(self) -> bytes:
+        """Those since the last call, each as the six 64-bit numbers of stalls/model/timeline.h."""

@@ -40,6 +40,8 @@ class MeasureOptions(TypedDict, total=False):
     """Unless 0, captures this many runs into a graph and times that. It excludes ``cold_cache`` and ``setup``."""
     check_unjoined: bool
     """Unless False, work left on other streams disqualifies. Pass False while a stream captures outside PyTorch."""
+    kernels: bool
+    """After the timing, runs the body a few more times to list its kernels in `Measurement.kernels`."""
     bytes: int
     """The bytes that one run moves, for throughput."""
     items: int
@@ -100,7 +102,7 @@ _CHECKS: dict[str, Callable[[str, object], object]] = {
     "clocks": lambda name, value: _arguments.choice(name, value, ("boost", "sustained", "current")),
     "progress": _progress,
     **dict.fromkeys(("target_noise", "flops"), _arguments.number),
-    **dict.fromkeys(("cold_cache", "check_unjoined"), _arguments.flag),
+    **dict.fromkeys(("cold_cache", "check_unjoined", "kernels"), _arguments.flag),
     **dict.fromkeys(("graph_runs", "bytes", "items", "warmup_runs", "min_samples", "max_samples"), _arguments.count),
     **dict.fromkeys(("warmup_time", "resolution", "min_time", "max_time", "gate_timeout"), _arguments.seconds),
 }

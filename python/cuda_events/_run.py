@@ -93,10 +93,23 @@ def run(
         finally:
             for body in bodies.values():
                 body.raised = None  # Its traceback would keep the body's tensors until the next garbage collection.
+        scopes.close()
+        stored = Stored(json.loads(text), printed, extras, _options.parameters_of(given.get("parameters", {})))
+        if options.get("kernels"):
+            from . import _kernels
 
+            switch.use(switch.stream[0])
+            setup = cast("Callable[[], object] | None", given.get("setup"))
+            try:
+                stored = _kernels.added_to(stored, functions, setup, lambda: _native.sync_stream(switch.stream))
+                text = json.dumps(stored.data, separators=(",", ":"))
+            except _kernels.CannotAttachError as cause:
+                told.append(("no_kernels", f"the kernels cannot be listed, because {cause}"))
+
+    _native.collect(bool(options.get("name")), text)
     if test and options.get("name"):
         test.results.append(text)
     prefix = f"{options['name']}: " if options.get("name") else ""
     for name, message in told:
         warnings.warn(MeasureWarning(f"{name}: {prefix}{message}", name), stacklevel=3)
-    return Stored(json.loads(text), printed, extras, _options.parameters_of(given.get("parameters", {})))
+    return stored

@@ -16,7 +16,7 @@ import pytest
 from test_races_support import CLEAN, COMMAND, PROCESS, RACY, check, finding, program, races, side, totals
 
 from cuda_events._races import environment
-from cuda_events._races.log import HEADER
+from cuda_events._races.log import FORMAT
 
 
 @contextlib.contextmanager
@@ -159,11 +159,11 @@ def test_bad_usage_runs_nothing_and_changes_no_file(tmp_path, arguments, message
 
 @pytest.mark.parametrize(("name", "status"), [("no-such-program", 127), ("./missing", 127), ("./log", 126), ("/", 126)])
 def test_a_program_that_cannot_run_has_a_shells_status_and_changes_no_file(tmp_path, name, status):
-    (tmp_path / "log").write_bytes(HEADER)
+    (tmp_path / "log").write_bytes(FORMAT.header)
     log = [] if name == "./log" else ["--log", "log"]
     done = races("--json", "new", *log, "--", name, cwd=tmp_path, variables={"TMPDIR": str(tmp_path)})
     assert done.returncode == status and f"cannot run {name}" in done.stderr
-    assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == {"log": HEADER}
+    assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == {"log": FORMAT.header}
 
 
 @pytest.mark.parametrize(

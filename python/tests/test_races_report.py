@@ -4,7 +4,7 @@ import pytest
 from test_races_support import END, PROCESS, RACY, SITES, check, exponential_name, finding, frame, side, site, totals
 
 from cuda_events import _native
-from cuda_events._races import names
+from cuda_events._stacks import names
 
 
 def test_a_race_is_told_in_full(tmp_path):

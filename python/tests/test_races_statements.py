@@ -2,7 +2,7 @@
 
 import pytest
 
-from cuda_events._races.statements import Statements
+from cuda_events._stacks.statements import Statements
 
 
 def identify(source, is_python):

@@ -131,6 +131,7 @@ void attach()
   attachment& self = *new attachment;
   attached         = &self;
   self.tool.session.guarded([&] {
+    self.tool.session.count_unchecked(reason::python_version, self.tool.sites.python().is_unknown() ? 1 : 0);
     if (current_test != 0)
     {
       tell_test(self.tool);

@@ -1,7 +1,5 @@
 #include "records.h"
 
-#include <cuda_events/detail/text/json.h>
-
 namespace races
 {
 namespace
@@ -165,32 +163,6 @@ std::vector<std::string> numbers(const Numbers& values)
 }
 
 } // namespace
-
-std::string json_text(std::string_view text)
-{
-  return cuda_events::detail::json_string(text);
-}
-
-std::string json_object(const record_fields& fields)
-{
-  return cuda_events::detail::json_object(fields);
-}
-
-std::string json_array(const std::vector<std::string>& values)
-{
-  std::string text;
-  for (const std::string& value : values)
-  {
-    text += (text.empty() ? "" : ",") + value;
-  }
-  return '[' + text + ']';
-}
-
-std::string record_line(std::string_view type, record_fields fields)
-{
-  fields.emplace(fields.begin(), "type", json_text(type));
-  return json_object(fields) + '\n';
-}
 
 std::string record_line(const operation& op)
 {

@@ -2,20 +2,14 @@
 
 #pragma once
 
+#include "../../common/json_records.h"
 #include "../model/checker.h"
-
-#include <string_view>
 
 namespace races
 {
 
-// Keys, each with a value that is JSON already.
-using record_fields = std::vector<std::pair<std::string, std::string>>;
-
-std::string json_text(std::string_view text);
-std::string json_object(const record_fields& fields);
-std::string json_array(const std::vector<std::string>& values);
-std::string record_line(std::string_view type, record_fields fields);
+using namespace common;
+using common::record_line;
 
 // An access is [kind, address, size], followed by its mask's 64 words if it has one. Fields that are 0 are left out.
 std::string record_line(const operation& op);

@@ -139,3 +139,7 @@ class OutputFile:
             yield
         except OSError as error:
             raise CommandError(f"cannot write {self.name}: {error.strerror}") from None
+
+
+def open_output(name: str | None, kind: FileKind, cleanup: contextlib.ExitStack) -> OutputFile | None:
+    return cleanup.enter_context(contextlib.closing(OutputFile(name, kind))) if name else None

@@ -4,6 +4,7 @@ import os
 import resource
 import signal
 
+STALL = 1
 BAD_INPUT = 2
 RACE = 66
 INTERNAL_FAILURE = 70

@@ -14,10 +14,11 @@ import pytest
 
 from pytest_cuda_events import CHECKER_OPTIONS, LAUNCHER_VARIABLE
 
-from .._command import outputs, status
+from .._command import outputs, program, status
 from .._command.console import RED, STDOUT, Console, Line, printable
+from .._command.injection import CannotAttachError
 from .._command.records import Record
-from .._races import command, environment, finding_text, log, options, program
+from .._races import command, environment, finding_text, log, options
 from .._races.findings import Finding, join
 from .._races.monitor import Monitor
 from .._races.report import Report
@@ -45,7 +46,7 @@ def run(config: pytest.Config) -> int:
     try:
         with contextlib.ExitStack() as cleanup:
             return _check(chosen, cleanup)
-    except environment.CannotAttachError as cause:
+    except CannotAttachError as cause:
         raise pytest.UsageError(printable(f"--cuda-races cannot attach, because {cause}")) from None
     except status.CommandError as error:
         raise pytest.UsageError(_for_pytest(str(error))) from None
@@ -89,7 +90,7 @@ def _for_pytest(text: str) -> str:
 
 def _check(chosen: options.Options, cleanup: contextlib.ExitStack) -> int:
     results, json = command.prepare(chosen, cleanup)
-    log_file = command.open_output(chosen.log, log.KIND, cleanup)
+    log_file = outputs.open_output(chosen.log, log.FORMAT.kind, cleanup)
     temporary = outputs.temporary_folder("races")
     folder = Path(cleanup.enter_context(temporary)).absolute()
     variables = environment.for_program(chosen, folder, os.environ) | {LAUNCHER_VARIABLE: str(folder)}

@@ -5,12 +5,13 @@ import itertools
 from collections import defaultdict
 from collections.abc import Hashable
 
-from . import names, saved_report
+from .._stacks import names
+from .._stacks.frames import Frame
+from .._stacks.user_frames import is_wrapper
+from . import saved_report
 from .findings import Finding, join
-from .frames import Frame
 from .pairs import Pair, Side
 from .report import Report
-from .user_frames import is_wrapper
 
 _Lines = list[tuple[Frame | None, Frame | None]]  # Each is the baseline's, and then this run's.
 

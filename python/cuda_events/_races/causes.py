@@ -10,10 +10,10 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from typing import NamedTuple
 
+from .._stacks.frames import Frame
+from .._stacks.user_frames import is_wrapper
 from .findings import AFTER, BEFORE, Finding, Wait
-from .frames import Frame
 from .pairs import Pair, Side
-from .user_frames import is_wrapper
 
 SharedWaits = Mapping[tuple[Pair, str], set[Pair]]
 """For a pair and a position, the other pairs that such a wait would order."""

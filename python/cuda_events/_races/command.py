@@ -4,15 +4,15 @@ import contextlib
 import itertools
 import os
 import signal
-import traceback
 from collections.abc import Iterable
 from pathlib import Path
 
-from .._command import outputs, status
-from .._command.console import RED, STDERR, STDOUT, Console, Line
-from .._command.outputs import FileKind, OutputFile
+from .._command import failures, outputs, program, status
+from .._command.console import STDERR, STDOUT, Console, Line
+from .._command.injection import CannotAttachError
+from .._command.outputs import OutputFile
 from .._command.status import CommandError
-from . import environment, finding_text, json_report, log, program, saved_report
+from . import environment, finding_text, json_report, log, saved_report
 from .baseline import Baseline
 from .options import Options
 from .replay import replay
@@ -29,24 +29,7 @@ _PROTECTION_HINT = (
 
 
 def run(options: Options) -> int:
-    try:
-        return _check(options)
-    except CommandError as error:
-        _print_errors([str(error)])
-        return error.status
-    except KeyboardInterrupt:
-        return status.die_of(signal.SIGINT)
-    except MemoryError:
-        message = "out of memory"  # It is printed once the traceback has released what its frames hold.
-    except Exception as error:  # Python's own status would be 1, which could be the program's.
-        Console(STDERR).write(map(Line, traceback.format_exc().splitlines()))
-        message = f"unexpected {type(error).__name__}"
-    _print_errors([f"{message}, so the check is incomplete"])
-    return status.INTERNAL_FAILURE
-
-
-def _print_errors(messages: Iterable[str]) -> None:
-    Console(STDERR).write(Line(f"cuda-events races: error: {message}", RED) for message in messages)
+    return failures.reporting("races", lambda: _check(options))
 
 
 def prepare(options: Options, cleanup: contextlib.ExitStack) -> tuple[Results, OutputFile | None]:
@@ -55,7 +38,7 @@ def prepare(options: Options, cleanup: contextlib.ExitStack) -> tuple[Results, O
     inputs += [("--merge", file) for file in options.merge or ()]
     outputs.refuse_overwriting([("--json", options.json), ("--log", options.log)], inputs, options.program)
     results = Results(Suppressions(options.suppressions), Baseline(options.baseline))
-    json = open_output(options.json, json_report.KIND, cleanup)
+    json = outputs.open_output(options.json, json_report.KIND, cleanup)
     if json:
         json.check_replaceable()
     return results, json
@@ -71,7 +54,7 @@ def _check(options: Options) -> int:
         else:
             own_status, report = _check_program(options, results, json, cleanup)
     if results.output_failures:
-        _print_errors(results.output_failures)
+        failures.print_errors("races", results.output_failures)
         return status.INTERNAL_FAILURE
     if report.has_race:
         return status.RACE
@@ -80,22 +63,18 @@ def _check(options: Options) -> int:
     return own_status if own_status >= 0 else status.die_of(-own_status)
 
 
-def open_output(name: str | None, kind: FileKind, cleanup: contextlib.ExitStack) -> OutputFile | None:
-    return cleanup.enter_context(contextlib.closing(OutputFile(name, kind))) if name else None
-
-
 def _check_program(
     options: Options, results: Results, json: OutputFile | None, cleanup: contextlib.ExitStack
 ) -> tuple[int, Report]:
     from .monitor import Monitor  # A replay needs no debug information.
 
-    log_file = open_output(options.log, log.KIND, cleanup)
+    log_file = outputs.open_output(options.log, log.FORMAT.kind, cleanup)
     temporary = outputs.temporary_folder("races", status.INTERNAL_FAILURE)
     folder = Path(cleanup.enter_context(temporary)).absolute()
     console = Console(STDERR)
     try:
-        variables = environment.for_program(options, folder, environment.inherited())
-    except environment.CannotAttachError as cause:
+        variables = environment.for_program(options, folder, program.inherited_environment())
+    except CannotAttachError as cause:
         outcome = "ran unchecked" if options.allow_unchecked else "was not run"
         results.add_error(f"it could not attach, because {cause}. The program {outcome}")
         if not options.allow_unchecked:
@@ -103,7 +82,7 @@ def _check_program(
             with results.noting_output_failure():
                 console.deliver(summarise(report, options))
             return status.INTERNAL_FAILURE, report
-        variables = environment.inherited()
+        variables = program.inherited_environment()
     with program.running(options.program, variables) as running:
         monitor = Monitor(folder, results, console, json, log_file)
         while (own_status := running.wait(_POLL_SECONDS)) is None:

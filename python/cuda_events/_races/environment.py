@@ -1,13 +1,12 @@
 """The environment that makes the driver load the collector into a program."""
 
-import ctypes
 import importlib.metadata
-import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from .. import _native
+from .._command.injection import REINSTALL, CannotAttachError, check_collector
 from .options import Options
 
 COLLECTOR = Path(_native.__file__).with_name("libcuda_events_races.so")
@@ -15,21 +14,11 @@ PRELOAD = COLLECTOR.with_name("libcuda_events_races_preload.so")
 SANITIZER_PACKAGE = "nvidia-cuda-sanitizer-api"
 
 _PRELOAD_SEPARATOR = re.compile("[ :]")
-_REINSTALL = "Reinstall cuda-events with its dependencies"
-
-
-class CannotAttachError(Exception):
-    """Its text is the cause."""
 
 
 def for_program(options: Options, folder: Path, variables: Mapping[str, str]) -> dict[str, str]:
     """The variables, with the checker's. Raises CannotAttachError."""
-    if (tool := variables.get("CUDA_INJECTION64_PATH")) and tool != str(COLLECTOR):
-        raise CannotAttachError(f"another tool is attached: CUDA_INJECTION64_PATH is set to {tool}")
-    try:
-        ctypes.CDLL(str(COLLECTOR))
-    except OSError as error:
-        raise CannotAttachError(f"the collector does not load: {error}") from None
+    check_collector(COLLECTOR, variables)
     ours = {
         "CUDA_INJECTION64_PATH": COLLECTOR,
         "NVTX_INJECTION64_PATH": variables.get("NVTX_INJECTION64_PATH") or COLLECTOR,
@@ -44,16 +33,10 @@ def for_program(options: Options, folder: Path, variables: Mapping[str, str]) ->
     return others | {name: str(value) for name, value in ours.items() if value is not None}
 
 
-def inherited() -> dict[str, str]:
-    """The environment that we were started with. In os.environ, Python has set LC_CTYPE and symbolic RUST_BACKTRACE."""
-    entries = (entry.partition("=") for entry in os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0"))
-    return {name: value for name, _, value in entries if name}
-
-
 def _preloads(users: str, folder: Path) -> str:
     """Our library, and then the user's. An enclosing run's copy of ours is left out."""
     if not PRELOAD.is_file():
-        raise CannotAttachError(f"the library {PRELOAD} is missing. {_REINSTALL}")
+        raise CannotAttachError(f"the library {PRELOAD} is missing. {REINSTALL}")
     ours = PRELOAD
     if _PRELOAD_SEPARATOR.search(str(ours)):
         ours = folder / PRELOAD.name
@@ -83,7 +66,7 @@ def _sanitizer() -> Path:
     for file in package.files or []:
         if file.name == "libsanitizer-public.so" and "x86" not in file.parts:
             return Path(file.locate()).absolute()
-    raise CannotAttachError(f"the library of {SANITIZER_PACKAGE} is missing. {_REINSTALL}")
+    raise CannotAttachError(f"the library of {SANITIZER_PACKAGE} is missing. {REINSTALL}")
 
 
 def _pinned_version() -> str | None:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from .._command.console import BOLD, CYAN, FAINT, PLAIN, RED, YELLOW, Line
 from .._command.quantities import counted, listed, size, times
-from . import advice, names, suppressions
+from .._stacks import names
+from .._stacks.frames import Frame
+from . import advice, suppressions
 from .findings import Finding
-from .frames import Frame
 from .pairs import Allocation, Pair, Side
 
 _CALLERS = 3

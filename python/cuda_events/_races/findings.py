@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
-from .frames import Frame
+from .._stacks.frames import Frame
 from .pairs import Pair
 
 BEFORE, AFTER = "before", "after"

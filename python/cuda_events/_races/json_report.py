@@ -4,9 +4,9 @@ import json
 
 from .._command.outputs import FileKind
 from .._command.records import Record
+from .._stacks.frames import Frame
 from . import advice, suppressions
 from .findings import Finding
-from .frames import Frame
 from .pairs import Allocation, Pair, Side
 from .report import Report
 
@@ -49,7 +49,7 @@ def encode(report: Report) -> bytes:
 
 
 def _location(frame: Frame | None) -> Record | None:
-    return {"file": None, "line": None, "function": None, **frame.to_record()} if frame else None
+    return frame.to_report() if frame else None
 
 
 def _side(side: Side) -> Record:

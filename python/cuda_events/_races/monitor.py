@@ -4,17 +4,17 @@ import time
 from collections.abc import Hashable
 from pathlib import Path
 
-from .._command import records
+from .._command import logs, records
 from .._command.console import Console
 from .._command.outputs import OutputFile
+from .._command.record_folder import RecordFolder, State
+from .._stacks.sites import Sites
+from .._stacks.sources import Sources
+from .._stacks.symbols import symbolise
 from . import finding_text, json_report, log
 from .process import Process
-from .record_folder import RecordFolder, State
 from .report import Report
 from .results import Results
-from .sites import Sites
-from .sources import Sources
-from .symbols import symbolise
 
 # The pairs of one cause come in a burst. A finding is printed once that has paused, or has gone on for too long.
 _PAUSE_SECONDS = 1
@@ -44,7 +44,7 @@ class Monitor:
         self._json_is_stale = False
         self._json_is_due = 0.0
         self._json_is_whole = False
-        self._write_log(log.HEADER + b"".join(map(log.run_error, results.errors)))
+        self._write_log(log.FORMAT.header + b"".join(map(logs.run_error, results.errors)))
         self._write_json()
 
     def poll(self) -> None:
@@ -77,7 +77,7 @@ class Monitor:
         if not self._folder.exists:
             self._add_error("its temporary folder was removed while the program ran")
         self._results.finished = True
-        self._write_log(log.CLOSING)
+        self._write_log(logs.CLOSING)
         report = self._report()
         self._write_json(report)
         self._print_findings(report)
@@ -112,7 +112,7 @@ class Monitor:
     def _add_error(self, message: str) -> None:
         if message not in self._results.errors:
             self._results.add_error(message)
-            self._write_log(log.run_error(message))
+            self._write_log(logs.run_error(message))
 
     def _receive(self, process: Process, lines: list[bytes]) -> bool:
         """Returns whether the results may have changed."""

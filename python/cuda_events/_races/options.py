@@ -4,14 +4,10 @@ import argparse
 import dataclasses
 from typing import Any
 
+from .._command.arguments import file_name
+
 _GPU_MEMORY_MIB = range(16, 16384 + 1)
 _ALL = ["program", "replay", "merge"]
-
-
-def _file(text: str) -> str:
-    if not text:
-        raise argparse.ArgumentTypeError("the file's name is empty")
-    return text
 
 
 def _gpu_memory(text: str) -> int:
@@ -33,36 +29,36 @@ class Options:
     """The table of options. A field's name gives its flag."""
 
     program: list[str]
-    json: str | None = _option("also write the report to FILE as JSON", sources=_ALL, metavar="FILE", type=_file)
+    json: str | None = _option("also write the report to FILE as JSON", sources=_ALL, metavar="FILE", type=file_name)
     log: str | None = _option(
         "save the program's operations to FILE, for --replay",
         variable="CUDA_EVENTS_RACES_LOG",
         sources=["program"],
         metavar="FILE",
-        type=_file,
+        type=file_name,
     )
     replay: str | None = _option(
-        "check a saved log instead of a program, which needs no GPU", sources=["replay"], metavar="FILE", type=_file
+        "check a saved log instead of a program, which needs no GPU", sources=["replay"], metavar="FILE", type=file_name
     )
     merge: list[str] | None = _option(  # noqa: RUF009
         "join the reports that --json wrote, as on the nodes of one job, instead of checking a program",
         sources=["merge"],
         metavar="FILE",
         nargs="+",
-        type=_file,
+        type=file_name,
     )
     baseline: str | None = _option(
         "fail only on findings that are not in FILE, an earlier report of --json",
         sources=_ALL,
         metavar="FILE",
-        type=_file,
+        type=file_name,
     )
     suppressions: str | None = _option(
         "hide the findings that match a line of FILE, such as the pair: line that a finding offers",
         variable="CUDA_EVENTS_RACES_KEEP_DISPLACED",
         sources=["program", "replay"],
         metavar="FILE",
-        type=_file,
+        type=file_name,
     )
     allow_unchecked: bool = _option(
         "accept an incomplete check: the summary still says so, but the status stays the program's",
@@ -100,7 +96,7 @@ class Options:
         for row in _ROWS:
             if variable := row.metadata["variable"]:
                 value = getattr(self, row.name)
-                is_switch = value is True or row.metadata["form"].get("type") is _file
+                is_switch = value is True or row.metadata["form"].get("type") is file_name
                 variables[variable] = ("1" if is_switch else str(value)) if value else None
         return variables
 

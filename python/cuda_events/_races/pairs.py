@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from .._command.records import Record, field
-from . import names
-from .frames import Frame, Stack
-from .sites import Sites
-from .user_frames import library_frames, own_frames, user_frames
+from .._stacks import names
+from .._stacks.frames import Frame, Stack
+from .._stacks.sites import Sites
+from .._stacks.user_frames import library_frames, own_frames, user_frames
 
 
 def _with_sources(stack: Stack, kernel: str, sites: Sites) -> Stack:

@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 
 from .._command.records import Record, counts, field, items
+from .._stacks.sites import Sites
 from . import causes
 from .findings import Finding
 from .pairs import Allocation, Pair
 from .report import BlindSpot, ProcessState
-from .sites import Sites
 
 
 class Process:

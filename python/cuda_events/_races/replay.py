@@ -1,15 +1,15 @@
 """Checks a saved log."""
 
 from .. import _native
-from .._command import records
+from .._command import logs, records
 from .._command.records import Record
+from .._stacks.sites import Sites
 from . import log, version_1
 from .process import Process
 from .results import Results
-from .sites import Sites
 
 
-def replay(path: str, results: Results, *, keep_displaced: bool) -> log.CutOffError | None:
+def replay(path: str, results: Results, *, keep_displaced: bool) -> logs.CutOffError | None:
     """Adds the log's findings to `results`. A log that is cut off is checked as far as it goes, and the error returned.
 
     Raises CommandError for any other fault.
@@ -33,15 +33,15 @@ def replay(path: str, results: Results, *, keep_displaced: bool) -> log.CutOffEr
         else:
             process.receive(record)
 
-    cut_off, version = None, log.VERSION
+    cut_off, version = None, log.FORMAT.version
     try:
-        for entry in log.read(path):
+        for entry in log.FORMAT.read(path):
             version = entry.version
             try:
                 apply(entry.record)
             except ValueError as error:
-                raise log.damaged(path, entry.line, error) from None
-    except log.CutOffError as error:
+                raise logs.damaged(path, entry.line, error) from None
+    except logs.CutOffError as error:
         cut_off = error
     for process, checker in processes.values():
         checker.finish()

@@ -2,11 +2,12 @@
 
 import dataclasses
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from .._stacks.frames import Frame
 from .findings import Finding, join
-from .frames import Frame
 
 
 class BlindSpot(NamedTuple):
@@ -53,6 +54,14 @@ class Report:
         return "incomplete" if self.incomplete else "no races"
 
 
+def total(parts: Iterable[Mapping[str, int]]) -> Counter[str]:
+    """Unlike the sum of Counters, it keeps the keys whose count is 0."""
+    counts: Counter[str] = Counter()
+    for part in parts:
+        counts.update(part)
+    return counts
+
+
 def merge(reports: dict[str, Report]) -> Report:
     """Takes them by the names of their files."""
     parts = reports.values()
@@ -60,7 +69,7 @@ def merge(reports: dict[str, Report]) -> Report:
         findings=join((name, each.findings) for name, each in reports.items()),
         suppressed=join((name, each.suppressed) for name, each in reports.items()),
         known=join((name, each.known) for name, each in reports.items()),
-        checked=sum((each.checked for each in parts), Counter()),
+        checked=total(each.checked for each in parts),
         unchecked=sum((each.unchecked for each in parts), Counter()),
         blind_spots=sum((each.blind_spots for each in parts), Counter()),
         processes=[process for each in parts for process in each.processes],

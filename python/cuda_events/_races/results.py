@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 
 from .._command.status import CommandError
+from .._stacks.sites import Sites
 from . import verdict
 from .baseline import Baseline
 from .findings import join
 from .process import Process
-from .report import Report
-from .sites import Sites
+from .report import Report, total
 from .suppressions import Suppressions
 
 
@@ -42,13 +42,10 @@ class Results:
 
     def report(self) -> Report:
         findings = join((process, each) for process in self.processes for each in process.findings())
-        checked: Counter[str] = Counter()
-        for process in self.processes:
-            checked.update(process.checked)
         report = Report(
             findings=[finding for finding in findings if not finding.shown.suppressed_by],
             suppressed=[finding for finding in findings if finding.shown.suppressed_by],
-            checked=checked,
+            checked=total(process.checked for process in self.processes),
             unchecked=sum((Counter(process.unchecked) for process in self.processes), Counter()),
             blind_spots=sum((process.blind_spots() for process in self.processes), Counter()),
             processes=[process.state for process in self.processes],

@@ -7,9 +7,9 @@ from .._command import text
 from .._command.quantities import size
 from .._command.records import Record, counts, field, items, parse_float
 from .._command.status import CommandError
+from .._stacks.frames import Frame
 from . import verdict
 from .findings import AFTER, BEFORE, Finding, Wait
-from .frames import Frame
 from .json_report import FORMAT, VERSION
 from .pairs import Allocation, LastWait, Pair, Side
 from .report import BlindSpot, ProcessState, Report

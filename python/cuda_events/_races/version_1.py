@@ -3,9 +3,9 @@
 import re
 
 from .._command.records import Record
-from .frames import Stack
+from .._stacks.frames import Stack
+from .._stacks.sites import Sites
 from .pairs import Pair
-from .sites import Sites
 
 _KERNEL = re.compile(r"nccl\w*Kernel")
 _CALLER = re.compile(r"(^|/)libnccl\.so|/torch/distributed/distributed_c10d\.py$")

@@ -45,6 +45,14 @@ class Case(NamedTuple):
         return " ".join(self.words())
 
 
+class Kernel(NamedTuple):
+    """For one run of the body. The time is in nanoseconds."""
+
+    name: str
+    launches: float
+    time: float
+
+
 class Measurement(NamedTuple):
     """Times are in nanoseconds."""
 
@@ -71,6 +79,7 @@ class Measurement(NamedTuple):
     write_back: float = 0
     clock_mhz: float | None = None
     has_setup: bool = False
+    kernels: tuple[Kernel, ...] = ()
 
     @property
     def loop_time(self) -> float | None:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from .._command.quantities import counted
-from . import units
+from . import kernels, units
 from .cases import Case, loop_differs, median_of, mostly
 from .documents import Column, Document, Row, Table
 from .summaries import Summary, gpus_of, natural_order
@@ -49,7 +49,7 @@ def document_of(summaries: list[Summary], variant_key: str, notes: list[str]) ->
             *notes,
             "The write-back of what a run leaves in the cache counts in the share of the peak, not in the time.",
         ]
-    return Document([_table(*each) for each in subjects.items()], notes, summary)
+    return Document([*(_table(*each) for each in subjects.items()), *kernels.tables(summaries)], notes, summary)
 
 
 def _rivals(summaries: list[Summary]) -> dict[str, int | None]:

@@ -3,13 +3,14 @@
 import json
 from typing import TypeVar
 
-from .._command.records import field
-from .cases import DISQUALIFYING, Case, Measurement
+from .._command.records import field, items
+from .cases import DISQUALIFYING, Case, Kernel, Measurement
 
 _T = TypeVar("_T")
 _PREFIX = "cuda_events."
 _NEWEST_VERSIONS = {"measurement": 1, "comparison": 1, "ranking": 1}
 _LARGEST_NUMBER = 1e30
+_LONGEST_KERNEL_NAME = 1 << 16
 # What other tools write, by a field that marks it. The first that fits is meant.
 _OTHER_TOOLS = {"machine_info": "pytest-benchmark", "devices": "nvbench", "context": "Google Benchmark"}
 
@@ -89,7 +90,13 @@ def _measurement(record: object, source: str, role: str, run: object) -> Measure
         write_back=_number(record, "write_back_ns") or 0,
         clock_mhz=_number(record, "sm_clock_mhz") or None,
         has_setup=_flag(record, "has_setup"),
+        kernels=tuple(map(_kernel, items(record, "kernels", dict))),
     )
+
+
+def _kernel(record: dict[str, object]) -> Kernel:
+    name = _required(record, "name", str)[:_LONGEST_KERNEL_NAME]
+    return Kernel(name, _required_number(record, "count"), _required_number(record, "time_ns"))
 
 
 def _shows_uneven_calls(record: dict[str, object], median: float, mean: float) -> bool:

@@ -4,7 +4,7 @@ import statistics
 from typing import NamedTuple
 
 from .._command.quantities import counted
-from . import conditions, intervals, loops
+from . import conditions, intervals, kernels, loops
 from .cases import DISQUALIFYING, Case, Measurement, Results, usable, warnings_of
 from .changes import TOO_MANY_RUNS, Finding, Verdict, findings_of, worse_of
 from .options import DEFAULT_LOOP_THRESHOLD
@@ -41,6 +41,9 @@ def judge(
     for case, sides in runs.items():
         if case in compared:
             finding = conditions.allowing_for(on_gpu[case], compared[case], threshold)
+            if finding.verdict is Verdict.SLOWER:
+                grown = kernels.growth(*compared[case], finding.new_ns - finding.old_ns)
+                finding = finding._replace(remark="; ".join(filter(None, [grown, finding.remark])))
             in_loop = loops.finding_of(compared[case], loop_threshold)
             outcome = _combined(case, finding, in_loop, compared[case][1])
         else:

@@ -180,7 +180,7 @@ line_table::line_table(const cubin& image)
   }
 }
 
-std::vector<source_line> line_table::lines_at(const std::string& function, std::uint64_t offset) const
+std::vector<common::source_line> line_table::lines_at(const std::string& function, std::uint64_t offset) const
 {
   const auto sequence = sequences_.find(function);
   if (sequence == sequences_.end())
@@ -189,7 +189,7 @@ std::vector<source_line> line_table::lines_at(const std::string& function, std::
   }
   const line_unit unit             = unit_around(program_, sequence->second);
   const std::vector<line_row> rows = rows_up_to({program_, sequence->second}, unit, offset);
-  std::vector<source_line> lines;
+  std::vector<common::source_line> lines;
   for (std::uint64_t number = rows.size(); number != 0;
        number               = rows[number - 1].caller < number ? rows[number - 1].caller : 0)
   {

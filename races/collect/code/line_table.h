@@ -3,7 +3,7 @@
 
 #pragma once
 
-#include "../sites/python_stack.h"
+#include "../../../common/python_stack.h"
 #include "cubin.h"
 
 namespace races
@@ -21,7 +21,7 @@ public:
   }
 
   // For an offset in the function's code: its line, and those into which that is inlined.
-  [[nodiscard]] std::vector<source_line> lines_at(const std::string& function, std::uint64_t offset) const;
+  [[nodiscard]] std::vector<common::source_line> lines_at(const std::string& function, std::uint64_t offset) const;
 
 private:
   std::string program_;

@@ -2,8 +2,9 @@
 
 #pragma once
 
+#include "../../../common/call_sites.h"
 #include "../driver/driver.h"
-#include "../sites/call_sites.h"
+#include "../session/session.h"
 #include "footprint_inputs.h"
 #include "kernel_code.h"
 #include "line_table.h"

@@ -1,6 +1,6 @@
 #include "driver.h"
 
-#include "imports.h"
+#include "../../../common/imports.h"
 
 #include <dlfcn.h>
 
@@ -40,7 +40,7 @@ void driver_api::load(const char* sanitizer_path)
   RACES_SANITIZER_FUNCTIONS(RACES_FROM_SANITIZER)
   // An exit handler that it registers later would run before ours, and wait for a kernel that never ends.
   int (*const ignore)(void (*)(void*), void*, void*) = [](void (*)(void*), void*, void*) { return 0; };
-  redirect_import(tool, "__cxa_atexit", reinterpret_cast<void*>(ignore));
+  common::redirect_import(tool, "__cxa_atexit", reinterpret_cast<void*>(ignore));
 }
 
 void driver_api::must(CUresult result, const char* action) const

@@ -1,6 +1,7 @@
 #include "allocator_blocks.h"
 
-#include "../sites/python_calls.h"
+#include "../../../common/find_symbol.h"
+#include "../../../common/python_calls.h"
 
 #include <utility>
 

@@ -2,8 +2,9 @@
 
 #pragma once
 
+#include "../../../common/call_sites.h"
 #include "../session/memory_map.h"
-#include "../sites/call_sites.h"
+#include "../session/session.h"
 
 namespace races
 {

@@ -1,6 +1,6 @@
 #include "cupy.h"
 
-#include "../sites/python_calls.h"
+#include "../../../common/python_calls.h"
 
 namespace races
 {

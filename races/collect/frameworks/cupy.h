@@ -2,7 +2,8 @@
 
 #pragma once
 
-#include "../sites/callers.h"
+#include "../../../common/callers.h"
+#include "../session/session.h"
 #include "allocator_blocks.h"
 
 namespace races

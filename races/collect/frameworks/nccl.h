@@ -4,8 +4,9 @@
 
 #pragma once
 
+#include "../../../common/callers.h"
 #include "../session/memory_map.h"
-#include "../sites/callers.h"
+#include "../session/session.h"
 
 namespace races
 {

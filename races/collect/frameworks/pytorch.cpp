@@ -1,7 +1,8 @@
 #include "pytorch.h"
 
-#include "../driver/imports.h"
-#include "autograd.h"
+#include "../../../common/autograd.h"
+#include "../../../common/find_symbol.h"
+#include "../../../common/imports.h"
 
 #include <cstring>
 #include <dlfcn.h>

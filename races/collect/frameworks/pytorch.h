@@ -6,9 +6,10 @@
 
 #pragma once
 
+#include "../../../common/callers.h"
 #include "../driver/driver.h"
 #include "../host/host_watch.h"
-#include "../sites/callers.h"
+#include "../session/session.h"
 #include "allocator_blocks.h"
 
 namespace races

@@ -1,6 +1,6 @@
 #include "tensor_names.h"
 
-#include "../sites/python_calls.h"
+#include "../../../common/python_calls.h"
 
 namespace races
 {

@@ -2,7 +2,8 @@
 
 #pragma once
 
-#include "../sites/call_sites.h"
+#include "../../../common/call_sites.h"
+#include "../session/session.h"
 
 namespace races
 {

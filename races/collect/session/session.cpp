@@ -28,21 +28,6 @@ bool spin_until(Condition condition)
   return true;
 }
 
-// As torchrun, Open MPI, MPICH or Slurm tells it.
-std::string rank_in_job()
-{
-  for (const char* const name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"})
-  {
-    const char* const text = std::getenv(name);
-    char* end              = nullptr;
-    if (const long rank = text != nullptr ? std::strtol(text, &end, 10) : -1; rank >= 0 && end != text && *end == '\0')
-    {
-      return std::to_string(rank);
-    }
-  }
-  return "null";
-}
-
 } // namespace
 
 session::session(const settings& options)
@@ -57,11 +42,7 @@ session::session(const settings& options)
   {
     model_.keep_displaced_accesses();
   }
-  file_.append(record_line("process",
-                           {{"pid", std::to_string(getpid())},
-                            {"command", json_text(program_invocation_short_name)},
-                            {"rank", rank_in_job()},
-                            {"owner", json_text(options.owner)}}));
+  file_.append(process_record({{"owner", json_text(options.owner)}}));
   periodic_checkpoint();
 }
 

@@ -5,10 +5,11 @@
 
 #pragma once
 
+#include "../../../common/record_file.h"
+#include "../../../common/site_owner.h"
 #include "../../model/reasons.h"
 #include "../../records/records.h"
 #include "own_report.h"
-#include "record_file.h"
 #include "settings.h"
 #include "thread_state.h"
 
@@ -32,12 +33,12 @@ inline id id_of(const void* handle)
 using model_event = std::shared_ptr<const id>;
 
 // Its functions take the lock themselves.
-class session
+class session final : public site_owner
 {
 public:
   explicit session(const settings& options);
 
-  [[nodiscard]] std::unique_lock<std::recursive_mutex> lock()
+  [[nodiscard]] std::unique_lock<std::recursive_mutex> lock() override
   {
     if (!mutex.try_lock())
     {
@@ -46,15 +47,7 @@ public:
     return {mutex, std::adopt_lock};
   }
 
-  template <class Action>
-  auto with_lock(Action action)
-  {
-    const auto held = lock();
-    return action();
-  }
-
-  // Runs `action` as the collector's own work. A failure is reported, and ends the checking but not the program.
-  void guarded(const std::function<void()>& action) noexcept;
+  void guarded(const std::function<void()>& action) noexcept override;
 
   // Gives an operation to the model and the log. Comparing its accesses is left to `check`.
   void emit(operation op);
@@ -130,10 +123,14 @@ public:
   // The same for a context, or for all of them.
   model_event event_after_context(id context = 0);
 
-  // `place` is for a report without the command.
-  void define_site(id site, record_fields fields, std::string place);
+  void define_site(id site, record_fields fields, std::string place) override;
 
-  [[nodiscard]] std::string place_of(id site) const
+  void set_current_site(id site) override
+  {
+    this_thread().site = site;
+  }
+
+  [[nodiscard]] std::string place_of(id site) const override
   {
     return own_report_.place_of(site);
   }

@@ -72,26 +72,32 @@ inline void count_unnamed_result() noexcept
   }
 }
 
-// Passes a result through, and appends it to the result file if there is one and the options give it a name.
-template <class Result>
-Result collected(Result made, const measure_options& options)
+// Appends what `json()` gives to the result file, if there is one and the result has a name.
+template <class Json>
+void collect(bool is_named, const Json& json)
 {
   const char* const path = ::secure_getenv("CUDA_EVENTS_RESULTS");
   if (path == nullptr || *path == '\0')
   {
-    return made;
+    return;
   }
-  if (options.name.empty())
+  if (!is_named)
   {
     count_unnamed_result();
-    return made;
+    return;
   }
-  if (const int error = append_line(path, result_json(made) + '\n'))
+  if (const int error = append_line(path, json() + '\n'))
   {
     const std::string cause =
       std::generic_category().message(error) + ": CUDA_EVENTS_RESULTS names " + json_string(path);
     refuse(cudaErrorOperatingSystem, "save the result", cause.c_str());
   }
+}
+
+template <class Result>
+Result collected(Result made, const measure_options& options)
+{
+  collect(!options.name.empty(), [&] { return result_json(made); });
   return made;
 }
 

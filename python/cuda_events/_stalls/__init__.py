@@ -1,0 +1,1 @@
+"""``cuda-events stalls``: follows the collector, feeds the model, and reports."""

@@ -1,0 +1,133 @@
+"""The report as text."""
+
+from collections.abc import Iterator
+
+from .._command.console import BOLD, FAINT, GREEN, PLAIN, RED, YELLOW, Line
+from .._command.quantities import counted
+from .results import Figures, ProcessResult, Report, Stall
+
+_LEAST_COST = 1  # Percent. Cheaper waits are folded into one line.
+_LEAST_GAIN = 2  # A prediction is no more exact than this, so less is not promised.
+_MOST_ROWS = 20
+_LIMITS = {"gpu": "its GPU work", "host": "its launches and other work on the host"}
+_OPERATORS = {"is_nonzero": "a tensor as a condition", "item": "Tensor.item", "to": "Tensor.to"}
+
+
+def describe(report: Report) -> Iterator[Line]:
+    working = [each for each in report.processes if each.launches and not each.errors]
+    for process in working:
+        if len(report.processes) > 1:
+            yield Line(f"cuda-events stalls: {process}", BOLD)
+        yield from _describe_process(process, report)
+        yield Line("")
+    if any(each.figures and _shown(each.figures, report) for each in working):
+        yield Line("A gain assumes that what the host waits for can be had later, or is not needed.", FAINT)
+    for line in report.unused_suppressions:
+        yield Line(f"No wait matched the suppression {line}", FAINT)
+    for cause in report.incomplete:
+        yield Line(f"cuda-events stalls: no figure can be given, because {cause}.", YELLOW)
+    if report.failing:
+        count = len(report.failing)
+        yield Line(f"cuda-events stalls: the waits of {counted(count, 'line')} cost over {report.fail_above:g}%.", RED)
+    elif report.fail_above is not None and not report.incomplete:
+        yield Line(f"cuda-events stalls: no line's waits cost over {report.fail_above:g}%.", GREEN)
+
+
+def _percent(value: float) -> str:
+    return f"{value:.0f}%" if value >= 9.95 or value < 0.05 else f"{value:.1f}%"
+
+
+def _shown(figures: Figures, report: Report) -> list[Stall]:
+    costly = [each for each in figures.stalls if each.cost >= _LEAST_COST and figures.gain >= _LEAST_GAIN]
+    shown = {id(each) for each in costly[:_MOST_ROWS]}
+    return [each for each in figures.stalls if id(each) in shown or report.fails(each)]
+
+
+def _describe_process(process: ProcessResult, report: Report) -> Iterator[Line]:
+    figures = process.figures
+    if not figures:
+        yield Line(f"Its {counted(process.launches, 'launch', 'launches')} and copies do not repeat.")
+        return
+    seconds = f"{figures.seconds:.1f} s" if figures.seconds >= 1 else f"{figures.seconds * 1e3:.3g} ms"
+    idle, limit = f"The GPU was idle for {_percent(figures.idle)} of the steady {seconds}.", _LIMITS[figures.limit]
+    if figures.gain >= _LEAST_GAIN:
+        gain = _percent(figures.gain)
+        yield Line(f"{idle} Without the host's waits the program would take {gain} less time.", BOLD)
+        yield Line(f"It would then be limited by {limit}.")
+    elif any(each.cost >= _LEAST_GAIN for each in figures.suppressed):
+        yield Line(f"{idle} Apart from the suppressed waits, there is nothing to gain.", BOLD)
+    else:
+        yield Line(f"{idle} The program is limited by {limit}, and not by waits.", BOLD)
+    shown = _shown(figures, report)
+    if shown:
+        yield Line("")
+        yield from _table(shown, report)
+        yield Line("")
+    yield from _order(figures, shown)
+    yield from _notes(process, figures, shown)
+
+
+def _what(stall: Stall) -> str:
+    operators = ", ".join(_OPERATORS.get(name, f"aten::{name}") for name in stall.place.operators)
+    return f"{stall.what}: {operators}" if operators else stall.what
+
+
+def _table(stalls: list[Stall], report: Report) -> Iterator[Line]:
+    rows = [("Gain alone", "Gain last", "Waits", "Where", "What")]
+    rows += [
+        (_percent(each.gain_alone), _percent(each.gain_last), f"{each.count:,}", each.place.where, _what(each))
+        for each in stalls
+    ]
+    numbers = (0, 1, 2) if any(abs(each.gain_last - each.gain_alone) >= _LEAST_COST for each in stalls) else (0, 2)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    indent = " " * sum(widths[column] + 2 for column in numbers)
+    for row, stall in zip(rows, [None, *stalls], strict=True):
+        cells = [*(row[column].rjust(widths[column]) for column in numbers), row[3].ljust(widths[3]), row[4]]
+        yield Line("  " + "  ".join(cells), RED if stall and report.fails(stall) else PLAIN if stall else BOLD)
+        if stall:
+            yield from (Line(f"{indent}    {detail}", FAINT) for detail in _details(stall, report))
+    if len(numbers) == 3:
+        yield Line(
+            "  Waits hide each other. A line's last gain is what it still costs once the others are gone.", FAINT
+        )
+
+
+def _details(stall: Stall, report: Report) -> Iterator[str]:
+    place = stall.place
+    if place.location and place.location.source:
+        yield f"| {place.location.source}"
+    if place.library_location:
+        yield f"in the library at {place.library_location}"
+        if place.library_location.source:
+            yield f"| {place.library_location.source}"
+    if place.node:
+        yield f"in the backward pass, at {place.node}"
+    yield stall.remedy
+    if report.fails(stall):
+        yield f"To accept it, suppress {place.suppression}"
+
+
+def _order(figures: Figures, shown: list[Stall]) -> Iterator[Line]:
+    steps = [(stall, gain) for stall, gain in figures.order if any(stall is each for each in shown)]
+    if len(steps) > 1:
+        yield Line("The best order to remove them in, with the gain so far:")
+        for number, (stall, gain) in enumerate(steps, 1):
+            library = f", at {stall.place.library_location.place}" if stall.place.library_location else ""
+            yield Line(f"  {number}. {_percent(gain):>4}  {stall.place.where}{library}")
+
+
+def _notes(process: ProcessResult, figures: Figures, shown: list[Stall]) -> Iterator[Line]:
+    def waits(stalls: list[Stall]) -> str:
+        return f"{counted(sum(each.count for each in stalls), 'wait')} at {counted(len(stalls), 'line')}"
+
+    if folded := [each for each in figures.stalls if not any(each is other for other in shown)]:
+        most = max(each.cost for each in folded)
+        cost = "nothing" if most < _LEAST_COST else f"at most {_percent(most)} a line"
+        yield Line(f"Not listed: {waits(folded)}, which would gain {cost}.")
+    if figures.suppressed:
+        yield Line(f"Suppressed: {waits(figures.suppressed)}.")
+    if figures.unsteady_waits:
+        count = counted(figures.unsteady_waits, "wait")
+        yield Line(f"Not judged: {count} during start-up and other parts that do not repeat.", FAINT)
+    if not process.ended:
+        yield Line("The process did not exit normally, so its last moments were not recorded.", FAINT)

@@ -1,0 +1,267 @@
+// The C++ loops of predictions.py. Its arguments and its output are those of python_loops.py.
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <functional>
+#include <map>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace
+{
+
+using seconds = std::chrono::duration<double>;
+using steady  = std::chrono::steady_clock;
+
+// The names of the waits to leave out.
+struct twin
+{
+  std::string names;
+
+  [[nodiscard]] bool keeps(const char* wait) const
+  {
+    return names.find(wait) == std::string::npos;
+  }
+};
+
+using loop = std::function<void(const twin&, int steps)>;
+
+void check(cudaError_t status)
+{
+  if (status != cudaSuccess)
+  {
+    std::fprintf(stderr, "%s\n", cudaGetErrorString(status));
+    std::exit(1);
+  }
+}
+
+__global__ void relax(float* values, int count, int rounds)
+{
+  if (const int index = static_cast<int>((blockIdx.x * blockDim.x) + threadIdx.x); index < count)
+  {
+    float value = values[index];
+    for (int round = 0; round < rounds; ++round)
+    {
+      value = (value * 0.999F) + 0.5F;
+    }
+    values[index] = value;
+  }
+}
+
+struct field
+{
+  explicit field(int size, int repeats = 1)
+      : count(size)
+      , rounds(repeats)
+  {
+    check(cudaMalloc(&values, bytes()));
+    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  }
+
+  [[nodiscard]] std::size_t bytes() const
+  {
+    return count * sizeof(float);
+  }
+
+  void update(cudaStream_t on) const
+  {
+    relax<<<(count + 255) / 256, 256, 0, on>>>(values, count, rounds);
+  }
+
+  int count;
+  int rounds;
+  float* values       = nullptr;
+  cudaStream_t stream = nullptr;
+};
+
+void compute_on_host(double microseconds)
+{
+  const auto end = steady::now() + seconds{microseconds / 1e6};
+  while (steady::now() < end)
+  {
+  }
+}
+
+[[gnu::noinline]] void wait_stream(cudaStream_t stream, const twin& variant)
+{
+  if (variant.keeps("stream"))
+  {
+    check(cudaStreamSynchronize(stream));
+  }
+}
+
+[[gnu::noinline]] void wait_download(const field& from, const twin& variant)
+{
+  if (float residual = 0; variant.keeps("download"))
+  {
+    check(cudaMemcpy(&residual, from.values, sizeof residual, cudaMemcpyDeviceToHost));
+  }
+}
+
+[[gnu::noinline]] void wait_poll(cudaEvent_t event, const twin& variant)
+{
+  while (variant.keeps("poll") && cudaEventQuery(event) == cudaErrorNotReady)
+  {
+    std::this_thread::sleep_for(std::chrono::microseconds{20});
+  }
+}
+
+[[gnu::noinline]] void wait_upload(const field& to, const float* pageable, const float* pinned, const twin& variant)
+{
+  check(
+    cudaMemcpyAsync(to.values, variant.keeps("upload") ? pageable : pinned, to.bytes(), cudaMemcpyDefault, to.stream));
+}
+
+[[gnu::noinline]] void wait_scratch(field scratch, const twin& variant)
+{
+  if (variant.keeps("scratch"))
+  {
+    check(cudaMalloc(&scratch.values, scratch.bytes()));
+  }
+  scratch.update(scratch.stream);
+  if (variant.keeps("scratch"))
+  {
+    check(cudaFree(scratch.values));
+  }
+}
+
+template <class Step>
+loop repeating(Step step)
+{
+  return [=](const twin& variant, int steps) {
+    for (int index = 0; index < steps; ++index)
+    {
+      step(variant);
+    }
+  };
+}
+
+loop synchronised(int count)
+{
+  return repeating([grid = field{count}](const twin& variant) {
+    grid.update(grid.stream);
+    wait_stream(grid.stream, variant);
+  });
+}
+
+loop solver()
+{
+  return repeating([grid = field{1 << 23}, residual = field{256}](const twin& variant) {
+    grid.update(nullptr);
+    grid.update(nullptr);
+    residual.update(nullptr);
+    wait_download(residual, variant);
+  });
+}
+
+loop scratch()
+{
+  return repeating([grid = field{1 << 22, 4000}](const twin& variant) {
+    grid.update(grid.stream);
+    wait_scratch(grid, variant);
+  });
+}
+
+loop pageable()
+{
+  const field grid{1 << 21, 8000};
+  float* pinned = nullptr;
+  check(cudaMallocHost(&pinned, grid.bytes()));
+  return repeating([=, input = std::vector<float>(grid.count, 1.0F)](const twin& variant) {
+    compute_on_host(300);
+    wait_upload(grid, input.data(), pinned, variant);
+    grid.update(grid.stream);
+  });
+}
+
+loop streams(int count, int rounds)
+{
+  const std::array parts{field{count, rounds}, field{count, rounds}, field{count, rounds}, field{count, rounds}};
+  return repeating([=](const twin& variant) {
+    for (const field& part : parts)
+    {
+      part.update(part.stream);
+      wait_stream(part.stream, variant);
+    }
+  });
+}
+
+loop polling()
+{
+  cudaEvent_t done = nullptr;
+  check(cudaEventCreateWithFlags(&done, cudaEventDisableTiming));
+  return repeating([=, grid = field{1 << 22, 3000}](const twin& variant) {
+    grid.update(grid.stream);
+    check(cudaEventRecord(done, grid.stream));
+    wait_poll(done, variant);
+  });
+}
+
+loop threads()
+{
+  const auto worker = [] {
+    return repeating([grid = field{4096, 40000}](const twin& variant) {
+      compute_on_host(25);
+      grid.update(grid.stream);
+      wait_stream(grid.stream, variant);
+    });
+  };
+  return [first = worker(), second = worker()](const twin& variant, int steps) {
+    std::thread one{first, variant, steps};
+    std::thread other{second, variant, steps};
+    one.join();
+    other.join();
+  };
+}
+
+double time_steps(const loop& run, const twin& variant, int steps)
+{
+  const auto start = steady::now();
+  run(variant, steps);
+  check(cudaDeviceSynchronize());
+  return seconds{steady::now() - start}.count() / steps;
+}
+
+} // namespace
+
+int main(int count, char** arguments)
+{
+  const std::map<std::string, std::function<loop()>> loops{
+    {"tiny_kernels", [] { return synchronised(1024); }},
+    {"short_kernels", [] { return synchronised(1 << 23); }},
+    {"solver", solver},
+    {"scratch", scratch},
+    {"pageable", pageable},
+    {"narrow_streams", [] { return streams(4096, 40000); }},
+    {"wide_streams", [] { return streams(1 << 22, 2000); }},
+    {"polling", polling},
+    {"threads", threads},
+  };
+  std::puts("ready");
+  std::fflush(stdout);
+  std::getchar();
+  const loop run = loops.at(arguments[1])();
+  std::vector<twin> variants{{}};
+  std::transform(
+    arguments + 2, arguments + count, std::back_inserter(variants), [](char* names) { return twin{names}; });
+  time_steps(run, {}, 2);
+  const int steps = static_cast<int>(0.1 / time_steps(run, {}, 10)) + 1;
+  std::vector<std::vector<double>> times(variants.size());
+  for (int round = 0; round < (count > 2 ? 5 : 1); ++round)
+  {
+    for (std::size_t index = 0; index < variants.size(); ++index)
+    {
+      times[index].push_back(time_steps(run, variants[index], count > 2 ? steps : 3 * steps));
+    }
+  }
+  for (std::vector<double>& each : times)
+  {
+    std::sort(each.begin(), each.end());
+    std::printf("%s%g", &each == times.data() ? "[" : ", ", each[each.size() / 2]);
+  }
+  std::puts("]");
+}

@@ -1,0 +1,38 @@
+"""The loops of predictions.py, and their twins."""
+
+from typing import NamedTuple
+
+
+class Loop(NamedTuple):
+    name: str
+    is_python: bool
+    twins: tuple[str, ...]  # The waits that each leaves out, with commas between. The last leaves out all.
+
+
+# These were fixed before the model was tuned on them.
+TUNING = (
+    Loop("gpu_bound", True, ("item",)),
+    Loop("host_work", True, ("item",)),
+    Loop("layer_checks", True, ("check", "item", "check,item")),
+    Loop("launch_bound", True, ("item",)),
+    Loop("launch_bound_checks", True, ("check", "item", "check,item")),
+    Loop("balanced", True, ("item",)),
+    Loop("training", True, ("upload", "item", "upload,item")),
+    Loop("backward", True, ("check", "item", "check,item")),
+    Loop("sorted_experts", True, ("counts",)),
+    Loop("masked_experts", True, ("nonzero",)),
+    Loop("generate_small", True, ("all",)),
+    Loop("generate_wide", True, ("all",)),
+    Loop("prefetch", True, ("stream", "item", "stream,item")),
+    Loop("graph", True, ("item",)),
+    Loop("tiny_kernels", False, ("stream",)),
+    Loop("short_kernels", False, ("stream",)),
+    Loop("solver", False, ("download",)),
+    Loop("scratch", False, ("scratch",)),
+    Loop("pageable", False, ("upload",)),
+    Loop("narrow_streams", False, ("stream",)),
+    Loop("wide_streams", False, ("stream",)),
+    Loop("polling", False, ("poll",)),
+    Loop("threads", False, ("stream",)),
+)
+SETS = {"Used in tuning": TUNING}

@@ -1,0 +1,94 @@
+// Takes the records of one process as they come, and sums up what removing each place's waits would gain.
+
+#pragma once
+
+#include "power.h"
+#include "streams.h"
+#include "timeline.h"
+
+#include <functional>
+
+namespace stalls
+{
+
+struct wait_totals
+{
+  number count     = 0;
+  number bytes     = 0;
+  nanoseconds time = 0; // That which the host spent in them.
+};
+
+struct place_totals
+{
+  std::map<wait_kind, wait_totals> waits;
+  nanoseconds gain_alone = 0;
+  nanoseconds gain_last  = 0; // Once the other places' waits are gone, but for suppressed ones.
+};
+
+// All times are of the steady part.
+struct totals
+{
+  number launches           = 0; // All the work on the GPU.
+  number lost_launches      = 0;
+  number unsteady_waits     = 0;
+  nanoseconds recorded      = 0;
+  nanoseconds idle          = 0;
+  nanoseconds replayed      = 0; // With all waits, and without tracing.
+  nanoseconds misfit        = 0; // How far that is from what the record allows.
+  nanoseconds gain          = 0; // Of removing all waits that are not suppressed.
+  nanoseconds without_waits = 0; // Also without the suppressed ones.
+  nanoseconds starved       = 0; // How long the GPU then still has no work.
+  std::set<number> steady_sites;
+  std::map<position, place_totals> places;
+  std::vector<std::pair<position, nanoseconds>> order; // The best to remove them in, with what each then adds.
+};
+
+class analysis
+{
+public:
+  void define_site(number site, site_facts facts, bool is_suppressed);
+
+  // In bytes per nanosecond, for pinned memory.
+  void set_link_speed(double speed)
+  {
+    link_speed_ = speed;
+  }
+
+  void keep_slices(bool keep)
+  {
+    keeps_slices_ = keep;
+  }
+
+  // These take the fields of any number of records. They throw std::invalid_argument for values that cannot be.
+  void add_calls(const std::vector<number>& fields);
+  void add_work(const std::vector<number>& fields);
+
+  void add_power(power_reading reading);
+
+  const totals& finish(bool was_cut_off);
+
+  std::vector<slice> take_slices();
+
+private:
+  using predictor = std::function<nanoseconds(const removed_places&)>;
+
+  void judge(const segment& part);
+  std::vector<position>
+  count_waits(const segment& part, const std::vector<wait>& waits, const std::vector<stretch>& steady);
+  void extend_order(const predictor& predict,
+                    nanoseconds baseline,
+                    std::vector<std::pair<nanoseconds, position>> candidates);
+
+  site_table sites_;
+  removed_places unsuppressed_;
+  double link_speed_ = 12;
+  bool keeps_slices_ = false;
+  std::vector<power_reading> power_;
+  segmenter segments_;
+  steady_finder steady_;
+  stream_kinds streams_;
+  totals totals_;
+  std::vector<slice> slices_;
+};
+
+} // namespace stalls

@@ -1,0 +1,96 @@
+// What the collector records. A log holds each record as its fields in order, so fields and numbers never change.
+
+#pragma once
+
+#include <cstdint>
+
+namespace stalls
+{
+
+using nanoseconds = std::int64_t;
+using number      = std::int64_t;
+
+enum class call_kind : number
+{
+  launch, // Of a kernel or a graph.
+  enqueue, // Of other work that never blocks the host, such as a memset.
+  copy, // It is called asynchronous, but may block if the host's memory is pageable.
+  blocking_copy,
+  record_event,
+  wait_event,
+  sync_stream,
+  sync_event,
+  sync_context,
+  poll_stream, // From the first query to the one that succeeded.
+  poll_event,
+  allocate,
+  free,
+  allocate_pinned,
+  free_pinned,
+  load_code,
+  hold_stream, // A host function, or a wait for a value. CUPTI does not time these.
+  legacy_stream, // These two only declare a stream.
+  non_blocking_stream,
+  count
+};
+
+constexpr number after_sleep    = 1; // Since its previous call the thread has slept, while others made calls.
+constexpr number during_capture = 2; // A capture was open, so the call may have queued nothing.
+
+// One call of the driver.
+struct call
+{
+  call_kind kind;
+  number thread;
+  nanoseconds start;
+  nanoseconds duration;
+  number correlation; // The call's work has the same.
+  number context;
+  number stream;
+  number event;
+  number site; // Only a call that can wait has one.
+  nanoseconds own_time; // What the collector spent just before `start`.
+  number flags;
+
+  [[nodiscard]] nanoseconds end() const
+  {
+    return start + duration;
+  }
+};
+
+enum class work_kind : number
+{
+  kernel,
+  graph,
+  memset,
+  device_copy,
+  upload,
+  download,
+  pageable_upload,
+  pageable_download,
+  count
+};
+
+constexpr number whole_gpu = 1000;
+
+// What the GPU did for a call.
+struct work
+{
+  work_kind kind;
+  number correlation;
+  nanoseconds start;
+  nanoseconds duration; // It is negative if the process ended first.
+  number device;
+  number context;
+  number stream;
+  number name;
+  number size; // Bytes, or a kernel's blocks.
+  number share; // How much of `whole_gpu` a kernel's blocks occupy.
+
+  [[nodiscard]] nanoseconds end() const
+  {
+    return start + duration;
+  }
+};
+
+} // namespace stalls

@@ -1,0 +1,143 @@
+// Loops with each kind of wait, for python/tests/test_stalls_on_gpu.py. Its argument names one. A comment `wait: KIND`
+// marks each line that the report must name.
+
+#include <chrono>
+#include <cstdio>
+#include <functional>
+#include <map>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace
+{
+
+__global__ void spin(int* counter)
+{
+  const long long start = clock64();
+  while (clock64() - start < 200'000)
+  {
+  }
+  ++*counter;
+}
+
+constexpr std::size_t bytes = 1 << 23;
+
+struct resources
+{
+  int* device                = nullptr;
+  int* buffer                = nullptr;
+  int* pinned                = nullptr;
+  std::vector<char> pageable = std::vector<char>(bytes);
+  cudaStream_t stream{};
+  cudaEvent_t event{};
+  cudaGraphExec_t graph{};
+
+  void launch() const
+  {
+    spin<<<1, 1, 0, stream>>>(device);
+  }
+};
+
+void synchronising(resources& r)
+{
+  r.launch();
+  cudaStreamSynchronize(r.stream); // wait: stream_sync
+  r.launch();
+  cudaEventRecord(r.event, r.stream);
+  cudaEventSynchronize(r.event); // wait: event_sync
+  r.launch();
+  cudaDeviceSynchronize(); // wait: device_sync
+}
+
+void copying(resources& r)
+{
+  r.launch();
+  cudaMemcpy(r.pinned, r.device, 4, cudaMemcpyDeviceToHost); // wait: download
+  r.launch();
+  cudaMemcpy(r.buffer, r.pinned, 4, cudaMemcpyHostToDevice); // wait: upload
+  r.launch();
+  cudaMemcpyAsync(r.pageable.data(), r.device, 4, cudaMemcpyDefault, r.stream); // wait: pageable_download
+  r.launch();
+  cudaMemcpyAsync(r.buffer, r.pageable.data(), bytes, cudaMemcpyDefault, r.stream); // wait: pageable_upload
+  cudaMemcpyAsync(r.pinned, r.device, 4, cudaMemcpyDefault, r.stream);
+  cudaMemcpy(r.buffer, r.device, 4, cudaMemcpyDeviceToDevice);
+}
+
+void allocating(resources& r)
+{
+  void* memory = nullptr;
+  r.launch();
+  cudaMalloc(&memory, bytes); // wait: allocation
+  cudaFree(memory); // wait: free
+  r.launch();
+  cudaMallocHost(&memory, bytes); // wait: pinned_allocation
+  cudaFreeHost(memory); // wait: pinned_free
+}
+
+void polling(resources& r)
+{
+  r.launch();
+  cudaEventRecord(r.event, r.stream);
+  while (cudaEventQuery(r.event) == cudaErrorNotReady) // wait: polling
+  {
+  }
+  r.launch();
+  while (cudaStreamQuery(r.stream) == cudaErrorNotReady) // wait: polling
+  {
+  }
+}
+
+void graphs(resources& r)
+{
+  cudaGraphLaunch(r.graph, r.stream);
+  cudaStreamSynchronize(r.stream); // wait: stream_sync
+}
+
+void host_functions(resources& r)
+{
+  r.launch();
+  cudaLaunchHostFunc(r.stream, [](void*) { std::this_thread::sleep_for(std::chrono::milliseconds{2}); }, nullptr);
+  cudaStreamSynchronize(r.stream); // wait: stream_sync
+}
+
+void per_thread_streams(resources& r)
+{
+  std::thread{[&] {
+    spin<<<1, 1, 0, cudaStreamPerThread>>>(r.device);
+    cudaStreamSynchronize(cudaStreamPerThread); // wait: stream_sync
+  }}.join();
+}
+
+} // namespace
+
+int main(int, char** arguments)
+{
+  const std::map<std::string, std::function<void(resources&)>> loops{{"synchronising", synchronising},
+                                                                     {"copying", copying},
+                                                                     {"allocating", allocating},
+                                                                     {"polling", polling},
+                                                                     {"graphs", graphs},
+                                                                     {"host_functions", host_functions},
+                                                                     {"per_thread_streams", per_thread_streams}};
+  resources r;
+  cudaMalloc(&r.device, sizeof(int));
+  cudaMalloc(&r.buffer, bytes);
+  cudaMallocHost(&r.pinned, sizeof(int));
+  cudaMemset(r.device, 0, sizeof(int));
+  cudaStreamCreate(&r.stream);
+  cudaEventCreateWithFlags(&r.event, cudaEventDisableTiming);
+  cudaGraph_t graph{};
+  cudaStreamBeginCapture(r.stream, cudaStreamCaptureModeGlobal);
+  r.launch();
+  r.launch();
+  cudaStreamEndCapture(r.stream, &graph);
+  cudaGraphInstantiate(&r.graph, graph);
+  for (int step = 0; step < 50; ++step)
+  {
+    loops.at(arguments[1])(r);
+  }
+  const cudaError_t status = cudaMemcpy(r.pinned, r.device, sizeof(int), cudaMemcpyDeviceToHost);
+  std::printf("%d\n", *r.pinned);
+  return status == cudaSuccess ? 0 : 1;
+}
