@@ -20,6 +20,7 @@ Flags = tuple[str, ...]
 
 # For files that CMake does not compile, such as lit's.
 PLAIN: Flags = ("-std=c++17", f"-I{ROOT / 'libcudacxx/include'}", "-DLIBCUDACXX_ENABLE_EXPERIMENTAL_MEMORY_RESOURCE")
+CUPTI_USERS = ("stalls/collect", "stalls/test")
 SANITIZER_USERS = ("races/collect", "races/test/scripted")
 INCLUDE = re.compile(r'(?m)^#[ \t]*include[ \t]*([<"])([^>"]+)[>"].*$')
 
@@ -60,7 +61,7 @@ def _obstacle(file: Path, known_to_cmake: bool) -> str | None:
     includes = _includes(file)
     if "cuda_events/sender.h" in includes:
         return "only nvcc can parse CCCL's senders"
-    if not known_to_cmake and any(path.startswith(("rmm/", "c10/", "cupti")) for path in includes):
+    if not known_to_cmake and any(path.startswith(("rmm/", "c10/", "cupti.h")) for path in includes):
         return "CMake did not find the library that it needs"
     if not known_to_cmake and file.suffix == ".cu" and any("kokkos" in path for path in includes):
         return "it needs a Kokkos with CUDA"
@@ -122,6 +123,12 @@ def _sanitizer_flags() -> Flags:
     return tuple(f"-I{folder}" for folder in headers)  # Ahead of the toolkit's headers of the same names.
 
 
+@cache
+def _cupti_flags() -> Flags:
+    headers = deps.python_tools("package").parent.glob("lib/*/site-packages/nvidia/*/include")
+    return tuple(f"-isystem{folder}" for folder in headers)
+
+
 def _batches(report: Report) -> list[tuple[Flags, list[Path]]]:
     """The files that can be checked together, the most first."""
     known = _cmake_flags(suites.configure_own_toolkit(report))
@@ -141,6 +148,8 @@ def _batches(report: Report) -> list[tuple[Flags, list[Path]]]:
             if file.is_relative_to(ROOT / folder):
                 # One of those headers has no include guard, so each folder gets a batch of its own.
                 unknown += (*_sanitizer_flags(), f"-DBATCH_{Path(folder).name}")
+        if any(file.is_relative_to(ROOT / folder) for folder in CUPTI_USERS):
+            unknown += (*_cupti_flags(), "-DBATCH_stalls")
         own = (*known.get(file, unknown), *common, *(cuda if file.suffix in (".cu", ".cuh") else ("-xc++",)))
         # More include folders do no harm, unless one holds another CCCL.
         settings = frozenset(flag for flag in own if not flag.startswith(("-I", "-isystem")) or "cccl" in flag)

@@ -88,8 +88,9 @@ def _listed(body: Callable[[], object], setup: Callable[[], object] | None, sync
             start = time.monotonic()
             continue
         for kind, name, count, nanoseconds in work:
-            counts[name or f"({_cupti.WORK_KINDS[kind]})"] += count
-            times[name or f"({_cupti.WORK_KINDS[kind]})"] += nanoseconds
+            key = name or f"[{_cupti.WORK_KINDS[kind]}]"
+            counts[key] += count
+            times[key] += nanoseconds
         runs += 1
         if runs >= _FEWEST_RUNS and time.monotonic() - start > _ENOUGH_SECONDS:
             break

@@ -43,7 +43,7 @@ def test_the_module_links_nothing_of_cuda():
 @pytest.fixture
 def libraries():
     found = list(Path(cuda_events._native.__file__).parent.glob("*.so"))
-    assert len(found) == 3
+    assert len(found) == 4
     return found
 
 
@@ -60,7 +60,8 @@ def test_no_library_searches_a_folder_of_the_machine_that_built_it(libraries):
 def test_only_the_extra_pins_the_sanitizer():
     requirements = [each for each in importlib.metadata.requires("cuda-events") if each.startswith("nvidia")]
     version = importlib.metadata.version("nvidia-cuda-sanitizer-api")
-    assert requirements == ["nvidia-cuda-sanitizer-api", f'nvidia-cuda-sanitizer-api=={version}; extra == "races"']
+    unpinned = ["nvidia-cuda-cupti<14,>=13", "nvidia-cuda-sanitizer-api"]
+    assert requirements == [*unpinned, f'nvidia-cuda-sanitizer-api=={version}; extra == "races"']
 
 
 def test_every_public_function_class_and_method_has_a_docstring():

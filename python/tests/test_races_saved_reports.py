@@ -233,6 +233,13 @@ def test_a_report_of_version_1_is_a_baseline_and_can_be_merged(tmp_path):
     )
 
 
+def test_a_merged_report_keeps_the_counts_that_are_zero(tmp_path):
+    races("--merge", VERSION_1, "--json", tmp_path / "merged")
+    merged, saved = (json.loads(file.read_text())["checked"] for file in (tmp_path / "merged", VERSION_1))
+    assert 0 in saved.values()
+    assert merged.items() >= saved.items()
+
+
 def test_an_editors_changes_make_no_difference(tmp_path):
     (tmp_path / "edited").write_bytes(b"\xef\xbb\xbf\r\n" + VERSION_1.read_bytes().replace(b"\n", b"\r\n"))
     assert races("--merge", tmp_path / "edited").stdout == races("--merge", VERSION_1).stdout

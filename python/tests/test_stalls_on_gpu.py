@@ -163,10 +163,10 @@ def test_a_bodys_kernels_are_listed_without_those_of_its_setup(torch, tmp_path, 
 @pytest.mark.filterwarnings("ignore::cuda_events.MeasureWarning")
 def test_kernels_are_listed_for_a_body_that_waits_a_graph_and_each_variant(torch):
     x = torch.randn(1 << 20, device="cuda")
-    assert "(download)" in [each.name for each in cuda_events.measure(lambda: x.sum().item(), kernels=True).kernels]
+    assert "[download]" in [each.name for each in cuda_events.measure(lambda: x.sum().item(), kernels=True).kernels]
     assert [each.count for each in cuda_events.measure(x.sin, graph_runs=10, kernels=True).kernels] == [1]
-    for entry in cuda_events.rank({"sin": x.sin, "cos": x.cos}, kernels=True):
-        assert [f"{entry.name}_kernel" in each.name for each in entry.measurement.kernels] == [True]
+    for entry in cuda_events.rank({"sin": x.sin, "cos": x.cos}, kernels=True).entries:
+        assert [f"{entry.name}_kernel" in each.name for each in entry.result.kernels] == [True]
     assert "cos_kernel" in cuda_events.compare(x.sin, x.cos, kernels=True).candidate.kernels[0].name
 
 

@@ -218,6 +218,55 @@ loop threads()
   };
 }
 
+[[gnu::noinline]] void wait_event(cudaEvent_t event, cudaStream_t stream, const twin& variant)
+{
+  check(variant.keeps("event") ? cudaEventSynchronize(event) : cudaStreamWaitEvent(stream, event));
+}
+
+// Uploads, kernels and downloads on a stream each, with the host handing each chunk on.
+loop pipeline()
+{
+  const std::array stages{field{1 << 20}, field{1 << 20, 3000}, field{1 << 20}};
+  std::array<cudaEvent_t, 2> done{};
+  float* pinned = nullptr;
+  check(cudaMallocHost(&pinned, 2 * stages[0].bytes()));
+  for (cudaEvent_t& each : done)
+  {
+    check(cudaEventCreateWithFlags(&each, cudaEventDisableTiming));
+  }
+  return repeating([=](const twin& variant) {
+    const auto& [in, work, out] = stages;
+    check(cudaMemcpyAsync(in.values, pinned, in.bytes(), cudaMemcpyDefault, in.stream));
+    check(cudaEventRecord(done[0], in.stream));
+    wait_event(done[0], work.stream, variant);
+    work.update(work.stream);
+    check(cudaEventRecord(done[1], work.stream));
+    wait_event(done[1], out.stream, variant);
+    check(cudaMemcpyAsync(pinned + in.count, out.values, out.bytes(), cudaMemcpyDefault, out.stream));
+  });
+}
+
+[[gnu::noinline]] void wait_device(const twin& variant)
+{
+  if (variant.keeps("device"))
+  {
+    check(cudaDeviceSynchronize());
+  }
+}
+
+// Each launch is followed by the wait of an error check.
+loop checked_launches()
+{
+  return repeating([grid = field{1 << 21, 200}, edge = field{1 << 14, 500}](const twin& variant) {
+    check(cudaMemsetAsync(edge.values, 0, edge.bytes()));
+    for (const field& part : {grid, edge, grid})
+    {
+      part.update(nullptr);
+      wait_device(variant);
+    }
+  });
+}
+
 double time_steps(const loop& run, const twin& variant, int steps)
 {
   const auto start = steady::now();
@@ -240,6 +289,8 @@ int main(int count, char** arguments)
     {"wide_streams", [] { return streams(1 << 22, 2000); }},
     {"polling", polling},
     {"threads", threads},
+    {"pipeline", pipeline},
+    {"checked_launches", checked_launches},
   };
   std::puts("ready");
   std::fflush(stdout);
@@ -250,18 +301,14 @@ int main(int count, char** arguments)
     arguments + 2, arguments + count, std::back_inserter(variants), [](char* names) { return twin{names}; });
   time_steps(run, {}, 2);
   const int steps = static_cast<int>(0.1 / time_steps(run, {}, 10)) + 1;
-  std::vector<std::vector<double>> times(variants.size());
-  for (int round = 0; round < (count > 2 ? 5 : 1); ++round)
+  for (int round = 0; round < (count > 2 ? 7 : 1); ++round)
   {
-    for (std::size_t index = 0; index < variants.size(); ++index)
+    std::printf(round == 0 ? "[" : "], ");
+    for (const twin& variant : variants)
     {
-      times[index].push_back(time_steps(run, variants[index], count > 2 ? steps : 3 * steps));
+      std::printf(
+        "%s%g", &variant == variants.data() ? "[" : ", ", time_steps(run, variant, count > 2 ? steps : 4 * steps));
     }
   }
-  for (std::vector<double>& each : times)
-  {
-    std::sort(each.begin(), each.end());
-    std::printf("%s%g", &each == times.data() ? "[" : ", ", each[each.size() / 2]);
-  }
-  std::puts("]");
+  std::puts("]]");
 }

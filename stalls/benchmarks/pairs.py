@@ -35,4 +35,12 @@ TUNING = (
     Loop("polling", False, ("poll",)),
     Loop("threads", False, ("stream",)),
 )
-SETS = {"Used in tuning": TUNING}
+# These were written afterwards.
+FRESH = (
+    Loop("conjugate_gradients", True, ("residual",)),
+    Loop("evaluation", True, ("upload,item",)),
+    Loop("clipped_training", True, ("check,item",)),
+    Loop("pipeline", False, ("event",)),
+    Loop("checked_launches", False, ("device",)),
+)
+SETS = {"Used in tuning": TUNING, "Not used in tuning": FRESH}

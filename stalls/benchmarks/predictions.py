@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import json
+import statistics
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,8 @@ from typing import Any
 
 import pairs
 from programs import HERE, STALLS, Program, build
+
+RECORDINGS = 3  # Of each loop. A prediction holds for the speed that the host had, which drifts.
 
 
 def steady_part(log: Path, kept: set[str]) -> Any:  # noqa: ANN401
@@ -22,45 +25,59 @@ def steady_part(log: Path, kept: set[str]) -> Any:  # noqa: ANN401
     return json.loads(report.read_text())["processes"][0]["steady"]
 
 
-def record(loops: tuple[pairs.Loop, ...], folder: Path) -> None:
+def logs_of(loop: pairs.Loop, folder: Path) -> list[Path]:
+    return [folder / f"{loop.name}_{number}.jsonl" for number in range(RECORDINGS)]
+
+
+def record(loops: list[pairs.Loop], folder: Path) -> None:
     programs = []
     for loop in loops:
         start = [sys.executable, HERE / "python_loops.py"] if loop.is_python else [build("cxx_loops", folder)]
-        traced = Program(*STALLS, f"--log={folder / loop.name}.jsonl", "--", *start, loop.name)
-        programs.append((Program(*start, loop.name, *loop.twins), traced))
+        traced = [Program(*STALLS, f"--log={log}", "--", *start, loop.name) for log in logs_of(loop, folder)]
+        programs.append([traced[0], Program(*start, loop.name, *loop.twins), *traced[1:]])
     for program in itertools.chain(*programs):
         program.await_ready()
-    for loop, (plain, traced) in zip(loops, programs, strict=True):
-        (folder / f"{loop.name}.times").write_text(json.dumps([plain.run(), traced.run()]))
+    for loop, some in zip(loops, programs, strict=True):
+        times = [program.run() for program in some]
+        (folder / f"{loop.name}.times").write_text(json.dumps(times[1]))
 
 
-def judge(loop: pairs.Loop, folder: Path) -> tuple[list[tuple[str, float, float, float]], list[bool]]:
-    """A row for each twin, and whether each wait that gains under 1% ranks below each that gains 5%."""
-    (original, *twins), (traced,) = json.loads((folder / f"{loop.name}.times").read_text())
-    log, every_wait = folder / f"{loop.name}.jsonl", set(loop.twins[-1].split(","))
-    measured = {name: 100 * (1 - time / original) for name, time in zip(loop.twins, twins, strict=True)}
-    parts = {name: steady_part(log, every_wait - set(name.split(","))) for name in loop.twins}
-    rows = [(f"{loop.name}, {name}", measured[name], parts[name]["gain_percent"], traced / original) for name in parts]
-    ranked = [stall["where"].rpartition(" in wait_")[2] for stall in parts[loop.twins[-1]]["stalls"]]
+def judge(loop: pairs.Loop, folder: Path) -> tuple[list[tuple[str, float, list[float]]], list[bool]]:
+    """Each twin's measured and predicted gains, and whether each wait under 1% ranks below each that gains 5%."""
+    rounds = json.loads((folder / f"{loop.name}.times").read_text())
+    every_wait = set(loop.twins[-1].split(","))
+    measured, rows = {}, []
+    for number, name in enumerate(loop.twins, 1):
+        measured[name] = 100 * (1 - statistics.median(times[number] / times[0] for times in rounds))
+        parts = [steady_part(log, every_wait - set(name.split(","))) for log in logs_of(loop, folder)]
+        rows.append((f"{loop.name}, {name}", measured[name], [part["gain_percent"] for part in parts]))
+    rankings = [[stall["where"].rpartition(" in wait_")[2] for stall in part["stalls"]] for part in parts]
     orders = [
         ranked.index(large) < ranked.index(small)
-        for large, small in itertools.permutations(every_wait, 2)
+        for large, small in itertools.permutations(every_wait & measured.keys(), 2)
+        for ranked in rankings
         if measured[large] >= 5 and measured[small] < 1
     ]
     return rows, orders
 
 
+def summary(errors: list[float]) -> str:
+    within = [sum(abs(error) <= points for error in errors) for points in (3, 6)]
+    worst = max(map(abs, errors))
+    return f"of {len(errors)}, {within[0]} are within 3 points and {within[1]} within 6; the worst is {worst:.1f}"
+
+
 def show(title: str, loops: tuple[pairs.Loop, ...], folder: Path) -> None:
     with ThreadPoolExecutor() as pool:
         results = list(pool.map(lambda loop: judge(loop, folder), loops))
-    print(f"{title:40} measured  predicted  error  traced")
-    errors = []
-    for name, measured, predicted, cost in (row for rows, _ in results for row in rows):
-        print(f"  {name:38} {measured:7.1f}%  {predicted:8.1f}%  {predicted - measured:+5.1f}  {cost:5.2f}x")
-        errors.append(abs(predicted - measured))
+    rows = [row for some, _ in results for row in some]
+    print(f"{title:36} measured  predicted")
+    for name, measured, predicted in rows:
+        print(f"  {name:34} {measured:7.1f}%  {'  '.join(f'{each:5.1f}%' for each in predicted)}")
+    print("  Medians:", summary([statistics.median(predicted) - measured for _, measured, predicted in rows]))
+    print("  Single runs:", summary([each - measured for _, measured, predicted in rows for each in predicted]))
     orders = [order for _, some in results for order in some]
-    print(f"  {sum(error <= 3 for error in errors)} of {len(errors)} within 3 points, and all within {max(errors):.1f}")
-    print(f"  {sum(orders)} of {len(orders)} waits that gain under 1% rank below one that gains 5%", flush=True)
+    print(f"  A wait that gains under 1% ranks below one that gains 5% in {sum(orders)} of {len(orders)}", flush=True)
 
 
 def main() -> None:
@@ -70,7 +87,7 @@ def main() -> None:
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     if not options.again:
-        record(tuple(itertools.chain(*pairs.SETS.values())), options.folder)
+        record(list(itertools.chain(*pairs.SETS.values())), options.folder)
     for title, loops in pairs.SETS.items():
         show(title, loops, options.folder)
 

@@ -2,17 +2,15 @@
 
 A loop's step takes the names of the waits to leave out, and each wait is in a function of its name. After its imports
 the program prints "ready", and waits for a byte on its standard input. With no twin it runs the loop as written.
-Otherwise it takes turns with each twin, a list of waits with commas between, and prints the median time of each's step.
+Otherwise it takes turns with each twin, a list of waits with commas between, and prints each round's times for a step.
 """
 
 import importlib
 import itertools
 import json
-import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import torch
 
@@ -208,6 +206,57 @@ def graph() -> Step:
     return step
 
 
+def wait_residual(value: object, removed: set[str]) -> None:
+    if "residual" not in removed:
+        float(value)  # type: ignore[arg-type]
+
+
+def conjugate_gradients() -> Step:
+    """In CuPy."""
+    cupy = sys.modules["cupy"]
+    matrix = cupy.random.rand(12288, 12288, dtype=cupy.float32)
+    residual, direction = cupy.ones((2, 12288), dtype=cupy.float32)
+
+    def step(removed: set[str]) -> None:
+        product = matrix @ direction
+        rest = residual - (residual @ residual) / (direction @ product) * product
+        wait_residual(rest @ rest, removed)
+
+    return step
+
+
+def evaluation() -> Step:
+    """ResNet-18 on batches that are uploaded, with its accuracy read after each."""
+    model = sys.modules["torchvision"].models.resnet18().to(**HALF).eval().requires_grad_(False)
+    batch, labels = torch.randn(128, 3, 224, 224).bfloat16(), torch.randint(1000, (128,), device="cuda")
+    pinned = batch.pin_memory()
+
+    def step(removed: set[str]) -> None:
+        wait_item((model(wait_upload(batch, pinned, removed)).argmax(1) == labels).sum(), removed)
+
+    return step
+
+
+def clipped_training() -> Step:
+    """A transformer whose step is skipped if its gradients are not finite."""
+    layer = torch.nn.TransformerEncoderLayer(1024, 16, 4096, batch_first=True, **HALF)
+    model, inputs = torch.nn.TransformerEncoder(layer, 6), torch.randn(32, 512, 1024, **HALF)
+    optimizer = torch.optim.AdamW(model.parameters())
+
+    def step(removed: set[str]) -> None:
+        loss = model(inputs).float().square().mean()
+        loss.backward()
+        wait_check(~torch.nn.utils.clip_grad_norm_(model.parameters(), 1).isfinite(), removed)
+        optimizer.step()
+        optimizer.zero_grad()
+        wait_item(loss, removed)
+
+    return step
+
+
+IMPORTS = {"conjugate_gradients": "cupy", "evaluation": "torchvision", "clipped_training": "torch._dynamo"}
+IMPORTS |= dict.fromkeys(("training", "backward"), "torch._dynamo")
+IMPORTS |= dict.fromkeys(("generate_small", "generate_wide"), "transformers.models.llama.modeling_llama")
 LOOPS: dict[str, Callable[[], Step]] = {
     "gpu_bound": lambda: inference(4096, 2048, 16),
     "host_work": lambda: inference(4096, 2048, 16, host_seconds=0.001),
@@ -223,6 +272,9 @@ LOOPS: dict[str, Callable[[], Step]] = {
     "generate_wide": lambda: generation(6144, 4, 768),
     "prefetch": prefetch,
     "graph": graph,
+    "conjugate_gradients": conjugate_gradients,
+    "evaluation": evaluation,
+    "clipped_training": clipped_training,
 }
 
 
@@ -235,8 +287,7 @@ def time_steps(step: Step, removed: set[str], count: int) -> float:
 
 
 def main(name: str, *twins: str) -> None:
-    if name.startswith("generate"):
-        importlib.import_module("transformers").LlamaForCausalLM  # noqa: B018
+    importlib.import_module(IMPORTS.get(name, "torch"))
     print("ready", flush=True)
     sys.stdin.read(1)
     step = LOOPS[name]()
@@ -244,9 +295,8 @@ def main(name: str, *twins: str) -> None:
     for removed in variants:
         time_steps(step, removed, 2)
     count = max(round(0.15 / time_steps(step, set(), 2)), 1)
-    rounds: list[Any] = [[time_steps(step, removed, count) for removed in variants] for _ in range(5 if twins else 0)]
-    times = [statistics.median(each) for each in zip(*rounds, strict=True)] or [time_steps(step, set(), 5 * count)]
-    print(json.dumps(times))
+    rounds = [[time_steps(step, removed, count) for removed in variants] for _ in range(7 if twins else 0)]
+    print(json.dumps(rounds or [[time_steps(step, set(), (3 if count == 1 else 5) * count)]]))
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ struct traced_thread
   call current;
   nanoseconds previous_end;
   nanoseconds time_off_cpu; // As of the latest reading.
+  call hold; // Its previous call, if that held a stream. Otherwise its site is 0.
   call failed_query; // The latest of a run, with the start of the first. Its site is 0 if there is none.
 };
 
@@ -49,15 +50,10 @@ nanoseconds time_asleep(traced_thread& thread, nanoseconds now)
   return off_cpu - std::exchange(thread.time_off_cpu, off_cpu);
 }
 
-bool is_query(call_kind kind)
-{
-  return kind == call_kind::poll_stream || kind == call_kind::poll_event;
-}
-
 bool needs_site(call_kind kind)
 {
-  return kind == call_kind::copy || kind == call_kind::blocking_copy
-      || (kind >= call_kind::sync_stream && kind <= call_kind::free_pinned && !is_query(kind));
+  return kind == call_kind::copy || kind == call_kind::blocking_copy || kind == call_kind::hold_stream
+      || (kind >= call_kind::sync_stream && kind <= call_kind::sync_context) || manages_memory(kind);
 }
 
 // CUPTI passes the parameters as a struct. Those before the one that is read here are all pointers.
@@ -171,18 +167,41 @@ void call_tracer::enter(traced_thread& thread, const driver_function& function)
   made.kind                   = function.kind;
   made.thread                 = thread.id;
   made.flags                  = open_captures_ > 0 ? during_capture : 0;
-  const nanoseconds gap       = entry - thread.previous_end;
-  if (latest_thread_ != thread.id && gap > shortest_sleep && !is_query(made.kind)
-      && time_asleep(thread, entry) > gap / 8)
+  if (!is_query(made.kind))
   {
-    made.flags |= after_sleep;
+    detect_sleep(thread, entry);
   }
   if (needs_site(made.kind))
   {
-    made.site = sites_.current();
+    made.site = sites_.current(made.kind);
   }
   made.start    = made.site != 0 ? gpu_.now() : entry;
   made.own_time = made.start - entry;
+}
+
+// A thread that slept before its current call has waited for a host function, or for another thread.
+void call_tracer::detect_sleep(traced_thread& thread, nanoseconds entry)
+{
+  const call hold       = std::exchange(thread.hold, {});
+  const nanoseconds gap = entry - thread.previous_end;
+  if (gap < shortest_sleep || (latest_thread_ == thread.id && hold.site == 0))
+  {
+    return;
+  }
+  const nanoseconds asleep = std::min(time_asleep(thread, entry), gap);
+  if (asleep > gap / 8 && latest_thread_ != thread.id)
+  {
+    thread.current.flags |= after_sleep;
+  }
+  if (asleep > gap / 8 && hold.site != 0)
+  {
+    call sleep     = hold;
+    sleep.kind     = call_kind::sleep_after_hold;
+    sleep.start    = hold.end();
+    sleep.duration = asleep;
+    sleep.own_time = sleep.flags = 0;
+    records_.add(sleep);
+  }
 }
 
 void call_tracer::leave(traced_thread& thread, const driver_function& function, const CUpti_CallbackData& data)
@@ -206,7 +225,11 @@ void call_tracer::leave(traced_thread& thread, const driver_function& function, 
   {
     return;
   }
-  if (made.duration > shortest_sleep && thread_count_ > 1)
+  if (made.kind == call_kind::hold_stream)
+  {
+    thread.hold = made;
+  }
+  if (made.kind == call_kind::hold_stream || (made.duration > shortest_sleep && thread_count_ > 1))
   {
     time_asleep(thread, made.end()); // A sleep within the call was not for another thread.
   }
@@ -292,7 +315,7 @@ bool call_tracer::ends_polling(traced_thread& thread, call& made, const CUpti_Ca
   {
     return false;
   }
-  made.site  = sites_.current(/*is_query=*/true);
+  made.site  = sites_.current(made.kind);
   made.event = parameter<number>(data, 0); // Or the stream's handle.
   if (made.site == 0)
   {

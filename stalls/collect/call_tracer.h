@@ -25,6 +25,7 @@ private:
 
   void watch_pytorch();
   void enter(traced_thread& thread, const driver_function& function);
+  void detect_sleep(traced_thread& thread, nanoseconds entry);
   void leave(traced_thread& thread, const driver_function& function, const CUpti_CallbackData& data);
   void declare_context(traced_thread& thread, const CUpti_CallbackData& data);
   bool read_parameters(call& made, const driver_function& function, const CUpti_CallbackData& data);

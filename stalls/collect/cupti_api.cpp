@@ -28,7 +28,6 @@ cupti_api::cupti_api(const char* path)
   find("cuptiGetResultString", result_string);
   find("cuptiSubscribe", subscribe);
   find("cuptiUnsubscribe", unsubscribe);
-  find("cuptiFinalize", finalize);
   find("cuptiEnableCallback", enable_callback);
   find("cuptiGetCallbackName", callback_name);
   find("cuptiGetStreamIdEx", stream_id);

@@ -21,7 +21,6 @@ struct cupti_api
   decltype(&cuptiGetResultString) result_string;
   decltype(&cuptiSubscribe) subscribe;
   decltype(&cuptiUnsubscribe) unsubscribe;
-  decltype(&cuptiFinalize) finalize;
   decltype(&cuptiEnableCallback) enable_callback;
   decltype(&cuptiGetCallbackName) callback_name;
   decltype(&cuptiGetStreamIdEx) stream_id;

@@ -30,12 +30,11 @@ public:
 
   void begin(bool has_pytorch)
   {
-    // PyTorch's profiler stays subscribed after its first use. Whoever is not alone must leave CUPTI running.
+    // PyTorch's profiler stays subscribed after its first use. Any other subscriber may be recording.
     CUpti_SubscriberHandle subscriber = nullptr;
     const auto ignore                 = [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {};
     const CUptiResult result          = cupti_.subscribe(&subscriber, ignore, nullptr);
-    is_alone_                         = result == CUPTI_SUCCESS;
-    if (is_alone_)
+    if (result == CUPTI_SUCCESS)
     {
       cupti_.unsubscribe(subscriber);
     }
@@ -82,6 +81,7 @@ public:
     return common::json_array(rows);
   }
 
+  // CUPTI stays loaded, and idle. Detaching it corrupts the heap if another thread calls the driver meanwhile.
   void end()
   {
     if (!std::exchange(has_begun_, false))
@@ -91,10 +91,6 @@ public:
     gpu_.stop();
     const activity_batch rest = gpu_.take(true);
     names_.insert(names_.end(), rest.new_names.begin(), rest.new_names.end());
-    if (is_alone_)
-    {
-      cupti_.finalize(); // Until then, launches stay slower.
-    }
   }
 
 private:
@@ -102,7 +98,6 @@ private:
   activity gpu_{cupti_};
   std::vector<std::string> names_{""};
   bool has_begun_ = false;
-  bool is_alone_  = false;
 };
 
 kernel_list* process_list = nullptr;

@@ -57,25 +57,26 @@ number wait_sites::native_origin()
   return origins_by_stack_[hash] = index;
 }
 
-number wait_sites::current(bool is_query)
+number wait_sites::current(call_kind kind)
 {
   const common::id stack = sites_.current_if_users();
-  if (is_query && stack == 0)
+  if (is_query(kind) && stack == 0)
   {
     return 0;
   }
   const number origin = sites_.python().is_present() ? native_origin() : 0;
   const auto lock     = records_.lock();
-  if (is_query && origins_[origin].rfind(operator_prefix, 0) == 0)
+  if (is_query(kind) && origins_[origin].rfind(operator_prefix, 0) == 0)
   {
     return 0;
   }
-  const auto [at, is_new] = numbers_.try_emplace({stack, origin}, numbers_.size() + 1);
+  const auto [at, is_new] = numbers_.try_emplace({stack, origin, manages_memory(kind)}, numbers_.size() + 1);
   if (is_new)
   {
     records_.add_line(common::record_line("wait",
                                           {{"id", std::to_string(at->second)},
                                            {"site", std::to_string(stack)},
+                                           {"memory", manages_memory(kind) ? "true" : "false"},
                                            {"origin", common::json_text(origins_[origin])}}));
   }
   return at->second;

@@ -20,7 +20,7 @@ public:
 
   // The number of the calling thread's, from 1 on. It may take the loader's lock.
   // It is 0 for a query that a framework makes for its own housekeeping, which waits for nothing.
-  number current(bool is_query = false);
+  number current(call_kind kind);
 
 private:
   number native_origin();
@@ -35,7 +35,7 @@ private:
   // These need the recorder's lock.
   std::unordered_map<std::size_t, number> origins_by_stack_;
   std::vector<std::string> origins_{""};
-  std::map<std::pair<common::id, number>, number> numbers_;
+  std::map<std::tuple<common::id, number, bool>, number> numbers_;
 };
 
 } // namespace stalls

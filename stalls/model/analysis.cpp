@@ -100,6 +100,7 @@ const totals& analysis::finish(bool was_cut_off)
   {
     judge(segments_.take(was_cut_off));
   }
+  segments_ = {};
   return totals_;
 }
 
@@ -139,7 +140,7 @@ analysis::count_waits(const segment& part, const std::vector<wait>& waits, const
 
 void analysis::judge(const segment& part)
 {
-  const std::vector<wait> waits     = find_waits(part, sites_);
+  std::vector<wait> waits           = find_waits(part, sites_);
   const std::vector<stretch> steady = steady_.find(part, waits);
   const plan graph                  = make_plan(part, waits, streams_, link_speed_);
   replayer replay{part, graph, steady};

@@ -20,7 +20,7 @@ constexpr number value_bytes       = 4096; // A download up to this size is of a
 class planner
 {
 public:
-  planner(const segment& part, const std::vector<wait>& waits, stream_kinds& kinds, double link_speed)
+  planner(const segment& part, std::vector<wait>& waits, stream_kinds& kinds, double link_speed)
       : part_(part)
       , waits_(waits)
       , kinds_(kinds)
@@ -66,10 +66,15 @@ private:
     const work* const first = made.has_work() ? &part_.works[made.first_work] : nullptr;
     const position before   = first != nullptr ? order_.before_next(first->context, first->stream) : order_call(made);
     next.first_work         = node_count();
+    if (made.kind == call_kind::sleep_after_hold && !was_woken_by(made, before))
+    {
+      next.place = waits_[at].place = none;
+    }
     if (next.place != none && waits_for(made, first, before))
     {
       next.awaited = before;
-      settle_hold(before, made.start, made.end() - clock_error);
+      // The delay in waking a thread is not the host function's.
+      settle_hold(before, made.start, made.kind == call_kind::sleep_after_hold ? 0 : made.end() - clock_error);
     }
     const nanoseconds resumed = std::clamp(graph_.recorded_ends[next.awaited], made.start, made.end());
     next.cost                 = made.end() - resumed;
@@ -122,6 +127,7 @@ private:
       case call_kind::sync_stream:
       case call_kind::poll_stream:
       case call_kind::hold_stream:
+      case call_kind::sleep_after_hold:
         return order_.before_next(made.context, made.stream);
       case call_kind::sync_event:
       case call_kind::poll_event:
@@ -135,11 +141,19 @@ private:
     }
   }
 
+  // The thread's time on the CPU is not known to lie before or after its sleep, so the sleep's end is only rough.
+  [[nodiscard]] bool was_woken_by(const call& sleep, position hold) const
+  {
+    constexpr nanoseconds slowest_wake = 400'000;
+    const nanoseconds end              = graph_.recorded_ends[hold];
+    return std::abs(sleep.end() - end) < slowest_wake;
+  }
+
   // The record has the last word: a call that returned before the work had ended did not wait for it.
   [[nodiscard]] bool waits_for(const call& made, const work* copy, position before) const
   {
     const nanoseconds end = graph_.recorded_ends[before];
-    if (end > made.end() + clock_error)
+    if (made.kind != call_kind::sleep_after_hold && end > made.end() + clock_error)
     {
       return false;
     }
@@ -182,9 +196,9 @@ private:
     {
       next.cost = less_tracing(next, next.cost, usual_delays::tracing_a_copy);
     }
-    // With the download of a value goes the framework's operator around it, which costs about two launches.
+    // With the download of a value goes the framework's operator around it, which costs more than a launch.
     const nanoseconds launch = delays_.of(work_kind::kernel).call - delays_.tracing_a_launch;
-    const nanoseconds saved  = waits_[at].is_python ? std::min(2 * launch, next.gap + launch) : 0;
+    const nanoseconds saved  = waits_[at].is_python ? std::min(3 * launch / 2, next.gap + launch) : 0;
     next.cost_without_wait   = is_value ? -saved : std::min(next.cost, launch);
   }
 
@@ -246,7 +260,7 @@ private:
   }
 
   const segment& part_;
-  const std::vector<wait>& waits_;
+  std::vector<wait>& waits_;
   stream_kinds& kinds_;
   double link_speed_;
   usual_delays delays_{part_};
@@ -259,7 +273,7 @@ private:
 
 } // namespace
 
-plan make_plan(const segment& part, const std::vector<wait>& waits, stream_kinds& kinds, double link_speed)
+plan make_plan(const segment& part, std::vector<wait>& waits, stream_kinds& kinds, double link_speed)
 {
   return planner{part, waits, kinds, link_speed}.make();
 }

@@ -24,12 +24,12 @@ double load_within(const std::vector<power_reading>& readings,
 }
 
 // Above the draw of a GPU at rest, the same energy is needed in less time. That part of the power falls with about the
-// cube of the clock, since the voltage falls too.
+// fourth power of the clock, since the voltage falls too.
 double slowdown_at(double load, double speedup)
 {
   constexpr double at_rest = 0.17;
   const double demand      = (std::min(load, 1.0) - at_rest) * speedup / (1 - at_rest);
-  return demand > 1 ? std::cbrt(demand) : 1;
+  return demand > 1 ? std::pow(demand, 0.25) : 1;
 }
 
 } // namespace stalls

@@ -31,8 +31,19 @@ enum class call_kind : number
   hold_stream, // A host function, or a wait for a value. CUPTI does not time these.
   legacy_stream, // These two only declare a stream.
   non_blocking_stream,
+  sleep_after_hold, // No call: the thread slept after it had queued a host function, which may have woken it.
   count
 };
+
+constexpr bool is_query(call_kind kind)
+{
+  return kind == call_kind::poll_stream || kind == call_kind::poll_event;
+}
+
+constexpr bool manages_memory(call_kind kind)
+{
+  return kind >= call_kind::allocate && kind <= call_kind::free_pinned;
+}
 
 constexpr number after_sleep    = 1; // Since its previous call the thread has slept, while others made calls.
 constexpr number during_capture = 2; // A capture was open, so the call may have queued nothing.

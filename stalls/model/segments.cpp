@@ -44,7 +44,8 @@ void align_clocks(segment& part)
 void segmenter::add(const call& made)
 {
   // A call that lasted for a whole segment comes too late for it.
-  if (made.start >= taken_until_ || made.kind >= call_kind::legacy_stream)
+  if (made.start >= taken_until_ || made.kind == call_kind::legacy_stream
+      || made.kind == call_kind::non_blocking_stream)
   {
     calls_.push_back(made);
   }

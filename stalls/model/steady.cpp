@@ -85,20 +85,18 @@ bool steady_finder::is_new(const segment& part, const joined_call& made)
 std::vector<stretch> steady_finder::find(const segment& part, const std::vector<wait>& waits)
 {
   std::vector<stretch> pieces;
-  position first    = 0;
-  bool after_tuning = false;
-  const auto count  = static_cast<position>(part.calls.size());
+  position first   = 0;
+  const auto count = static_cast<position>(part.calls.size());
   for (position at = 0; at != count; ++at)
   {
     const joined_call& made = part.calls[at];
     if (is_new(part, made) || made.lacks_work() || waits[at].is_tuning)
     {
-      if (!after_tuning || !waits[at].is_tuning || made.start - part.calls[first].start > longest_trial)
+      if (!waits[at].is_tuning || made.start - part.calls[first].start > longest_trial)
       {
         add_split_at_pauses(part, {first, at}, pieces);
       }
-      first        = at + 1;
-      after_tuning = waits[at].is_tuning;
+      first = at + 1;
     }
   }
   add_split_at_pauses(part, {first, count}, pieces);

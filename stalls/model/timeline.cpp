@@ -93,7 +93,7 @@ void add_slices(const segment& part,
       const number subject = done.kind == work_kind::kernel ? done.name : done.size;
       slices.push_back(
         {slice_kind::work, done.stream, done.start, done.duration, static_cast<number>(done.kind), subject});
-      works.push_back({&done, at, cause, current != steady.end() && at >= current->first});
+      works.push_back({&done, at, cause, current != steady.end() && at > current->first});
     }
   }
   add_gaps(part, waits, replay, works, slices);

@@ -45,6 +45,8 @@ std::optional<wait_kind> kind_of_call(call_kind kind)
       return wait_kind::pinned_allocation;
     case call_kind::free_pinned:
       return wait_kind::pinned_free;
+    case call_kind::sleep_after_hold:
+      return wait_kind::callback;
     default:
       return std::nullopt;
   }

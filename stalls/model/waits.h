@@ -22,7 +22,8 @@ enum class wait_kind : number
   allocation,
   free,
   pinned_allocation,
-  pinned_free
+  pinned_free,
+  callback
 };
 
 // What the command knows of a call's site.

@@ -11,7 +11,7 @@ class Kind(NamedTuple):
 
 _ORDER = "If it only orders work, let a stream wait for an event instead. Otherwise wait later, or less often."
 _LATER = "Keep the value on the GPU, or copy it to pinned memory asynchronously and read it a step later."
-_POOL = "Allocate once outside the loop, or use a memory pool such as cudaMallocAsync's."
+_POOL = "Allocate once outside the loop, or use a pool such as cudaMallocAsync's. In PyTorch, avoid empty_cache."
 _PINNED = "Allocate the pinned memory once outside the loop, and reuse it."
 
 # By their numbers in stalls/model/waits.h.
@@ -32,6 +32,11 @@ KINDS = (
     Kind("free", "freeing GPU memory", _POOL),
     Kind("pinned_allocation", "an allocation of pinned memory", _PINNED),
     Kind("pinned_free", "freeing pinned memory", _PINNED),
+    Kind(
+        "callback",
+        "a sleep until the work of this line has finished",
+        "The wait follows this line, as JAX's block_until_ready or float(x) does. Read the result a step later.",
+    ),
 )
 
 # PyTorch's operators that wait to learn the size of their result.

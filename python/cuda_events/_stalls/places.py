@@ -60,10 +60,11 @@ class Places:
         self._suppressions = suppressions
         self._numbers: dict[Hashable, int] = {}
 
-    def add(self, site: int, origin: str) -> tuple[int, bool]:
+    def add(self, site: int, origin: str, *, manages_memory: bool) -> tuple[int, bool]:
         """The number of the site's place, and whether an autotuner waits there.
 
-        `origin` is the mangled name of the PyTorch operator that made the call, or else the path of its library.
+        `origin` is the mangled name of the PyTorch operator that made the call, or else the path of its library. A
+        line's allocations are a place of their own, since their remedy is another.
         """
         sites = self._sites
         stack, forward = sites.stack(site), sites.forward(site)
@@ -73,7 +74,7 @@ class Places:
         operator = _operator(origin)
         module = "" if location or operator else Path(origin).name
         suppressed_by = self._suppressions.first_match(stack + forward or (Frame(module=module or "?"),))
-        key = location and location.identity, library and library.identity, node, module, suppressed_by
+        key = location and location.identity, library and library.identity, node, module, suppressed_by, manages_memory
         if key not in self._numbers:
             self._numbers[key] = len(self.all)
             location, library = (frame and sites.with_source(frame) for frame in (location, library))

@@ -38,7 +38,8 @@ class Process:
                 self.sites.add_source(record)
             case "wait":
                 site, origin = field(record, "id", int), field(record, "origin", str)
-                place, is_tuning = self.places.add(field(record, "site", int), origin)
+                memory = field(record, "memory", bool, False)
+                place, is_tuning = self.places.add(field(record, "site", int), origin, manages_memory=memory)
                 is_python = bool(origin)  # Only a Python process tells one.
                 self.model.define_site(site, place, is_tuning, is_python, bool(self.places.all[place].suppressed_by))
                 self._origins[site] = place, origin
@@ -55,6 +56,7 @@ class Process:
                 self.result.errors.append(field(record, "message", str))
             case "end":
                 self.result.ended = True
+                self.model.finish(False)  # That frees its records.
             case _:
                 raise ValueError(f'the type "{kind[:40]}" is unknown')
 

@@ -43,7 +43,7 @@ class Session:
             self._processes[source].model.keep_slices(bool(self.trace and not self.trace.is_full))
         process = self._processes[source]
         process.receive(record)
-        if self.trace and record["type"] == "calls":
+        if self.trace and record["type"] in ("calls", "end"):
             self.trace.add(process)
         if self._log:
             # A log needs no binary or source file, so it has a wait's frames, and its text before it.

@@ -1,0 +1,151 @@
+"""A simple host and GPU on which a test's program runs in no time, and leaves a log of `cuda-events stalls`.
+
+Run without some of its waits, the same program gives the true gain. Times are in microseconds.
+"""
+
+import json
+from collections import defaultdict
+
+LAUNCH, ENQUEUE, COPY, BLOCKING_COPY, RECORD, WAIT_EVENT, SYNC_STREAM, SYNC_EVENT, SYNC_CONTEXT = range(9)
+ALLOCATE, FREE, LOAD_CODE, HOLD, LEGACY_STREAM, NON_BLOCKING_STREAM, SLEEP_AFTER_HOLD = 11, 12, *range(15, 20)
+KERNEL, UPLOAD, DOWNLOAD, PAGEABLE_UPLOAD, PAGEABLE_DOWNLOAD = 0, 4, 5, 6, 7
+LEGACY, BLOCKING, SIDE, OTHER_SIDE = range(1, 5)
+QUEUE_PLACES = 1020
+
+
+class Machine:
+    """A wait is known by its function's name, which is also its place."""
+
+    def __init__(self, removed=(), clock_error=0):
+        self.removed = removed
+        self.now = 0
+        self.thread = 1
+        self._has_slept = False
+        self._clock_error = clock_error
+        self._ends = defaultdict(list)
+        self._tails = defaultdict(int)
+        self._events = defaultdict(int)
+        self._wide_end = 0
+        self._sites = {}
+        self.records = [{"type": "process", "pid": 7, "command": "program", "rank": None}]
+        self.calls, self.works = [], []
+        for kind, stream in ((LEGACY_STREAM, LEGACY), (NON_BLOCKING_STREAM, SIDE), (NON_BLOCKING_STREAM, OTHER_SIDE)):
+            self._call(kind, 0, stream)
+
+    @property
+    def end(self):
+        return max([self.now, *self._tails.values()])
+
+    def compute(self, time):
+        self.now += time
+
+    def hand_over(self, thread):
+        """The running thread wakes another, and sleeps."""
+        self.thread, self._has_slept = thread, True
+        self.now += 30
+
+    def launch(self, time, stream=LEGACY, name=1, wide=False):
+        ends = self._ends[stream]
+        issued = max(self.now, ends[-QUEUE_PLACES] if len(ends) >= QUEUE_PLACES else 0)
+        ready = max(self._before(stream), self._wide_end if wide else 0)
+        self._work(KERNEL, max(issued + 2, ready + 1), time, stream, name, share=1000 if wide else 1)
+        self._wide_end = self._tails[stream] if wide else self._wide_end
+        self._call(LAUNCH, issued + 1)
+
+    def record(self, event, stream):
+        self._events[event] = self._tails[stream] = self._before(stream)
+        self._call(RECORD, self.now, stream, event)
+
+    def wait_event(self, stream, event):
+        self._tails[stream] = max(self._before(stream), self._events[event])
+        self._call(WAIT_EVENT, self.now, stream, event)
+
+    def sync(self, place, stream=LEGACY, file="program.py"):
+        self._wait(place, SYNC_STREAM, self._before(stream), stream, file=file)
+
+    def sync_event(self, place, event):
+        self._wait(place, SYNC_EVENT, self._events[event], event=event)
+
+    def sync_device(self, place):
+        self._wait(place, SYNC_CONTEXT, self.end)
+
+    def allocate(self, place):
+        self._wait(place, ALLOCATE, self.now + 200)
+
+    def free(self, place):
+        self._wait(place, FREE, self.end + 200)
+
+    def download(self, place, stream=LEGACY):
+        if place not in self.removed:
+            self._work(PAGEABLE_DOWNLOAD, max(self.now, self._before(stream)) + 2, 1, stream, size=8)
+            self._wait(place, COPY, self._tails[stream])
+
+    def upload(self, place, size, stream=LEGACY):
+        """From pageable memory, or without the wait from pinned memory."""
+        start = max(self.now, self._before(stream)) + 2
+        self._work(PAGEABLE_UPLOAD, start, size // (12000 if place in self.removed else 6000), stream, size=size)
+        self._wait(place, COPY, self._tails[stream])
+
+    def host_function(self, time, stream=LEGACY):
+        self._tails[stream] = max(self._before(stream), self.now) + time
+        self._call(HOLD, self.now + 1, stream)
+
+    def sleep(self, place, until):
+        self._wait(place, SLEEP_AFTER_HOLD, until, LEGACY)
+
+    def load_code(self):
+        self._call(LOAD_CODE, self.now + 1000)
+
+    def save(self, path, *, ended=True):
+        def batches(kind, rows):
+            return [
+                {"type": kind, "fields": [field for row in rows[first : first + 4096] for field in row]}
+                for first in range(0, len(rows), 4096)
+            ]
+
+        records = [*self.records, *batches("work", self.works), *batches("calls", self.calls)]
+        records = [{**each, "process": 1} for each in records + [{"type": "end"}] * ended]
+        lines = [{"format": "cuda-events stalls log", "version": 1}, *records, {"type": "close"}]
+        path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+        return path
+
+    def _before(self, stream):
+        also = {LEGACY: BLOCKING, BLOCKING: LEGACY}.get(stream, stream)
+        return max(self._tails[stream], self._tails[also])
+
+    def _work(self, kind, start, time, stream, name=0, size=1, share=0):
+        recorded = round(1000 * (start + self._clock_error))
+        self.works.append([kind, len(self.calls), recorded, round(1000 * time), 0, 1, stream, name, size, share])
+        self._tails[stream] = start + time
+        self._ends[stream].append(start + time)
+
+    def _wait(self, place, kind, until, stream=0, event=0, file="program.py"):
+        if place in self.removed:
+            return
+        if place not in self._sites:
+            number = self._sites[place] = len(self._sites) + 1
+            frames = [{"file": file, "line": number, "function": place}]
+            self.records.append({"type": "site", "id": number, "frames": frames})
+            self.records.append({"type": "wait", "id": number, "site": number, "origin": ""})
+        self._call(kind, max(self.now, until) + 1, stream, event, self._sites[place])
+
+    def _call(self, kind, until, stream=0, event=0, site=0):
+        start, duration = round(1000 * self.now), round(1000 * (until - self.now))
+        flags, self._has_slept = int(self._has_slept), False
+        self.calls.append([kind, self.thread, start, duration, len(self.calls), 1, stream, event, site, 0, flags])
+        self.now = until
+
+
+def run(step, steps=100, **settings):
+    machine = Machine(**settings)
+    for _ in range(steps):
+        step(machine)
+    return machine
+
+
+def true_gain(step, removed, steps=100):
+    """Over the steps after the first."""
+    with_waits, without = (
+        run(step, steps, removed=each).end - run(step, 1, removed=each).end for each in ((), removed)
+    )
+    return 100 * (1 - without / with_waits)

@@ -1,0 +1,205 @@
+"""The real collector and command around programs that use the stand-in for CUPTI."""
+
+import json
+import signal
+import subprocess
+import sys
+import textwrap
+
+import pytest
+import scripted_cupti
+from stalls_support import COMMAND, by_source, script, stalls, steady
+
+START = "import os, sys, time\nfrom scripted_cupti import *\ngpu = Cupti().start()\n"
+LOOP = "for step in range(50):\n    gpu.launch()\n    gpu.sync()\n"
+
+
+@pytest.fixture(scope="session")
+def variables(tmp_path_factory):
+    return scripted_cupti.build(tmp_path_factory.mktemp("cupti"))
+
+
+@pytest.fixture
+def traced(variables, tmp_path):
+    def run(*parts, options=(), **settings):
+        program = script(tmp_path, "".join(map(textwrap.dedent, parts)))
+        return stalls(tmp_path, *options, "--", *program, env=variables, **settings)
+
+    return run
+
+
+def test_each_wait_has_its_line_kind_and_count_and_the_log_replays_alike(traced, tmp_path):
+    source = """
+        to_pinned = gpu.call("cuMemcpyDtoHAsync_v2", work="pinned")
+        to_pageable = gpu.call("cuMemcpyDtoHAsync_v2", work="pageable", waits=True)
+        failing = gpu.call("cuStreamSynchronize", result=1)
+        allocate, free = gpu.call("cuMemAlloc_v2"), gpu.call("cuMemFree_v2", waits=True)
+        for step in range(50):
+            gpu.call("cuLaunchKernelEx_ptsz", work="k")()
+            to_pinned(), gpu.sync()
+            to_pinned()
+            gpu.sync()
+            to_pageable()
+            failing()
+            allocate()
+            free()
+    """
+    done = traced(START, source, options=["--log", tmp_path / "log"])
+    assert done.returncode == 0, done.stderr
+    assert {source: each["kind"] for source, each in by_source(done.report).items()} == {
+        "to_pinned(), gpu.sync()": "download",
+        "gpu.sync()": "stream_sync",
+        "to_pageable()": "pageable_download",
+        "allocate()": "allocation",
+        "free()": "free",
+    }
+    assert all(40 <= each["count"] <= 49 for each in steady(done.report)["stalls"])
+    (tmp_path / "program.py").unlink()
+    again = stalls(tmp_path, "--replay", tmp_path / "log")
+    assert (again.stdout, again.report["processes"]) == (done.stderr, done.report["processes"])
+
+
+def test_repeated_queries_are_one_wait_and_a_single_one_is_none(traced):
+    source = """
+        pending = gpu.call("cuEventQuery", result=NOT_READY, handle=8)
+        finished = gpu.call("cuEventQuery", waits=True, handle=8)
+        for step in range(50):
+            gpu.launch()
+            pending()
+            gpu.launch()
+            for query in [pending] * (step % 2 * 20) + [finished]: query()
+    """
+    (stall,) = steady(traced(START, source).report)["stalls"]
+    assert (stall["kind"], stall["location"]["line"]) == ("polling", 11)
+    assert 40 <= stall["count"] <= 49
+
+
+def test_a_sleep_after_a_host_function_is_recorded(traced, tmp_path):
+    source = """
+        for step in range(10):
+            gpu.launch()
+            gpu.call("cuLaunchHostFunc")()
+            time.sleep(0.002)
+    """
+    traced(START, source, options=["--log", tmp_path / "log"])
+    records = map(json.loads, (tmp_path / "log").read_text().splitlines())
+    kinds = [kind for each in records if each.get("type") == "calls" for kind in each["fields"][::11]]
+    assert kinds.count(19) == 9
+
+
+def test_captured_launches_are_not_missed(traced):
+    capture = """
+        for name in ("cuStreamBeginCapture_v2", "cuLaunchKernel", "cuStreamEndCapture"):
+            gpu.call(name)()
+    """
+    assert traced(START, capture, LOOP).returncode == 0
+
+
+def test_the_programs_streams_and_status_pass_through(traced):
+    done = traced(START, LOOP, "print(input()); sys.exit(3)", input="hello\n", options=["--fail-above=0.001"])
+    assert (done.returncode, done.stdout) == (3, "hello\n")
+    assert "gpu.sync()" in by_source(done.report)
+
+
+def test_a_signal_reaches_the_program_and_ends_the_command_after_its_report(variables, tmp_path):
+    program = script(tmp_path, START + LOOP + "time.sleep(1); print(flush=True); time.sleep(100)")
+    pipe = subprocess.PIPE
+    with subprocess.Popen([*COMMAND, "--", *program], env=variables, stdout=pipe, stderr=pipe, text=True) as command:
+        command.stdout.readline()
+        command.terminate()
+        errors = command.communicate(timeout=60)[1]
+    assert command.returncode == -signal.SIGTERM
+    assert "ended by signal 15" in errors
+    assert "The GPU was idle" in errors
+
+
+def test_each_child_is_reported_and_a_fork_adds_nothing(traced):
+    source = """
+        if os.fork() == 0:
+            gpu.sync()
+            sys.exit()
+        os.wait()
+        if not os.getenv("RANK"):
+            import subprocess
+            subprocess.run([sys.executable, __file__], env={**os.environ, "RANK": "1"})
+    """
+    done = traced(START, LOOP, source)
+    assert [(each["rank"], bool(each["steady"])) for each in done.report["processes"]] == [(None, True), (1, True)]
+    assert "rank 1)" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("parts", "cause"),
+    [
+        (["pass"], "gave the GPU no work"),
+        ([START, "gpu.library.scripted_drop(2)\n", LOOP], "dropped 2 records"),
+        ([START, LOOP, "gpu.library.cuptiActivityDisable(0)\n", LOOP], "records of 50 launches are missing"),
+        (["from scripted_cupti import *\nCupti().subscribe_another()\n", START, LOOP], "another profiler"),
+        (["import os, shutil\nshutil.rmtree(os.environ['CUDA_EVENTS_STALLS_DIR'])\n", START, LOOP], "was removed"),
+    ],
+)
+def test_without_a_whole_record_it_says_why_and_gives_no_figure(traced, parts, cause):
+    done = traced(*parts)
+    assert done.returncode == 70
+    assert cause in done.stderr
+    assert "%" not in done.stderr
+
+
+def test_it_does_not_run_a_program_beside_another_tool(variables, tmp_path):
+    done = stalls(tmp_path, "--", "echo", "ran", env={**variables, "CUDA_INJECTION64_PATH": "other.so"})
+    assert (done.returncode, done.stdout) == (70, "")
+    assert "another tool is attached" in done.stderr
+
+
+def test_a_missing_program_has_a_shells_status(tmp_path):
+    assert stalls(tmp_path, "--", tmp_path / "missing").returncode == 127
+
+
+def test_records_that_have_been_read_take_no_disk_space(traced):
+    source = """
+        launch = gpu.call("cuLaunchKernel", work="k", microseconds=0)
+        for step in range(30000):
+            launch()
+        (file,) = Path(os.environ["CUDA_EVENTS_STALLS_DIR"]).glob("*.jsonl")
+        deadline = time.monotonic() + 60
+        while not file.stat().st_size > 1 << 20 > 4 * 512 * file.stat().st_blocks:
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+    """
+    assert traced(START, source).returncode == 0
+
+
+def test_measure_lists_the_kernels_of_the_body_alone(simulated, variables, tmp_path):
+    source = """
+        import pickle, warnings
+        import cuda_events, driver
+        from scripted_cupti import *
+
+        driver.start()
+        stream, gpu = driver.new_stream(), Cupti()
+
+        def body():
+            driver.spin(1000, stream)
+            gpu.launch(), gpu.launch()
+            gpu.call("cuLaunchKernel", work="large", microseconds=600)()
+
+        setup = gpu.call("cuLaunchKernel", work="setup")
+        quick = {"stream": stream, "warmup_time": 0, "max_samples": 5, "setup": setup}
+        assert cuda_events.measure(body, **quick).kernels is None
+        result = cuda_events.measure(body, kernels=True, name="case", **quick)
+        assert result.kernels == [("large", 1, 600, 0.75), ("axpy(float*)", 2, 200, 0.25)], result.kernels
+        assert pickle.loads(pickle.dumps(result)).kernels == result.kernels
+        assert "2 x axpy" in str(result)
+        ranking = cuda_events.rank({"a": body, "b": lambda: driver.spin(1000, stream)}, kernels=True, **quick)
+        assert {each.name: len(each.result.kernels) for each in ranking.entries} == {"a": 2, "b": 0}
+
+        gpu.subscribe_another()
+        with warnings.catch_warnings(record=True) as caught:
+            assert cuda_events.measure(body, kernels=True, **quick).kernels is None
+        assert "another profiler" in str(caught[-1].message)
+    """
+    results = tmp_path / "results"
+    subprocess.run(script(tmp_path, source), env={**variables, "CUDA_EVENTS_RESULTS": str(results)}, check=True)
+    report = subprocess.check_output([sys.executable, "-m", "cuda_events", "report", results], text=True)
+    assert "Kernels of case" in report
+    assert "75.0%" in report

@@ -1,0 +1,238 @@
+"""The stall finder's predictions, against the gains that programs really have on a simple machine."""
+
+import json
+import random
+
+import pytest
+from stalls_machine import BLOCKING, LEGACY, OTHER_SIDE, SIDE, Machine, run, true_gain
+
+
+@pytest.fixture
+def judge(cli, tmp_path):
+    """The steady part of a machine's log, with its stalls by place."""
+
+    def replay(machine):
+        done = cli("stalls", "--replay", machine.save(tmp_path / "log"), "--json", tmp_path / "json")
+        assert done.returncode == 0, done.stdout
+        steady = json.loads((tmp_path / "json").read_text())["processes"][0]["steady"]
+        return steady | {"places": {each["location"]["function"]: each for each in steady["stalls"]}}
+
+    return replay
+
+
+def host_work_then_a_wait(machine):
+    machine.compute(500)
+    machine.launch(1000)
+    machine.download("item")
+
+
+def waits_that_hide_each_other(machine):
+    machine.compute(500)
+    machine.launch(1000)
+    machine.sync("first")
+    machine.sync_device("second")
+
+
+def a_long_wait_and_a_short_one(machine):
+    for _ in range(5):
+        machine.launch(100)
+        machine.sync("short")
+        machine.compute(50)
+    machine.launch(3000)
+    machine.record(1, LEGACY)
+    machine.launch(500)
+    machine.sync_event("long", 1)
+
+
+def streams(wide):
+    def step(machine):
+        for stream in (SIDE, OTHER_SIDE):
+            machine.launch(1000, stream, wide=wide)
+            machine.sync("each", stream)
+
+    return step
+
+
+def implicit_order(machine):
+    for stream in (LEGACY, BLOCKING):
+        machine.launch(1000, stream)
+        machine.sync("each", stream)
+
+
+def scratch_memory(machine):
+    machine.allocate("allocate")
+    machine.launch(1000)
+    machine.free("free")
+
+
+def pageable_upload(machine):
+    machine.compute(500)
+    machine.upload("upload", 6_000_000)
+    machine.launch(1000)
+
+
+def backward_thread(machine):
+    machine.launch(1000)
+    machine.download("forward")
+    machine.compute(300)
+    machine.hand_over(2)
+    machine.launch(1000)
+    machine.download("backward")
+    machine.compute(300)
+    machine.launch(100)
+    machine.hand_over(1)
+
+
+def host_function(machine):
+    machine.launch(300)
+    machine.host_function(1000)
+    machine.sync("sync")
+    machine.compute(300)
+
+
+def sleep_for_a_callback(machine):
+    machine.launch(1000)
+    machine.host_function(0)
+    machine.sleep("sleep", machine.end + 10)
+    machine.compute(500)
+
+
+def more_launches_than_the_queue_holds(machine):
+    for _ in range(3000):
+        machine.launch(50)
+    machine.sync("sync")
+    machine.compute(100_000)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        host_work_then_a_wait,
+        waits_that_hide_each_other,
+        a_long_wait_and_a_short_one,
+        pytest.param(streams(wide=False), id="narrow_streams"),
+        pytest.param(streams(wide=True), id="wide_streams"),
+        implicit_order,
+        scratch_memory,
+        pageable_upload,
+        backward_thread,
+        host_function,
+        sleep_for_a_callback,
+    ],
+)
+def test_each_gain_is_that_of_the_program_without_the_wait(judge, step):
+    steady = judge(run(step))
+    places = set(steady["places"])
+    assert steady["gain_percent"] == pytest.approx(together := true_gain(step, places), abs=1.5)
+    for name, stall in steady["places"].items():
+        assert stall["gain_alone_percent"] == pytest.approx(true_gain(step, {name}), abs=1.5)
+        assert stall["gain_last_percent"] == pytest.approx(together - true_gain(step, places - {name}), abs=1.5)
+    removed = set()
+    for each in steady["best_order"]:
+        removed.add(steady["stalls"][each["stall"]]["location"]["function"])
+        assert each["gain_percent"] == pytest.approx(true_gain(step, removed), abs=1.5)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_random_programs_of_streams_and_events(judge, seed):
+    choose = random.Random(seed)
+    actions = []
+    for number in range(24):
+        stream, event, time = choose.randint(1, 4), choose.randint(1, 3), choose.randint(100, 900)
+        waits = [
+            ("sync", f"w{number}", stream),
+            ("sync_event", f"w{number}", event),
+            ("download", f"w{number}", stream),
+        ]
+        others = [("compute", time / 2), ("record", event, stream), ("wait_event", stream, event), choose.choice(waits)]
+        actions.append(choose.choice([*others, *[("launch", time, stream)] * 2]))
+
+    def step(machine):
+        for name, *arguments in [*actions, ("sync_device", "end")]:
+            getattr(machine, name)(*arguments)
+
+    for name, stall in judge(run(step))["places"].items():
+        assert stall["gain_alone_percent"] == pytest.approx(true_gain(step, {name}), abs=2), name
+
+
+def test_the_host_runs_ahead_by_no_more_than_the_launch_queue(judge):
+    step = more_launches_than_the_queue_holds
+    assert judge(run(step, 20))["gain_percent"] == pytest.approx(true_gain(step, {"sync"}, 20), abs=1.5)
+
+
+def test_a_wait_ranks_by_its_gain_and_not_by_its_length(judge):
+    short, long = judge(run(a_long_wait_and_a_short_one))["stalls"]
+    assert short["location"]["function"] == "short"
+    assert long["wait_seconds"] > 2 * short["wait_seconds"]
+
+
+@pytest.mark.parametrize("clock_error", [-300, 300])
+def test_an_error_of_the_gpus_clock_changes_no_gain(judge, clock_error):
+    def step(machine):
+        machine.compute(500)
+        machine.launch(1000)
+        machine.sync("sync")
+
+    assert judge(run(step, clock_error=clock_error))["gain_percent"] == pytest.approx(33, abs=1.5)
+
+
+def test_a_sleep_that_outlasts_the_work_is_no_wait(judge):
+    def step(machine):
+        machine.launch(100)
+        machine.host_function(0)
+        machine.sleep("disk", machine.now + 5000)
+
+    steady = judge(run(step))
+    assert (steady["stalls"], steady["gain_percent"], steady["limit"]) == ([], 0, "host")
+
+
+def test_a_gpu_at_its_power_limit_gains_less(judge):
+    def gain_at(load):
+        machine = run(host_work_then_a_wait, 1000)
+        machine.records += [{"type": "power", "time": tenth * 10**8, "load": load} for tenth in range(15)]
+        return judge(machine)["gain_percent"]
+
+    assert gain_at(500) == gain_at(0) > gain_at(1000) + 4 > 25
+
+
+def test_loading_compiling_tuning_and_saving_are_not_judged(judge):
+    machine = Machine()
+    for _ in range(200):
+        machine.compute(5000)
+        machine.upload("load", 3_000_000)
+        machine.launch(10, name=2)
+    for _ in range(5):
+        machine.compute(1_000_000)
+        machine.load_code()
+        for _ in range(3):
+            for _ in range(200):
+                machine.launch(100, name=3)
+            machine.sync("tune", file="/env/site-packages/triton/runtime/autotuner.py")
+    for step in range(500):
+        machine.compute(3_000_000 if step == 20 else 0)
+        host_work_then_a_wait(machine)
+    for _ in range(30):
+        machine.compute(5000)
+        machine.download("save")
+    machine.sync_device("last")
+    steady = judge(machine)
+    assert list(steady["places"]) == ["item"]
+    assert steady["gain_percent"] == pytest.approx(33, abs=1.5)
+    assert steady["unsteady_waits"] >= 200 + 15 + 30 + 1
+
+
+def test_a_later_phase_of_a_long_run_is_judged_too(judge):
+    """The run has several segments."""
+    machine = Machine()
+    for _ in range(4200):
+        for _ in range(100):
+            machine.launch(20)
+        machine.sync("training")
+    before = machine.end
+    for _ in range(5000):
+        host_work_then_a_wait(machine)
+    steady = judge(machine)
+    assert steady["seconds"] == pytest.approx(machine.end / 1e6, rel=0.01)
+    assert steady["places"]["training"]["count"] == 4199
+    expected = 33.4 * (1 - before / machine.end)
+    assert steady["places"]["item"]["gain_alone_percent"] == pytest.approx(expected, abs=1)

@@ -1,0 +1,227 @@
+"""What `cuda-events stalls` prints, writes and returns for a log."""
+
+import gzip
+import json
+
+import pytest
+from stalls_machine import Machine, run
+from stalls_support import ROOT, steady
+from test_stalls_model import a_long_wait_and_a_short_one, host_work_then_a_wait, waits_that_hide_each_other
+
+EXAMPLE = ROOT / "stalls/examples/needless_wait.jsonl"
+
+
+@pytest.fixture
+def replay(cli, tmp_path):
+    def judge(log, *options):
+        file, report = log.save(tmp_path / "log") if isinstance(log, Machine) else log, tmp_path / "json"
+        done = cli("stalls", "--replay", file, "--json", report, *options)
+        done.report = json.loads(report.read_text()) if report.exists() else None
+        return done
+
+    return judge
+
+
+@pytest.fixture
+def recorded(tmp_path):
+    def unpack(name):
+        (tmp_path / name).write_bytes(gzip.decompress((ROOT / f"stalls/test/logs/{name}.jsonl.gz").read_bytes()))
+        return tmp_path / name
+
+    return unpack
+
+
+def test_the_example_has_one_costly_wait_and_folds_the_other(replay):
+    done = replay(EXAMPLE)
+    assert done.returncode == 0
+    assert "stalls/examples/needless_wait.cu:33 in main  a download of 4 bytes to pageable memory" in done.stdout
+    assert "| cudaMemcpy(&latest, residual" in done.stdout
+    assert "Keep the value on the GPU" in done.stdout
+    assert "Not listed: 3 waits at 1 line, which would gain nothing." in done.stdout
+    assert done.stdout.count("A gain assumes") == 1
+    assert (done.report["format"], done.report["version"]) == ("cuda-events stalls", 1)
+
+
+def test_the_manual_shows_the_examples_report(replay):
+    manual = (ROOT / "docs/stalls.rst").read_text()
+    assert [line for line in replay(EXAMPLE).stdout.splitlines() if line not in manual] == []
+
+
+def test_a_recorded_generate_names_the_librarys_lines(replay, recorded):
+    done = replay(recorded("generate"))
+    first = steady(done.report)["stalls"][0]
+    assert first["location"]["function"] == "generate"
+    assert first["operators"] == ["is_nonzero"]
+    assert "in the library at transformers/generation/utils.py" in done.stdout
+
+
+def test_a_recorded_backward_pass_gains_from_waits_on_its_own_thread(replay, recorded):
+    check, item = steady(replay(recorded("backward")).report)["stalls"]
+    assert (check["location"]["function"], item["location"]["function"]) == ("wait_check", "wait_item")
+    assert check["gain_alone_percent"] > 10 > 2 > item["gain_alone_percent"]
+
+
+@pytest.mark.parametrize(("host", "gpu", "limit"), [(1000, 5, "its launches"), (0, 5000, "its GPU work")])
+def test_a_program_that_waits_do_not_limit_is_promised_nothing(replay, host, gpu, limit):
+    def step(machine):
+        machine.compute(host)
+        machine.launch(gpu)
+        machine.sync("sync")
+
+    done = replay(run(step), "--fail-above=2")
+    assert done.returncode == 0
+    assert f"The program is limited by {limit}" in done.stdout
+    assert "less time" not in done.stdout
+    assert "Gain alone" not in done.stdout
+
+
+@pytest.mark.parametrize(("limit", "status"), [("30", 1), ("30%", 1), ("35", 0)])
+def test_a_wait_that_costs_more_than_the_limit_fails(replay, limit, status):
+    done = replay(run(host_work_then_a_wait), "--fail-above", limit)
+    assert (done.returncode, done.report["verdict"]) == (status, "fails" if status else "passes")
+
+
+def test_waits_that_hide_each_other_fail_although_neither_gains_alone(replay):
+    done = replay(run(waits_that_hide_each_other), "--fail-above=10")
+    assert done.returncode == 1
+    assert [(each["gain_alone_percent"] < 1, each["fails"]) for each in steady(done.report)["stalls"]] == [
+        (True,) * 2
+    ] * 2
+    assert "Gain last" in done.stdout
+
+
+def test_the_offered_suppression_works_in_a_file_that_races_shares(replay, tmp_path):
+    machine = run(host_work_then_a_wait)
+    offered = replay(machine, "--fail-above=10").stdout.partition("To accept it, suppress ")[2].split()[0]
+    (tmp_path / "known").write_text(f"pair:a.cu:1 -> b.cu:2\nkernel:axpy*\n{offered}  # Logging.\nframe:gone\n")
+    done = replay(machine, "--fail-above=10", "--suppressions", tmp_path / "known")
+    assert done.returncode == 0
+    assert (len(steady(done.report)["suppressed"]), steady(done.report)["gain_percent"]) == (1, 0)
+    assert done.report["unused_suppressions"] == ["frame:gone"]
+    assert "not by waits" not in done.stdout
+
+
+def test_each_idle_gap_of_the_trace_names_its_wait(replay, tmp_path):
+    assert replay(run(a_long_wait_and_a_short_one), "--trace", tmp_path / "trace").returncode == 0
+    trace = json.loads((tmp_path / "trace").read_text())
+    assert (trace["version"], trace["cut_short"]) == (1, False)
+    slices = [each for each in trace["traceEvents"] if each["ph"] == "X"]
+    (part,) = (each for each in slices if each["cat"] == "steady")
+    gaps = [each for each in slices if each["cat"] == "idle" and each["ts"] > part["ts"] + 5000]
+    assert len(gaps) > 480
+    assert {each["name"] for each in gaps} == {"idle: after the wait at program.py:1 in short"}
+    assert sum(each["cat"] == "work" for each in slices) == 700
+
+
+def test_a_gap_that_remains_without_the_waits_is_the_hosts(replay, tmp_path):
+    def step(machine):
+        machine.compute(1000)
+        machine.launch(10)
+        machine.sync("sync")
+
+    replay(run(step), "--trace", tmp_path / "trace")
+    events = json.loads((tmp_path / "trace").read_text())["traceEvents"]
+    assert {each["name"] for each in events if each.get("cat") == "idle"} == {"idle: the host was still working"}
+
+
+def damage_by_dropping(machine):
+    machine.records.append({"type": "dropped", "count": 3})
+
+
+def damage_by_losing(machine):
+    del machine.works[50:]
+
+
+def damage_by_overlapping_calls(machine):
+    for call in machine.calls:
+        call[3] *= 3
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (damage_by_dropping, "CUPTI dropped 3 records"),
+        (damage_by_losing, "records of 75 launches are missing"),
+        (damage_by_overlapping_calls, "does not reproduce the recorded time"),
+        (lambda machine: machine.calls.__delitem__(slice(6, None)) or machine.works.clear(), "missing"),
+    ],
+)
+def test_a_record_that_is_not_whole_gives_no_figure(replay, damage, cause):
+    machine = run(host_work_then_a_wait)
+    damage(machine)
+    done = replay(machine, "--fail-above=99")
+    assert (done.returncode, done.report["verdict"], done.report["processes"][0]["steady"]) == (70, "incomplete", None)
+    assert cause in done.stdout
+    assert "%" not in done.stdout
+
+
+@pytest.mark.parametrize(("steps", "cause"), [(0, "gave the GPU no work"), (1, "no part of the program repeats")])
+def test_a_program_without_a_loop_does_not_pass(replay, steps, cause):
+    done = replay(run(host_work_then_a_wait, steps), "--fail-above=5")
+    assert done.returncode == 70
+    assert cause in done.stdout
+
+
+def test_a_killed_process_is_judged_as_far_as_it_was_recorded(replay, tmp_path):
+    machine = run(host_work_then_a_wait)
+    del machine.works[150:]
+    done = replay(machine.save(tmp_path / "killed", ended=False))
+    assert (done.returncode, round(steady(done.report)["gain_percent"])) == (0, 33)
+    assert "did not exit normally" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("record", "reason"),
+    [
+        ({"type": "calls", "fields": [1, 2]}, "not whole"),
+        ({"type": "calls", "fields": [99] * 11}, "impossible value"),
+        ({"type": "work", "fields": [0, 0, 2**62, *[0] * 7]}, "impossible value"),
+        ({"type": "work", "fields": ["a"] * 10}, "not a whole number"),
+        ({"type": "wait", "id": 2**70, "site": 1, "origin": ""}, "not a whole number"),
+        ({"type": "op"}, "unknown"),
+    ],
+)
+def test_a_damaged_log_is_refused_with_its_line(replay, record, reason):
+    machine = Machine()
+    machine.records.append(record)
+    done = replay(machine)
+    assert (done.returncode, done.report) == (2, None)
+    assert "log:3: the log is damaged" in done.stderr
+    assert reason in done.stderr
+
+
+def test_a_cut_off_or_newer_or_foreign_log_does_not_pass(replay, tmp_path):
+    whole = EXAMPLE.read_text()
+    for text, message in (
+        (whole[:-30], "cut off"),
+        (whole.replace('"version":1', '"version":2'), "Upgrade it"),
+        ((ROOT / "races/examples/missing_wait.jsonl").read_text(), "not a log that cuda-events stalls --log wrote"),
+    ):
+        (tmp_path / "other").write_text(text)
+        done = replay(tmp_path / "other")
+        assert done.returncode == 2
+        assert message in done.stderr
+
+
+def test_a_name_cannot_command_the_terminal(replay):
+    def step(machine):
+        machine.compute(500)
+        machine.launch(1000)
+        machine.sync("\x1b[2J\nforged")
+
+    assert "\\x1b[2J\\nforged" in replay(run(step)).stdout
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [[], ["--replay=a", "--", "b"], ["--replay=a", "--log=b"], *([f"--fail-above={x}", "a"] for x in (0, "nan", 100))],
+)
+def test_bad_options_are_refused(cli, arguments):
+    assert cli("stalls", *arguments).returncode == 2
+
+
+def test_no_other_file_is_overwritten(cli, tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    for option in ("--json", "--trace"):
+        assert cli("stalls", "--replay", EXAMPLE, option, tmp_path / "notes").returncode == 2
+    assert (tmp_path / "notes").read_text() == "mine"
