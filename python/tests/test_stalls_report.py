@@ -93,12 +93,23 @@ def test_waits_that_hide_each_other_fail_although_neither_gains_alone(replay):
 def test_the_offered_suppression_works_in_a_file_that_races_shares(replay, tmp_path):
     machine = run(host_work_then_a_wait)
     offered = replay(machine, "--fail-above=10").stdout.partition("To accept it, suppress ")[2].split()[0]
-    (tmp_path / "known").write_text(f"pair:a.cu:1 -> b.cu:2\nkernel:axpy*\n{offered}  # Logging.\nframe:gone\n")
+    (tmp_path / "known").write_text(
+        f"pair:a.cu:1 -> b.cu:2\nkernel:axpy*\n{offered}  # Logging.\nframe:race\nstall:gone\n"
+    )
     done = replay(machine, "--fail-above=10", "--suppressions", tmp_path / "known")
     assert done.returncode == 0
     assert (len(steady(done.report)["suppressed"]), steady(done.report)["gain_percent"]) == (1, 0)
-    assert done.report["unused_suppressions"] == ["frame:gone"]
+    assert done.report["unused_suppressions"] == ["stall:gone"]
     assert "not by waits" not in done.stdout
+
+
+def test_a_frame_line_hides_a_wait_and_a_stall_line_hides_no_race(replay, cli, tmp_path):
+    (tmp_path / "known").write_text("frame:item\nstall:*\n")
+    done = replay(run(host_work_then_a_wait), "--suppressions", tmp_path / "known")
+    assert steady(done.report)["suppressed"][0]["suppression"] == "frame:item"
+    done = cli("races", "--replay", ROOT / "races/examples/missing_wait.jsonl", "--suppressions", tmp_path / "known")
+    assert done.returncode == 66
+    assert "stall:" not in done.stdout
 
 
 def test_each_idle_gap_of_the_trace_names_its_wait(replay, tmp_path):
@@ -121,7 +132,8 @@ def test_a_gap_that_remains_without_the_waits_is_the_hosts(replay, tmp_path):
 
     replay(run(step), "--trace", tmp_path / "trace")
     events = json.loads((tmp_path / "trace").read_text())["traceEvents"]
-    assert {each["name"] for each in events if each.get("cat") == "idle"} == {"idle: the host was still working"}
+    first, *gaps = (each["name"] for each in events if each.get("cat") == "idle")
+    assert (first, set(gaps)) == ("idle: outside the steady part", {"idle: the host was still working"})
 
 
 def damage_by_dropping(machine):

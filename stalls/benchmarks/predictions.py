@@ -19,7 +19,7 @@ RECORDINGS = 3  # Of each loop. A prediction holds for the speed that the host h
 def steady_part(log: Path, kept: set[str]) -> Any:  # noqa: ANN401
     """The waits that a twin keeps are suppressed, so the gain is that of the others."""
     suppressions, report = (log.with_suffix(f".{'-'.join(sorted(kept))}.{suffix}") for suffix in ("txt", "json"))
-    suppressions.write_text("".join(f"frame:wait_{name}\n" for name in kept))
+    suppressions.write_text("".join(f"stall:wait_{name}\n" for name in kept))
     command = [*STALLS, f"--replay={log}", f"--suppressions={suppressions}", f"--json={report}"]
     subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
     return json.loads(report.read_text())["processes"][0]["steady"]

@@ -18,7 +18,8 @@ class Suppressions:
     """Those of a file, followed by the defaults. Raises CommandError for a bad file."""
 
     def __init__(self, path: str | None) -> None:
-        self._unused = dict.fromkeys(patterns.read(path) if path else ())
+        lines = patterns.read(path) if path else ()
+        self._unused = dict.fromkeys(line for line in lines if not line.startswith("stall:"))
         self._lines = [*self._unused, *_DEFAULTS]
 
     def first_match(self, pair: Pair) -> str:

@@ -12,7 +12,7 @@ from . import names
 from .frames import Frame
 
 THEN = " -> "
-_KINDS = "kernel", "frame", "pair"
+_KINDS = "kernel", "frame", "pair", "stall"
 
 
 def read(path: str) -> Iterator[str]:
@@ -29,7 +29,7 @@ def read(path: str) -> Iterator[str]:
         kind, _, pattern = (part.strip() for part in text.partition(":"))
         pattern = " ".join(pattern.split()) if kind == "pair" else pattern
         if kind not in _KINDS or not pattern or (kind == "pair" and pattern.count(THEN) != 1):
-            forms = f"pair:PATTERN{THEN}PATTERN, kernel:PATTERN or frame:PATTERN"
+            forms = f"pair:PATTERN{THEN}PATTERN, kernel:PATTERN, frame:PATTERN or stall:PATTERN"
             raise CommandError(f'{path}:{number}: expected {forms}, not "{text[:80]}"')
         yield f"{kind}:{pattern}"
 

@@ -30,7 +30,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
         "--fail-above", type=_percentage, metavar="PERCENT", help="fail if a line's waits cost more of the steady time"
     )
     for flag, text in {
-        "--suppressions": "leave out the waits whose stack matches a frame: line of FILE",
+        "--suppressions": "leave out the waits whose stack matches a stall: or frame: line of FILE",
         "--json": "also write the report to FILE as JSON",
         "--trace": "write a timeline for Perfetto to FILE, in which each idle gap of the GPU names its cause",
         "--log": "save the program's calls and work to FILE, for --replay",

@@ -16,11 +16,11 @@ _AUTOTUNER = re.compile(r"/(triton/runtime/autotuner|torch/_inductor/(runtime/be
 
 
 class Suppressions:
-    """Only the ``frame:`` lines of a file apply to waits. Raises CommandError for a bad file."""
+    """Only the ``stall:`` and ``frame:`` lines of a file apply to waits. Raises CommandError for a bad file."""
 
     def __init__(self, path: str | None) -> None:
-        self._lines = [line for line in (patterns.read(path) if path else ()) if line.startswith("frame:")]
-        self.unused = list(dict.fromkeys(self._lines))
+        self._lines = [line for line in (patterns.read(path) if path else ()) if line.startswith(("stall:", "frame:"))]
+        self.unused = [line for line in dict.fromkeys(self._lines) if line.startswith("stall:")]
 
     def first_match(self, stack: Stack) -> str:
         texts = {text for frame in stack if self._lines for text in patterns.frame_texts(frame)}
@@ -45,12 +45,12 @@ class Place:
 
     @property
     def suppression(self) -> str:
-        """The line that suppresses it."""
+        """The line that suppresses it, and hides no race."""
         frame = self.library_location or self.location
         if not frame:
-            return f"frame:{patterns.escape(self.module or '*')}"
+            return f"stall:{patterns.escape(self.module or '*')}"
         name = f"{Path(frame.file).name}:{frame.line}" if frame.has_line else frame.address
-        return f"frame:{patterns.escape(name)}"
+        return f"stall:{patterns.escape(name)}"
 
 
 class Places:
