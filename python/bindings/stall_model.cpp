@@ -28,19 +28,21 @@ nb::dict totals_as_dict(const stalls::totals& sums)
     places[nb::int_(number)] = place_as_dict(place);
   }
   nb::dict fields;
-  fields["launches"]       = sums.launches;
-  fields["lost_launches"]  = sums.lost_launches;
-  fields["unsteady_waits"] = sums.unsteady_waits;
-  fields["recorded"]       = sums.recorded;
-  fields["idle"]           = sums.idle;
-  fields["replayed"]       = sums.replayed;
-  fields["misfit"]         = sums.misfit;
-  fields["gain"]           = sums.gain;
-  fields["without_waits"]  = sums.without_waits;
-  fields["starved"]        = sums.starved;
-  fields["steady_sites"]   = std::vector(sums.steady_sites.begin(), sums.steady_sites.end());
-  fields["places"]         = places;
-  fields["order"]          = sums.order;
+  fields["launches"]           = sums.launches;
+  fields["steady_launches"]    = sums.steady_launches;
+  fields["preparing_launches"] = sums.preparing_launches;
+  fields["lost_launches"]      = sums.lost_launches;
+  fields["unsteady_waits"]     = sums.unsteady_waits;
+  fields["recorded"]           = sums.recorded;
+  fields["idle"]               = sums.idle;
+  fields["replayed"]           = sums.replayed;
+  fields["misfit"]             = sums.misfit;
+  fields["gain"]               = sums.gain;
+  fields["without_waits"]      = sums.without_waits;
+  fields["starved"]            = sums.starved;
+  fields["steady_sites"]       = std::vector(sums.steady_sites.begin(), sums.steady_sites.end());
+  fields["places"]             = places;
+  fields["order"]              = sums.order;
   return fields;
 }
 } // namespace

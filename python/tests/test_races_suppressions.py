@@ -140,7 +140,10 @@ def test_the_suggested_line_suppresses_its_finding(tmp_path, frames, name):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"# one\r\n\r\nfill", ':3: expected pair:PATTERN -> PATTERN, kernel:PATTERN or frame:PATTERN, not "fill"'),
+        (
+            b"# one\r\n\r\nfill",
+            ':3: expected pair:PATTERN -> PATTERN, kernel:PATTERN, frame:PATTERN or stall:PATTERN, not "fill"',
+        ),
         (b"kernel:", ":1: expected"),
         (b"pair:a.py:1", ":1: expected"),
         (b"race:fill", ":1: expected"),

@@ -74,6 +74,16 @@ def test_repeated_queries_are_one_wait_and_a_single_one_is_none(traced):
     assert 40 <= stall["count"] <= 49
 
 
+def test_single_queries_of_different_events_are_no_wait(traced):
+    source = """
+        queries = gpu.call("cuEventQuery", result=NOT_READY, handle=8), gpu.call("cuEventQuery", handle=16)
+        for step in range(50):
+            gpu.launch()
+            for query in queries: query()
+    """
+    assert steady(traced(START, source).report)["stalls"] == []
+
+
 def test_a_sleep_after_a_host_function_is_recorded(traced, tmp_path):
     source = """
         for step in range(10):
@@ -99,6 +109,13 @@ def test_the_programs_streams_and_status_pass_through(traced):
     done = traced(START, LOOP, "print(input()); sys.exit(3)", input="hello\n", options=["--fail-above=0.001"])
     assert (done.returncode, done.stdout) == (3, "hello\n")
     assert "gpu.sync()" in by_source(done.report)
+    assert done.report["program_status"] == 3
+
+
+def test_a_program_that_failed_does_not_pass(traced):
+    done = traced(START, LOOP, "sys.exit(3)", options=["--fail-above=99.9"])
+    assert done.report["verdict"] == "incomplete"
+    assert "cost over" not in done.stderr
 
 
 def test_a_signal_reaches_the_program_and_ends_the_command_after_its_report(variables, tmp_path):
@@ -143,6 +160,21 @@ def test_without_a_whole_record_it_says_why_and_gives_no_figure(traced, parts, c
     assert done.returncode == 70
     assert cause in done.stderr
     assert "%" not in done.stderr
+
+
+def test_a_child_that_left_without_a_word_is_judged_while_the_program_runs(traced, tmp_path):
+    child = script(tmp_path, START + LOOP + "time.sleep(1); os._exit(0)", "child.py")
+    source = f"""
+        import subprocess, time
+        subprocess.run({list(map(str, child))})
+        deadline = time.monotonic() + 60
+        while '"dead"' not in open({str(tmp_path / "log")!r}).read():
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+    """
+    done = traced(source, options=["--log", tmp_path / "log"])
+    assert done.returncode == 0
+    assert "gpu.sync()" in by_source(done.report)
 
 
 def test_it_does_not_run_a_program_beside_another_tool(variables, tmp_path):

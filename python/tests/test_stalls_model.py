@@ -221,6 +221,44 @@ def test_loading_compiling_tuning_and_saving_are_not_judged(judge):
     assert steady["unsteady_waits"] >= 200 + 15 + 30 + 1
 
 
+def test_a_loop_of_uploads_and_graphs_is_not_taken_for_loading(judge):
+    machine = Machine()
+    for _ in range(1000):
+        machine.upload("inputs", 6000)
+        machine.upload("labels", 6000)
+        host_work_then_a_wait(machine)
+    for _ in range(3000):
+        machine.launch(10, name=2)
+    assert judge(machine)["gain_percent"] == pytest.approx(33, abs=1.5)
+
+
+def test_a_slow_loop_is_judged_beside_a_short_stretch_of_many_launches(judge):
+    machine = Machine()
+    for _ in range(900):
+        machine.launch(100, name=2)
+    for _ in range(80):
+        machine.compute(5000)
+        machine.allocate("allocate")
+        machine.launch(10)
+        machine.free("free")
+    assert judge(machine)["places"]["free"]["count"] == 79
+
+
+def test_a_thread_that_only_ticks_wakes_nobody(judge):
+    machine = Machine()
+    for _ in range(100):
+        machine.compute(4000)
+        machine.hand_over(1)
+        machine.launch(4000)
+        machine.sync("sync")
+    end, machine.now = machine.now, 0
+    while machine.now < end:
+        machine.compute(170)
+        machine.hand_over(2)
+        machine.record(1, SIDE)
+    assert judge(machine)["gain_percent"] == pytest.approx(50, abs=1.5)
+
+
 def test_a_later_phase_of_a_long_run_is_judged_too(judge):
     """The run has several segments."""
     machine = Machine()

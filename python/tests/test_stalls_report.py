@@ -174,6 +174,32 @@ def test_a_program_without_a_loop_does_not_pass(replay, steps, cause):
     assert cause in done.stdout
 
 
+def test_a_loop_that_never_settles_does_not_pass_on_its_warm_up(replay):
+    machine = Machine()
+    for _ in range(10):
+        machine.launch(100)
+    for _ in range(200):
+        machine.load_code()
+        host_work_then_a_wait(machine)
+    done = replay(machine, "--fail-above=5")
+    assert done.returncode == 70
+    assert "of its 410 launches lie in a part that repeats" in done.stdout
+
+
+def test_a_killed_process_of_which_little_was_recorded_does_not_pass(replay, tmp_path):
+    machine = run(host_work_then_a_wait)
+    del machine.works[10:]
+    assert replay(machine.save(tmp_path / "killed", ended=False)).returncode == 70
+
+
+def test_building_a_model_is_no_loop(replay):
+    def layer(machine):
+        machine.allocate("weights")
+        machine.launch(10)
+
+    assert "no part of the program repeats" in replay(run(layer, 300)).stdout
+
+
 def test_a_killed_process_is_judged_as_far_as_it_was_recorded(replay, tmp_path):
     machine = run(host_work_then_a_wait)
     del machine.works[150:]

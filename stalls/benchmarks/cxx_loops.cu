@@ -130,7 +130,7 @@ void compute_on_host(double microseconds)
 }
 
 template <class Step>
-loop repeating(Step step)
+loop repeating(const Step& step)
 {
   return [=](const twin& variant, int steps) {
     for (int index = 0; index < steps; ++index)

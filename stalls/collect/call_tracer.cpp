@@ -3,6 +3,7 @@
 #include "../../common/find_symbol.h"
 #include "../../common/imports.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <ctime>
@@ -20,6 +21,7 @@ struct traced_thread
   nanoseconds previous_end;
   nanoseconds time_off_cpu; // As of the latest reading.
   call hold; // Its previous call, if that held a stream. Otherwise its site is 0.
+  std::array<number, 16> pending_objects; // The latest events and streams whose queries have failed in this run.
   call failed_query; // The latest of a run, with the start of the first. Its site is 0 if there is none.
 };
 
@@ -142,11 +144,14 @@ void call_tracer::on_call(void* self, CUpti_CallbackDomain domain, CUpti_Callbac
     {
       throw std::runtime_error{"another profiler is attached, and CUPTI serves only one"};
     }
-    if (about.callbackSite == CUPTI_API_ENTER && thread.depth++ == 0)
+    const bool is_entry   = about.callbackSite == CUPTI_API_ENTER;
+    const int outer_calls = is_entry ? thread.depth : thread.depth - 1;
+    thread.depth          = is_entry ? outer_calls + 1 : std::max(outer_calls, 0);
+    if (outer_calls == 0 && is_entry)
     {
       tracer.enter(thread, *tracer.functions_[function]);
     }
-    else if (about.callbackSite == CUPTI_API_EXIT && thread.depth > 0 && --thread.depth == 0)
+    else if (outer_calls == 0)
     {
       tracer.leave(thread, *tracer.functions_[function], about);
     }
@@ -298,14 +303,19 @@ bool call_tracer::read_parameters(call& made, const driver_function& function, c
     case signature::begin_capture:
       ++open_captures_;
       break;
-    case signature::end_capture:
     case signature::other:
+      if (made.kind == call_kind::blocking_copy) // One between two buffers of the host has no work to tell its stream.
+      {
+        made.stream = stream_number(data.context, nullptr, function.has_per_thread_stream);
+      }
+      break;
+    case signature::end_capture:
       break;
   }
   return true;
 }
 
-// Queries are a wait if they are repeated, with no other call between, until one succeeds. From then on, a query of
+// Queries are a wait if one is repeated, with no other call between, until it succeeds. From then on, a query of
 // that line is a wait even if it succeeds at once, as a synchronisation would be.
 bool call_tracer::ends_polling(traced_thread& thread, call& made, const CUpti_CallbackData& data)
 {
@@ -321,8 +331,14 @@ bool call_tracer::ends_polling(traced_thread& thread, call& made, const CUpti_Ca
   {
     return false;
   }
-  const bool is_repeated = failed.site != 0 && (made.site == failed.site || made.event == failed.event);
-  if (is_repeated)
+  auto& pending = thread.pending_objects;
+  if (failed.site == 0)
+  {
+    pending = {};
+  }
+  const number object    = made.event + 1; // The null stream has a place too.
+  const bool is_repeated = std::find(pending.begin(), pending.end(), object) != pending.end();
+  if (is_repeated || (failed.site == made.site && result != CUDA_SUCCESS))
   {
     made.duration = made.end() - failed.start;
     made.start    = failed.start;
@@ -330,6 +346,11 @@ bool call_tracer::ends_polling(traced_thread& thread, call& made, const CUpti_Ca
   if (result != CUDA_SUCCESS)
   {
     failed = made;
+    if (!is_repeated)
+    {
+      std::rotate(pending.begin(), pending.end() - 1, pending.end());
+      pending[0] = object;
+    }
     return false;
   }
   const auto lock = records_.lock();

@@ -144,7 +144,8 @@ void analysis::judge(const segment& part)
   const std::vector<stretch> steady = steady_.find(part, waits);
   const plan graph                  = make_plan(part, waits, streams_, link_speed_);
   replayer replay{part, graph, steady};
-  totals_.launches += static_cast<number>(part.works.size());
+  totals_.launches += launches_in(part, {0, static_cast<position>(part.calls.size())});
+  totals_.preparing_launches = steady_.preparing_launches();
   totals_.lost_launches += static_cast<number>(part.lost_launches);
   totals_.idle += idle_time(part, replay.recorded_spans());
 
@@ -153,6 +154,7 @@ void analysis::judge(const segment& part)
   nanoseconds tracing  = 0;
   for (std::size_t each = 0; each < steady.size(); ++each)
   {
+    totals_.steady_launches += launches_in(part, steady[each]);
     recorded += replay.recorded_spans()[each].second - replay.recorded_spans()[each].first;
     for (position at = steady[each].first; at != steady[each].end; ++at)
     {

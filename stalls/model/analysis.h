@@ -28,7 +28,9 @@ struct place_totals
 // All times are of the steady part.
 struct totals
 {
-  number launches           = 0; // All the work on the GPU.
+  number launches           = 0; // Of kernels, graphs, copies and memsets.
+  number steady_launches    = 0;
+  number preparing_launches = 0;
   number lost_launches      = 0;
   number unsteady_waits     = 0;
   nanoseconds recorded      = 0;

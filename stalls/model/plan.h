@@ -30,6 +30,7 @@ struct step
 {
   position previous   = none; // Its thread's.
   position waker      = none; // The step of another thread that it slept for. Its gap then counts from that one.
+  bool ends_program   = true; // Otherwise its thread only watches, and would stop when the others do.
   position place      = none;
   position awaited    = 0;
   position queued     = 0; // The launch queue has room when this node has ended.

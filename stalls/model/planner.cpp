@@ -2,9 +2,9 @@
 
 #include "delays.h"
 #include "engines.h"
+#include "threads.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace stalls
 {
@@ -66,7 +66,7 @@ private:
     const work* const first = made.has_work() ? &part_.works[made.first_work] : nullptr;
     const position before   = first != nullptr ? order_.before_next(first->context, first->stream) : order_call(made);
     next.first_work         = node_count();
-    if (made.kind == call_kind::sleep_after_hold && !was_woken_by(made, before))
+    if (next.place != none && !is_borne_out(made, waits_[at].kind, first, before))
     {
       next.place = waits_[at].place = none;
     }
@@ -89,28 +89,18 @@ private:
     next.end_node = node_count();
   }
 
-  // A thread that has slept is taken to have been woken by the thread whose call ended last.
   void follow_host(position at, step& next)
   {
-    const joined_call& made       = part_.calls[at];
-    const auto [latest, is_first] = latest_steps_.try_emplace(made.thread, at);
-    if (is_first)
+    const joined_call& made = part_.calls[at];
+    next.previous           = threads_.previous(at);
+    next.ends_program       = threads_.issues_work(made.thread);
+    if (next.previous != none)
     {
-      return;
+      next.waker              = threads_.waker(at);
+      const nanoseconds since = part_.calls[next.waker != none ? next.waker : next.previous].end();
+      next.gap =
+        less_tracing(next, std::max<nanoseconds>(made.start - since, 0), made.own_time + delays_.tracing_a_call);
     }
-    next.previous                       = std::exchange(latest->second, at);
-    nanoseconds since                   = part_.calls[next.previous].end();
-    constexpr position most_overlapping = 64;
-    for (position other = at - 1; (made.flags & after_sleep) != 0 && other > std::max(at - most_overlapping, none);
-         --other)
-    {
-      if (const nanoseconds end = part_.calls[other].end(); end > since && end <= made.start)
-      {
-        next.waker = other;
-        since      = end;
-      }
-    }
-    next.gap = less_tracing(next, std::max<nanoseconds>(made.start - since, 0), made.own_time + delays_.tracing_a_call);
   }
 
   // For a call without work. Returns the node that it concerns.
@@ -126,6 +116,7 @@ private:
         return 0;
       case call_kind::sync_stream:
       case call_kind::poll_stream:
+      case call_kind::blocking_copy:
       case call_kind::hold_stream:
       case call_kind::sleep_after_hold:
         return order_.before_next(made.context, made.stream);
@@ -141,12 +132,17 @@ private:
     }
   }
 
-  // The thread's time on the CPU is not known to lie before or after its sleep, so the sleep's end is only rough.
-  [[nodiscard]] bool was_woken_by(const call& sleep, position hold) const
+  // Two kinds of call are waits only if their times show it.
+  [[nodiscard]] bool is_borne_out(const call& made, wait_kind kind, const work* done, position before) const
   {
+    const nanoseconds ready = graph_.recorded_ends[before];
+    if (kind == wait_kind::other_copy)
+    {
+      return made.duration > long_delay && (done != nullptr ? done->end() : ready) <= made.end();
+    }
+    // The thread's time on the CPU may lie before or after its sleep, so the sleep's end is only rough.
     constexpr nanoseconds slowest_wake = 400'000;
-    const nanoseconds end              = graph_.recorded_ends[hold];
-    return std::abs(sleep.end() - end) < slowest_wake;
+    return kind != wait_kind::callback || std::abs(made.end() - ready) < slowest_wake;
   }
 
   // The record has the last word: a call that returned before the work had ended did not wait for it.
@@ -267,7 +263,7 @@ private:
   engine_uses engines_ = find_engine_uses(part_.works);
   plan graph_;
   stream_order order_{kinds_, graph_};
-  std::unordered_map<number, position> latest_steps_; // By thread.
+  host_threads threads_{part_};
   std::set<position> holds_; // Those of unknown length.
 };
 

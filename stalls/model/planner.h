@@ -7,8 +7,8 @@
 namespace stalls
 {
 
-// `link_speed` is that of a copy of pinned memory, in bytes per nanosecond. A sleep that the work does not
-// explain is removed from `waits`.
+// `link_speed` is that of a copy of pinned memory, in bytes per nanosecond. What the times do not bear out is
+// removed from `waits`.
 plan make_plan(const segment& part, std::vector<wait>& waits, stream_kinds& kinds, double link_speed);
 
 } // namespace stalls

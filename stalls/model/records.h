@@ -15,7 +15,7 @@ enum class call_kind : number
   launch, // Of a kernel or a graph.
   enqueue, // Of other work that never blocks the host, such as a memset.
   copy, // It is called asynchronous, but may block if the host's memory is pageable.
-  blocking_copy,
+  blocking_copy, // Or such a memset. Within a device, neither blocks.
   record_event,
   wait_event,
   sync_stream,

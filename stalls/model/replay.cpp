@@ -103,7 +103,7 @@ replayer::run_stretch(stretch calls, nanoseconds begin, const removed_places& re
       gpu_end          = std::max(gpu_end, end);
     }
     step_ends_[at] = now + (is_removed ? next.cost_without_wait : next.cost);
-    host_end       = std::max(host_end, step_ends_[at]);
+    host_end       = next.ends_program ? std::max(host_end, step_ends_[at]) : host_end;
   }
   return std::max(host_end, gpu_end) - begin;
 }

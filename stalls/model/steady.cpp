@@ -8,16 +8,21 @@ namespace stalls
 namespace
 {
 
-constexpr double fewest_operations  = 4;
-constexpr double ample_operations   = 2000; // A stretch with so many is steady, whatever the others have.
+constexpr double fewest_operations = 4;
+constexpr double ample_operations  = 2000; // A stretch with so many is steady, whatever the others have.
+constexpr double kernels_of_slow_loop =
+  50; // With so many, a stretch is steady if it lasts far longer than the largest.
 constexpr double least_of_largest   = 0.1;
 constexpr nanoseconds longest_trial = 500'000'000; // Of an autotuner's candidate.
 
 struct candidate : stretch
 {
-  double operations       = 0; // Uploads count little, since loading a model is made of them.
-  double uploads          = 0;
-  nanoseconds kernel_time = 0;
+  double operations  = 0; // Uploads count little, since loading a model is made of them.
+  double uploads     = 0;
+  double kernels     = 0;
+  double allocations = 0; // Less frees.
+  double kernel_time = 0;
+  double time        = 0;
 };
 
 // Splits at the one or two longest pauses between calls, if they dwarf the rest.
@@ -62,10 +67,18 @@ candidate weigh(const segment& part, stretch calls)
   {
     const work& done     = part.works[at];
     const bool is_upload = done.kind == work_kind::upload || done.kind == work_kind::pageable_upload;
+    const bool is_kernel = done.kind <= work_kind::graph;
     weighed.operations += is_upload ? 1.0 / 16 : 1;
     weighed.uploads += is_upload ? 1 : 0;
-    weighed.kernel_time += done.kind <= work_kind::graph ? done.duration : 0;
+    weighed.kernel_time += is_kernel ? static_cast<double>(done.duration) : 0;
+    weighed.kernels += is_kernel ? 1 : 0;
   }
+  for (position at = calls.first; at != calls.end; ++at)
+  {
+    const call_kind kind = part.calls[at].kind;
+    weighed.allocations += kind == call_kind::allocate ? 1 : kind == call_kind::free ? -1 : 0;
+  }
+  weighed.time = static_cast<double>(part.calls[calls.end - 1].end() - part.calls[calls.first].start);
   return weighed;
 }
 
@@ -82,7 +95,14 @@ bool steady_finder::is_new(const segment& part, const joined_call& made)
   return found;
 }
 
-std::vector<stretch> steady_finder::find(const segment& part, const std::vector<wait>& waits)
+number launches_in(const segment& part, stretch calls)
+{
+  return std::count_if(part.calls.begin() + calls.first, part.calls.begin() + calls.end, [](const joined_call& made) {
+    return made.has_work() || made.lacks_work();
+  });
+}
+
+std::vector<stretch> steady_finder::split(const segment& part, const std::vector<wait>& waits)
 {
   std::vector<stretch> pieces;
   position first   = 0;
@@ -92,7 +112,11 @@ std::vector<stretch> steady_finder::find(const segment& part, const std::vector<
     const joined_call& made = part.calls[at];
     if (is_new(part, made) || made.lacks_work() || waits[at].is_tuning)
     {
-      if (!waits[at].is_tuning || made.start - part.calls[first].start > longest_trial)
+      if (waits[at].is_tuning && made.start - part.calls[first].start < longest_trial)
+      {
+        preparing_launches_ += launches_in(part, {first, at});
+      }
+      else
       {
         add_split_at_pauses(part, {first, at}, pieces);
       }
@@ -100,23 +124,41 @@ std::vector<stretch> steady_finder::find(const segment& part, const std::vector<
     }
   }
   add_split_at_pauses(part, {first, count}, pieces);
+  return pieces;
+}
 
+std::vector<stretch> steady_finder::find(const segment& part, const std::vector<wait>& waits)
+{
   std::vector<candidate> candidates;
   position largest = none; // Where it begins, if it is in this segment.
-  for (const stretch& piece : pieces)
+  for (const stretch& piece : split(part, waits))
   {
-    const candidate& each = candidates.emplace_back(weigh(part, piece));
-    largest               = each.operations > most_operations_ ? each.first : largest;
-    most_operations_      = std::max(most_operations_, each.operations);
-    most_time_            = std::max(most_time_, each.kernel_time);
+    const candidate each = weigh(part, piece);
+    if (8 * each.allocations > each.operations + each.uploads) // It builds a model.
+    {
+      preparing_launches_ += launches_in(part, piece);
+      continue;
+    }
+    if (each.operations > most_operations_)
+    {
+      largest          = each.first;
+      most_operations_ = each.operations;
+      time_of_largest_ = each.time;
+    }
+    most_kernel_time_ = std::max(most_kernel_time_, each.kernel_time);
+    candidates.push_back(each);
   }
   std::vector<stretch> steady;
   for (const candidate& each : candidates)
   {
-    const bool is_large   = each.operations >= std::min(least_of_largest * most_operations_, ample_operations)
-                         || static_cast<double>(each.kernel_time) > least_of_largest * static_cast<double>(most_time_);
-    const bool is_loading = each.first < largest && 2 * each.uploads > each.operations;
-    if (is_large && !is_loading && each.operations + each.uploads >= fewest_operations)
+    const bool is_heavy = each.kernel_time > least_of_largest * most_kernel_time_;
+    if (each.first < largest && 2 * each.uploads > each.operations && !is_heavy) // It loads a model.
+    {
+      preparing_launches_ += launches_in(part, each);
+    }
+    else if (each.operations + each.uploads >= fewest_operations
+             && (is_heavy || each.operations >= std::min(least_of_largest * most_operations_, ample_operations)
+                 || (each.kernels >= kernels_of_slow_loop && each.time > 2 * time_of_largest_)))
     {
       steady.push_back(each);
     }

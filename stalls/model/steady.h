@@ -19,19 +19,31 @@ struct stretch
   position end;
 };
 
+// The calls that queued work, or should have.
+number launches_in(const segment& part, stretch calls);
+
 class steady_finder
 {
 public:
   // Takes the segments in order.
   std::vector<stretch> find(const segment& part, const std::vector<wait>& waits);
 
+  // Those so far that built or loaded a model, or tuned a kernel.
+  [[nodiscard]] number preparing_launches() const
+  {
+    return preparing_launches_;
+  }
+
 private:
+  std::vector<stretch> split(const segment& part, const std::vector<wait>& waits);
   bool is_new(const segment& part, const joined_call& made);
 
   std::unordered_set<number> sites_;
   std::unordered_set<number> kernels_;
-  double most_operations_ = 0; // In any stretch so far.
-  nanoseconds most_time_  = 0;
+  double most_operations_    = 0; // In any stretch so far.
+  double most_kernel_time_   = 0;
+  double time_of_largest_    = 0;
+  number preparing_launches_ = 0;
 };
 
 } // namespace stalls

@@ -63,7 +63,11 @@ std::vector<wait> find_waits(const segment& part, const site_table& sites)
     const joined_call& made = part.calls[at];
     const auto previous     = copies.empty() ? decltype(copies)::node_type{} : copies.extract(made.thread);
     const auto site         = made.site != 0 ? sites.find(made.site) : sites.end();
-    const auto kind         = made.has_work() ? kind_of_copy(part.works[made.first_work]) : kind_of_call(made.kind);
+    auto kind               = made.has_work() ? kind_of_copy(part.works[made.first_work]) : kind_of_call(made.kind);
+    if (!kind && made.kind == call_kind::blocking_copy)
+    {
+      kind = wait_kind::other_copy;
+    }
     if (site == sites.end() || !kind)
     {
       continue;
@@ -73,7 +77,7 @@ std::vector<wait> find_waits(const segment& part, const site_table& sites)
     {
       found.bytes += part.works[each].size;
     }
-    if (made.has_work())
+    if (made.has_work() && kind != wait_kind::other_copy)
     {
       copies[made.thread] = {at, found};
     }

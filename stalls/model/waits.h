@@ -23,7 +23,8 @@ enum class wait_kind : number
   free,
   pinned_allocation,
   pinned_free,
-  callback
+  callback,
+  other_copy
 };
 
 // What the command knows of a call's site.

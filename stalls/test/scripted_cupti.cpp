@@ -137,6 +137,7 @@ extern "C"
     state.dropped += count;
   }
 
+  // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): CUPTI's names are not in our style.
   CUptiResult cuptiGetResultString(CUptiResult, const char** text)
   {
     *text = "a scripted error";
@@ -246,4 +247,6 @@ extern "C"
     state.dropped = 0;
     return CUPTI_SUCCESS;
   }
+
+  // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 }

@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import signal
 from pathlib import Path
 
 from .. import _cupti
@@ -29,7 +28,7 @@ def _judge(options: argparse.Namespace) -> int:
     read = [("--replay", options.replay), ("--suppressions", options.suppressions)]
     outputs.refuse_overwriting(written, read, options.program)
     suppressions = Suppressions(options.suppressions)
-    own_status, cut_off = 0, None
+    own_status, cut_off = None, None
     with contextlib.ExitStack() as cleanup:
         json = outputs.open_output(options.json, json_report.KIND, cleanup)
         trace_file = outputs.open_output(options.trace, trace.KIND, cleanup)
@@ -39,14 +38,15 @@ def _judge(options: argparse.Namespace) -> int:
             own_status = _follow(options.program, session, cleanup)
         elif cut_off := session.replay(options.replay):
             session.add_error("the log is cut off")
-        report = Report(session.finish(), session.errors, suppressions.unused, options.fail_above, bool(options.replay))
-        _deliver(report, own_status, session, json)
+        processes, replayed = session.finish(), bool(options.replay)
+        report = Report(processes, session.errors, suppressions.unused, options.fail_above, replayed, own_status)
+        _deliver(report, session, json)
     if session.output_failures:
         failures.print_errors("stalls", session.output_failures)
         return status.INTERNAL_FAILURE
     if cut_off:
         raise cut_off
-    if own_status != 0:
+    if own_status:
         return own_status if own_status > 0 else status.die_of(-own_status)
     return status.STALL if report.failing else status.INTERNAL_FAILURE if report.incomplete else 0
 
@@ -58,8 +58,8 @@ def _live_sites() -> Sites:
     return Sites(symbolise, Sources())
 
 
-def _follow(command: list[str], session: Session, cleanup: contextlib.ExitStack) -> int:
-    """Runs the program, and returns its status. Signals cannot end us until `cleanup` does its work."""
+def _follow(command: list[str], session: Session, cleanup: contextlib.ExitStack) -> int | None:
+    """The program's status, if it was run. Signals cannot end us until `cleanup` does its work."""
     variables = program.inherited_environment()
     path = Path(cleanup.enter_context(outputs.temporary_folder("stalls", status.INTERNAL_FAILURE))).absolute()
     try:
@@ -71,11 +71,12 @@ def _follow(command: list[str], session: Session, cleanup: contextlib.ExitStack)
         }
     except CannotAttachError as cause:
         session.add_error(f"{cause}. The program was not run")
-        return 0
+        return None
     running = cleanup.enter_context(program.running(command, variables))
     folder = RecordFolder(path)
     while (own_status := running.wait(_POLL_SECONDS)) is None:
         _read(folder, session)
+        session.retire_dead_processes()
     _read(folder, session)
     if not folder.exists:
         session.add_error("the temporary folder was removed while the program ran")
@@ -94,11 +95,8 @@ def _read(folder: RecordFolder, session: Session) -> None:
         folder.discard_read(file)
 
 
-def _deliver(report: Report, own_status: int, session: Session, json: OutputFile | None) -> None:
+def _deliver(report: Report, session: Session, json: OutputFile | None) -> None:
     lines = list(text.describe(report))
-    if own_status < 0:
-        ending = f"signal {-own_status} ({signal.strsignal(-own_status)})"
-        lines.insert(0, Line(f"cuda-events stalls: the program was ended by {ending}"))
     if session.trace and session.trace.is_full:
         lines.append(Line(f"The trace ends after about {trace.MOST_SLICES:,} slices, since viewers open no more."))
     with session.noting_output_failure():

@@ -15,7 +15,8 @@ def encode(report: Report) -> bytes:
     document = {
         "format": FORMAT,
         "version": VERSION,
-        "verdict": "fails" if report.failing else "incomplete" if report.incomplete else "passes",
+        "verdict": report.verdict,
+        "program_status": report.program_status,
         "fail_above_percent": report.fail_above,
         "incomplete": report.incomplete,
         "replayed": report.replayed,

@@ -37,6 +37,7 @@ KINDS = (
         "a sleep until the work of this line has finished",
         "The wait follows this line, as JAX's block_until_ready or float(x) does. Read the result a step later.",
     ),
+    Kind("other_copy", "a blocking copy or memset of managed or host memory", "Use its asynchronous form."),
 )
 
 # PyTorch's operators that wait to learn the size of their result.

@@ -27,7 +27,7 @@ def declare(parser: argparse.ArgumentParser) -> None:
         "program cannot be run or found."
     )
     parser.add_argument(
-        "--fail-above", type=_percentage, metavar="PERCENT", help="fail if a line's waits cost more of the steady time"
+        "--fail-above", type=_percentage, metavar="PERCENT", help="fail if a row's waits cost more of the steady time"
     )
     for flag, text in {
         "--suppressions": "leave out the waits whose stack matches a stall: or frame: line of FILE",

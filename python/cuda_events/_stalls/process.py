@@ -57,6 +57,8 @@ class Process:
             case "end":
                 self.result.ended = True
                 self.model.finish(False)  # That frees its records.
+            case "dead":
+                self.model.finish(True)
             case _:
                 raise ValueError(f'the type "{kind[:40]}" is unknown')
 

@@ -8,6 +8,8 @@ from .kinds import KINDS, SIZING_OPERATORS, SIZING_REMEDY, Kind
 from .places import Place
 
 _MOST_MISFIT = 0.1  # Of the steady time.
+_LEAST_STEADY = 0.2  # Of the launches, apart from those that load a model or tune a kernel.
+_MANY_LAUNCHES = 100
 _MOST_STARVED = 0.1  # Beyond this share of the time without work, the GPU is not the limit.
 
 
@@ -73,6 +75,7 @@ class Report:
     unused_suppressions: list[str]
     fail_above: float | None
     replayed: bool
+    program_status: int | None  # It is negative for a signal.
 
     def fails(self, stall: Stall) -> bool:
         return self.fail_above is not None and not stall.place.suppressed_by and stall.cost > self.fail_above
@@ -80,6 +83,10 @@ class Report:
     @property
     def failing(self) -> list[Stall]:
         return [stall for each in self.processes if each.figures for stall in each.figures.stalls if self.fails(stall)]
+
+    @property
+    def verdict(self) -> str:
+        return "fails" if self.failing else "incomplete" if self.incomplete or self.program_status else "passes"
 
     @property
     def incomplete(self) -> list[str]:
@@ -104,6 +111,10 @@ def judge(result: ProcessResult, totals: dict[str, Any], places: list[Place]) ->
         result.errors.append(f"the GPU's records of {lost} are missing, as when another profiler takes them")
     elif totals["misfit"] > _MOST_MISFIT * totals["recorded"]:
         result.errors.append("the replay does not reproduce the recorded time, so it cannot predict another")
+    elif totals["steady_launches"] < _LEAST_STEADY * (others := totals["launches"] - totals["preparing_launches"]):
+        if others >= _MANY_LAUNCHES:  # With fewer, it may just be the parent of the processes that work.
+            steady = f"only {totals['steady_launches']:,} of its {others:,} launches"
+            result.errors.append(f"{steady} lie in a part that repeats and was recorded")
     elif totals["replayed"] > 0:
         result.figures = _figures(totals, places)
 

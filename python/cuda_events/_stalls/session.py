@@ -1,7 +1,10 @@
 """Passes the records of a run or of a log on to their processes, and to the trace and the log."""
 
 import contextlib
+import time
 from collections.abc import Callable, Hashable, Iterator
+
+import psutil
 
 from .._command import logs
 from .._command.outputs import OutputFile
@@ -14,6 +17,8 @@ from .results import ProcessResult
 from .trace import Trace
 
 LOG = logs.LogFormat("stalls", version=1)
+
+_SILENT_SECONDS = 2  # A process in another container may be alive although its number is unknown here.
 
 
 class Session:
@@ -34,6 +39,7 @@ class Session:
         self._log = log_file
         self._whole_files = [file for file in (trace_file, log_file) if file]
         self._processes: dict[Hashable, Process] = {}
+        self._last_heard: dict[Hashable, float] = {}
         self._write(log_file, LOG.header)
 
     def receive(self, source: Hashable, record: Record) -> None:
@@ -43,7 +49,8 @@ class Session:
             self._processes[source].model.keep_slices(bool(self.trace and not self.trace.is_full))
         process = self._processes[source]
         process.receive(record)
-        if self.trace and record["type"] in ("calls", "end"):
+        self._last_heard[source] = time.monotonic()
+        if self.trace and record["type"] in ("calls", "end", "dead"):
             self.trace.add(process)
         if self._log:
             # A log needs no binary or source file, so it has a wait's frames, and its text before it.
@@ -52,6 +59,15 @@ class Session:
             for each in (*process.sites.new_sources, record):
                 self._write(self._log, logs.encode({"type": each["type"], "process": process.number, **each}))
         process.sites.new_sources.clear()
+
+    def retire_dead_processes(self) -> None:
+        """Lets the models of those that were killed, or left through _exit, free their records."""
+        for source, moment in list(self._last_heard.items()):
+            result = self._processes[source].result
+            if time.monotonic() > moment + _SILENT_SECONDS and not psutil.pid_exists(result.pid):
+                if not result.ended:
+                    self.receive(source, {"type": "dead"})
+                del self._last_heard[source]
 
     def add_error(self, message: str) -> None:
         if message not in self.errors:

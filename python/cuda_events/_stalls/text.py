@@ -1,5 +1,6 @@
 """The report as text."""
 
+import signal
 from collections.abc import Iterator
 
 from .._command.console import BOLD, FAINT, GREEN, PLAIN, RED, YELLOW, Line
@@ -14,6 +15,10 @@ _OPERATORS = {"is_nonzero": "a tensor as a condition", "item": "Tensor.item", "t
 
 
 def describe(report: Report) -> Iterator[Line]:
+    if (status := report.program_status or 0) < 0:
+        yield Line(f"cuda-events stalls: the program was ended by signal {-status} ({signal.strsignal(-status)})")
+    elif status:
+        yield Line(f"cuda-events stalls: the program ended with status {status}")
     working = [each for each in report.processes if each.launches and not each.errors]
     for process in working:
         if len(report.processes) > 1:
@@ -27,10 +32,10 @@ def describe(report: Report) -> Iterator[Line]:
     for cause in report.incomplete:
         yield Line(f"cuda-events stalls: no figure can be given, because {cause}.", YELLOW)
     if report.failing:
-        count = len(report.failing)
-        yield Line(f"cuda-events stalls: the waits of {counted(count, 'line')} cost over {report.fail_above:g}%.", RED)
-    elif report.fail_above is not None and not report.incomplete:
-        yield Line(f"cuda-events stalls: no line's waits cost over {report.fail_above:g}%.", GREEN)
+        count = counted(len(report.failing), "row")
+        yield Line(f"cuda-events stalls: the waits of {count} cost over {report.fail_above:g}%.", RED)
+    elif report.fail_above is not None and report.verdict == "passes":
+        yield Line(f"cuda-events stalls: no single row's waits cost over {report.fail_above:g}%.", GREEN)
 
 
 def _percent(value: float) -> str:
