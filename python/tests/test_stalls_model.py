@@ -244,6 +244,16 @@ def test_a_slow_loop_is_judged_beside_a_short_stretch_of_many_launches(judge):
     assert judge(machine)["places"]["free"]["count"] == 79
 
 
+def test_a_small_phase_after_a_large_one_is_judged(judge):
+    machine = Machine()
+    for _ in range(5000):
+        machine.launch(20, name=2)
+    for _ in range(100):
+        machine.launch(10)
+        machine.download("item")
+    assert judge(machine)["places"]["item"]["count"] == 99
+
+
 def test_a_thread_that_only_ticks_wakes_nobody(judge):
     machine = Machine()
     for _ in range(100):

@@ -10,10 +10,10 @@ namespace
 
 constexpr double fewest_operations = 4;
 constexpr double ample_operations  = 2000; // A stretch with so many is steady, whatever the others have.
-constexpr double kernels_of_slow_loop =
-  50; // With so many, a stretch is steady if it lasts far longer than the largest.
-constexpr double least_of_largest   = 0.1;
-constexpr nanoseconds longest_trial = 500'000'000; // Of an autotuner's candidate.
+// With so many, a stretch is steady if start-up is over, or if it lasts far longer than the largest.
+constexpr double kernels_of_small_loop = 50;
+constexpr double least_of_largest      = 0.1;
+constexpr nanoseconds longest_trial    = 500'000'000; // Of an autotuner's candidate.
 
 struct candidate : stretch
 {
@@ -158,9 +158,10 @@ std::vector<stretch> steady_finder::find(const segment& part, const std::vector<
     }
     else if (each.operations + each.uploads >= fewest_operations
              && (is_heavy || each.operations >= std::min(least_of_largest * most_operations_, ample_operations)
-                 || (each.kernels >= kernels_of_slow_loop && each.time > 2 * time_of_largest_)))
+                 || (each.kernels >= kernels_of_small_loop && (has_begun_ || each.time > 2 * time_of_largest_))))
     {
       steady.push_back(each);
+      has_begun_ = true;
     }
   }
   return steady;

@@ -38,6 +38,7 @@ private:
   std::vector<stretch> split(const segment& part, const std::vector<wait>& waits);
   bool is_new(const segment& part, const joined_call& made);
 
+  bool has_begun_ = false;
   std::unordered_set<number> sites_;
   std::unordered_set<number> kernels_;
   double most_operations_    = 0; // In any stretch so far.
