@@ -11,14 +11,14 @@ from pathlib import Path
 
 import pytest
 
-COLLECT = Path(__file__).parents[2] / "races" / "collect" / "sites"
+COMMON = Path(__file__).parents[2] / "common"
 SOURCE = """
 #include "python_stack.cpp"
 extern "C" const char* stack()
 {
   static std::string text;
   text.clear();
-  const races::python_interpreter python;
+  const common::python_interpreter python;
   for (const auto& frame : python.stack())
   {
     const auto source = python.source_of(frame);
@@ -57,7 +57,7 @@ def library(tmp_path_factory):
     if not shutil.which("c++"):
         pytest.skip("it needs a C++ compiler")
     file = tmp_path_factory.mktemp("stack") / "stack.so"
-    compile_library = ["c++", "-std=c++17", "-shared", "-fPIC", f"-I{COLLECT}", "-xc++", "-", "-ldl", "-o"]
+    compile_library = ["c++", "-std=c++17", "-shared", "-fPIC", f"-I{COMMON}", "-xc++", "-", "-ldl", "-o"]
     subprocess.run([*compile_library, file], input=SOURCE, text=True, check=True)
     return file
 
