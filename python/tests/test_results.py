@@ -28,7 +28,7 @@ def result(request, quick):
 
 def test_every_option_of_the_headers_is_a_keyword():
     fields = re.findall(r"(?m)^  [\w:<][^/\n=]* (\w+)(?: += .*)?;", (HEADERS / "measure_options.h").read_text())
-    assert set(fields) == set(cuda_events.MeasureOptions.__annotations__) == set(cuda_events._options._CHECKS)
+    assert {*fields, "kernels"} == set(cuda_events.MeasureOptions.__annotations__) == set(cuda_events._options._CHECKS)
 
 
 def test_every_accessor_of_the_headers_has_a_counterpart():

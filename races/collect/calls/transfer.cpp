@@ -7,7 +7,7 @@ namespace races
 namespace
 {
 
-enum class location
+enum class memory_side
 {
   array,
   device,
@@ -16,16 +16,16 @@ enum class location
   pageable
 };
 
-bool is_host(location where)
+bool is_host(memory_side where)
 {
-  return where >= location::pinned;
+  return where >= memory_side::pinned;
 }
 
-location location_of(collector& tool, std::uint64_t address)
+memory_side location_of(collector& tool, std::uint64_t address)
 {
   if (address == 0)
   {
-    return location::array;
+    return memory_side::array;
   }
   unsigned type    = 0;
   unsigned managed = 0;
@@ -34,10 +34,10 @@ location location_of(collector& tool, std::uint64_t address)
   tool.driver.cuPointerGetAttributes(asked.size(), asked.data(), answers.data(), address);
   if (managed != 0)
   {
-    return location::managed;
+    return memory_side::managed;
   }
-  return type == CU_MEMORYTYPE_DEVICE ? location::device
-                                      : (type == CU_MEMORYTYPE_HOST ? location::pinned : location::pageable);
+  return type == CU_MEMORYTYPE_DEVICE ? memory_side::device
+                                      : (type == CU_MEMORYTYPE_HOST ? memory_side::pinned : memory_side::pageable);
 }
 
 } // namespace
@@ -68,22 +68,23 @@ void transfer::add_rows(access_kind kind, operand memory, extent_3d extent, bool
 void transfer::add_copy(
   collector& tool, operand target, operand source, extent_3d extent, std::optional<CUmemcpySrcAccessOrder> order)
 {
-  const location to   = location_of(tool, target.address);
-  const location from = location_of(tool, source.address);
-  const bool in_order = order == CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
-  const auto add      = [&](location where, access_kind kind, operand memory) {
-    const bool is_watched = where == location::pinned || (where == location::pageable && in_order && !writes(kind));
-    has_array_            = has_array_ || where == location::array;
-    has_pageable_         = has_pageable_ || where == location::pageable;
-    if (where == location::device || where == location::managed || is_watched)
+  const memory_side to   = location_of(tool, target.address);
+  const memory_side from = location_of(tool, source.address);
+  const bool in_order    = order == CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
+  const auto add         = [&](memory_side where, access_kind kind, operand memory) {
+    const bool is_watched =
+      where == memory_side::pinned || (where == memory_side::pageable && in_order && !writes(kind));
+    has_array_    = has_array_ || where == memory_side::array;
+    has_pageable_ = has_pageable_ || where == memory_side::pageable;
+    if (where == memory_side::device || where == memory_side::managed || is_watched)
     {
       add_rows(kind, memory, extent, is_watched);
     }
-    if (where == location::managed)
+    if (where == memory_side::managed)
     {
       managed_.push_back(memory.address);
     }
-    if (where == location::pageable && (is_watched || writes(kind)))
+    if (where == memory_side::pageable && (is_watched || writes(kind)))
     {
       const std::uint64_t last_row = ((extent.depth - 1) * memory.slice_pitch) + ((extent.height - 1) * memory.pitch);
       pageable_.push_back({kind, {memory.address, memory.address + last_row + extent.width}, nullptr});
@@ -95,11 +96,11 @@ void transfer::add_copy(
   }
   add(to, access_kind::write, target);
   has_late_pageable_ =
-    has_late_pageable_ || order == CU_MEMCPY_SRC_ACCESS_ORDER_ANY || (order && to == location::pageable);
+    has_late_pageable_ || order == CU_MEMCPY_SRC_ACCESS_ORDER_ANY || (order && to == memory_side::pageable);
 
   const std::optional<live_allocation> target_memory = tool.memory.find(target.address);
   const std::optional<live_allocation> source_memory = tool.memory.find(source.address);
-  if (to == location::device && from == location::device && target_memory && source_memory
+  if (to == memory_side::device && from == memory_side::device && target_memory && source_memory
       && target_memory->context != source_memory->context)
   {
     peer_contexts_ = {target_memory->context, source_memory->context};
@@ -108,15 +109,15 @@ void transfer::add_copy(
 
   name_ = is_host(to) ? (is_host(from) ? "copy on the host" : "copy to host")
                       : (is_host(from) ? "copy to device" : "copy on the device");
-  if (!order && (to == location::pageable || (is_host(to) && is_host(from))))
+  if (!order && (to == memory_side::pageable || (is_host(to) && is_host(from))))
   {
     when_async_ = completion::everything;
   }
-  if (to >= location::managed || from == location::managed || from == location::pinned)
+  if (to >= memory_side::managed || from == memory_side::managed || from == memory_side::pinned)
   {
     when_blocking_ = completion::everything;
   }
-  else if (from == location::pageable)
+  else if (from == memory_side::pageable)
   {
     when_blocking_ = completion::earlier_work;
   }
@@ -124,7 +125,8 @@ void transfer::add_copy(
 
 void transfer::add_memset(collector& tool, operand target, extent_3d extent, bool is_zero)
 {
-  when_blocking_ = location_of(tool, target.address) == location::device ? completion::nothing : completion::everything;
+  when_blocking_ =
+    location_of(tool, target.address) == memory_side::device ? completion::nothing : completion::everything;
   add_graph_memset(tool, target, extent, is_zero);
 }
 
