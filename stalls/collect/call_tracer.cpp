@@ -7,6 +7,8 @@
 #include <cerrno>
 #include <cstring>
 #include <ctime>
+#include <stdexcept>
+#include <utility>
 
 namespace stalls
 {

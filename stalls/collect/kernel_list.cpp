@@ -7,6 +7,7 @@
 #include <cxxabi.h>
 #include <map>
 #include <memory>
+#include <stdexcept>
 #include <utility>
 
 namespace stalls
