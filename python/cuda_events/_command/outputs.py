@@ -30,6 +30,18 @@ class FileKind(NamedTuple):
         return FileKind(description, start + format_pattern.encode() + b'"')
 
 
+class OutputFailures(list[str]):
+    """Why outputs could not be written. That stops neither the program nor the other outputs, but fails the command."""
+
+    @contextlib.contextmanager
+    def noting(self) -> Iterator[None]:
+        try:
+            yield
+        except CommandError as error:
+            if str(error) not in self:
+                self.append(str(error))
+
+
 def refuse_overwriting(outputs: list[_Named], inputs: list[_Named], program: list[str]) -> None:
     """Raises CommandError if an output is also another output, an input, or a file on the program's command line."""
     inputs = inputs + [("the program's command line", word) for word in program if os.path.isfile(word)]  # noqa: PTH113

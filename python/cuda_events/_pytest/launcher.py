@@ -100,7 +100,7 @@ def _check(chosen: options.Options, cleanup: contextlib.ExitStack) -> int:
         own_status = _serve(listener, running, monitor, results)
         report = monitor.finish()
         monitor.commit()
-        with results.noting_output_failure():
+        with results.output_failures.noting():
             lines = _closing_lines(own_status, report, chosen, results)
             Console(STDOUT).deliver(line._replace(text=_for_pytest(line.text)) for line in lines)
         temporary.cleanup()

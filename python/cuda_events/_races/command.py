@@ -79,7 +79,7 @@ def _check_program(
         results.add_error(f"it could not attach, because {cause}. The program {outcome}")
         if not options.allow_unchecked:
             report = Monitor(folder, results, console, json, log_file).finish()
-            with results.noting_output_failure():
+            with results.output_failures.noting():
                 console.deliver(summarise(report, options))
             return status.INTERNAL_FAILURE, report
         variables = program.inherited_environment()
@@ -89,7 +89,7 @@ def _check_program(
             monitor.poll()
         report = monitor.finish()
         monitor.commit()
-        with results.noting_output_failure():
+        with results.output_failures.noting():
             console.deliver(closing_lines(own_status, report, options))
         temporary.cleanup()
     return own_status, report
@@ -126,13 +126,13 @@ def _check_reports(paths: list[str], options: Options, results: Results, json: O
 
 def _deliver(report: Report, summary_options: Options | None, results: Results, json: OutputFile | None) -> None:
     console = Console(STDOUT)
-    with results.noting_output_failure():
+    with results.output_failures.noting():
         for finding in report.findings:
             console.deliver(finding_text.describe(finding, with_count=True))
         if summary_options:
             console.deliver(summarise(report, summary_options))
     if json:
         report.errors += results.output_failures
-        with results.noting_output_failure():
+        with results.output_failures.noting():
             json.replace(json_report.encode(report))
             json.commit()

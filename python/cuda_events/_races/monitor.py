@@ -86,7 +86,7 @@ class Monitor:
     def commit(self) -> None:
         """After `finish`, lets the files that are whole replace earlier ones."""
         for file in filter(None, [self._log, self._json if self._json_is_whole else None]):
-            with self._results.noting_output_failure():
+            with self._results.output_failures.noting():
                 file.commit()
 
     def _report(self) -> Report:
@@ -139,14 +139,14 @@ class Monitor:
             findings = (report or self._report()).findings
             self._numbers |= {pair.identity: finding.number for finding in findings for pair in finding.pairs}
             new = (finding for finding in findings if finding.number not in printed)
-            with self._results.noting_output_failure():
+            with self._results.output_failures.noting():
                 self._console.deliver(line for each in new for line in finding_text.describe(each, with_count=False))
 
     def _write_log(self, data: bytes) -> None:
         # After a failure nothing more is written: with a gap in it, the log would replay as a different program.
         file, self._log = self._log, None
         if file:
-            with self._results.noting_output_failure():
+            with self._results.output_failures.noting():
                 file.append(data)
                 self._log = file
 
@@ -154,7 +154,7 @@ class Monitor:
         self._json_is_stale = False
         if self._json and (self._results.finished or self._json.is_regular):
             start = time.monotonic()
-            with self._results.noting_output_failure():
+            with self._results.output_failures.noting():
                 self._json.replace(json_report.encode(report or self._report()))
                 self._json_is_due = start + (time.monotonic() - start) / _JSON_SHARE
                 self._json_is_whole = self._results.finished

@@ -1,10 +1,8 @@
 """Gathers the records of all processes into one report."""
 
-import contextlib
 from collections import Counter
-from collections.abc import Iterator
 
-from .._command.status import CommandError
+from .._command.outputs import OutputFailures
 from .._stacks.sites import Sites
 from . import verdict
 from .baseline import Baseline
@@ -19,7 +17,7 @@ class Results:
         self.processes: list[Process] = []
         self.baseline = baseline
         self.errors: list[str] = []  # These make the check incomplete.
-        self.output_failures: list[str] = []  # These fail the command, whatever the verdict is.
+        self.output_failures = OutputFailures()
         self.finished = False  # Whether the program, or the log, has come to its end.
         self._suppressions = suppressions
 
@@ -30,15 +28,6 @@ class Results:
     def add_error(self, message: str) -> None:
         if message not in self.errors:
             self.errors.append(message)
-
-    @contextlib.contextmanager
-    def noting_output_failure(self) -> Iterator[None]:
-        """An output that cannot be written stops neither the program nor the other outputs."""
-        try:
-            yield
-        except CommandError as error:
-            if str(error) not in self.output_failures:
-                self.output_failures.append(str(error))
 
     def report(self) -> Report:
         findings = join((process, each) for process in self.processes for each in process.findings())

@@ -99,9 +99,9 @@ def _deliver(report: Report, session: Session, json: OutputFile | None) -> None:
     lines = list(text.describe(report))
     if session.trace and session.trace.is_full:
         lines.append(Line(f"The trace ends after about {trace.MOST_SLICES:,} slices, since viewers open no more."))
-    with session.noting_output_failure():
+    with session.output_failures.noting():
         Console(STDOUT if report.replayed else STDERR).deliver(lines)
     if json:
-        with session.noting_output_failure():
+        with session.output_failures.noting():
             json.replace(json_report.encode(report))
             json.commit()

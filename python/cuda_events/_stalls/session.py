@@ -1,15 +1,13 @@
 """Passes the records of a run or of a log on to their processes, and to the trace and the log."""
 
-import contextlib
 import time
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 
 import psutil
 
 from .._command import logs
-from .._command.outputs import OutputFile
+from .._command.outputs import OutputFailures, OutputFile
 from .._command.records import Record, field
-from .._command.status import CommandError
 from .._stacks.sites import Sites
 from .places import Suppressions
 from .process import Process
@@ -32,7 +30,7 @@ class Session:
         log_file: OutputFile | None,
     ) -> None:
         self.errors: list[str] = []
-        self.output_failures: list[str] = []
+        self.output_failures = OutputFailures()
         self.trace = Trace(lambda data: self._write(trace_file, data)) if trace_file else None
         self._suppressions = suppressions
         self._new_sites = new_sites
@@ -99,21 +97,14 @@ class Session:
             self.trace.close()
         self._write(self._log, logs.CLOSING)
         for file in self._whole_files:
-            with self.noting_output_failure():
+            with self.output_failures.noting():
                 file.commit()
         return results
-
-    @contextlib.contextmanager
-    def noting_output_failure(self) -> Iterator[None]:
-        try:
-            yield
-        except CommandError as error:
-            self.output_failures.append(str(error))
 
     def _write(self, file: OutputFile | None, data: bytes) -> None:
         """After a failure nothing more is written: with a gap in it, a log would replay as a different program."""
         if file in self._whole_files:
             self._whole_files.remove(file)
-            with self.noting_output_failure():
+            with self.output_failures.noting():
                 file.append(data)
                 self._whole_files.append(file)
