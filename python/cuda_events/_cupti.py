@@ -10,7 +10,17 @@ COLLECTOR = Path(_native.__file__).with_name("libcuda_events_stalls.so")
 PACKAGE = "nvidia-cuda-cupti"
 
 # By their numbers in stalls/model/records.h.
-WORK_KINDS = "kernel", "graph", "memset", "device copy", "upload", "download", "pageable upload", "pageable download"
+WORK_KINDS = (
+    "kernel",
+    "graph",
+    "memset",
+    "device copy",
+    "upload",
+    "download",
+    "pageable upload",
+    "pageable download",
+    "host copy",
+)
 
 
 def library() -> Path:

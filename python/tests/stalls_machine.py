@@ -8,7 +8,7 @@ from collections import defaultdict
 
 LAUNCH, ENQUEUE, COPY, BLOCKING_COPY, RECORD, WAIT_EVENT, SYNC_STREAM, SYNC_EVENT, SYNC_CONTEXT = range(9)
 ALLOCATE, FREE, LOAD_CODE, HOLD, LEGACY_STREAM, NON_BLOCKING_STREAM, SLEEP_AFTER_HOLD = 11, 12, *range(15, 20)
-KERNEL, UPLOAD, DOWNLOAD, PAGEABLE_UPLOAD, PAGEABLE_DOWNLOAD = 0, 4, 5, 6, 7
+KERNEL, UPLOAD, DOWNLOAD, PAGEABLE_UPLOAD, PAGEABLE_DOWNLOAD, HOST_COPY = 0, *range(4, 9)
 LEGACY, BLOCKING, SIDE, OTHER_SIDE = range(1, 5)
 QUEUE_PLACES = 1020
 
@@ -85,6 +85,21 @@ class Machine:
         start = max(self.now, self._before(stream)) + 2
         self._work(PAGEABLE_UPLOAD, start, size // (12000 if place in self.removed else 6000), stream, size=size)
         self._wait(place, COPY, self._tails[stream])
+
+    def copy_on_host(self, place):
+        if place not in self.removed:
+            self._work(HOST_COPY, max(self.now, self._before(LEGACY)) + 2, 0, LEGACY, size=8)
+            self._wait(place, COPY, self._tails[LEGACY])
+
+    def sleep_for_a_result(self, place, then):
+        """Another thread downloads it when the work has ended. After that, the first sleeps on for `then`."""
+        woken = self.now + 1 if place in self.removed else self.end + 10
+        self.sleep(place, woken + then)
+        self.now, self.thread, self._has_slept = woken, 2, True
+        self._work(DOWNLOAD, max(self.now, self._tails[LEGACY]) + 2, 1, SIDE, size=4)
+        self._call(COPY, self.now + 1)
+        self.now += then
+        self.hand_over(1)
 
     def host_function(self, time, stream=LEGACY):
         self._tails[stream] = max(self._before(stream), self.now) + time

@@ -8,6 +8,7 @@ import textwrap
 
 import pytest
 import scripted_cupti
+from stalls_machine import HOLD, HOST_COPY, SLEEP_AFTER_HOLD
 from stalls_support import COMMAND, by_source, script, stalls, steady
 
 START = "import os, sys, time\nfrom scripted_cupti import *\ngpu = Cupti().start()\n"
@@ -84,6 +85,12 @@ def test_single_queries_of_different_events_are_no_wait(traced):
     assert steady(traced(START, source).report)["stalls"] == []
 
 
+def logged(log, kind, width):
+    records = map(json.loads, log.read_text().splitlines())
+    fields = [field for each in records if each.get("type") == kind for field in each["fields"]]
+    return [fields[first : first + width] for first in range(0, len(fields), width)]
+
+
 def test_a_sleep_after_a_host_function_is_recorded(traced, tmp_path):
     source = """
         for step in range(10):
@@ -92,9 +99,31 @@ def test_a_sleep_after_a_host_function_is_recorded(traced, tmp_path):
             time.sleep(0.002)
     """
     traced(START, source, options=["--log", tmp_path / "log"])
-    records = map(json.loads, (tmp_path / "log").read_text().splitlines())
-    kinds = [kind for each in records if each.get("type") == "calls" for kind in each["fields"][::11]]
-    assert kinds.count(19) == 9
+    assert [kind for kind, *_ in logged(tmp_path / "log", "calls", 11)].count(SLEEP_AFTER_HOLD) == 9
+
+
+def test_a_thread_that_only_lost_its_cpu_has_not_slept(traced, tmp_path):
+    source = """
+        import subprocess
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        rival = subprocess.Popen(["timeout", "60", "sh", "-c", "while :; do :; done"])
+        for step in range(20):
+            gpu.launch()
+            gpu.call("cuLaunchHostFunc")()
+            end = time.thread_time() + 0.01
+            while time.thread_time() < end: pass
+        rival.terminate()
+    """
+    traced(START, source, options=["--log", tmp_path / "log"])
+    kinds = [kind for kind, *_ in logged(tmp_path / "log", "calls", 11)]
+    assert kinds.count(HOLD) == 20
+    assert kinds.count(SLEEP_AFTER_HOLD) < 5  # It may sleep on the collector's lock.
+
+
+def test_a_copy_on_the_host_is_no_work_of_the_gpu(traced, tmp_path):
+    source = 'gpu.call("cuMemcpyAsync", work="host", microseconds=500, waits=True)()\n'
+    traced(START, source, options=["--log", tmp_path / "log"])
+    assert [(kind, duration) for kind, _, _, duration, *_ in logged(tmp_path / "log", "work", 10)] == [(HOST_COPY, 0)]
 
 
 def test_captured_launches_are_not_missed(traced):

@@ -97,6 +97,18 @@ def sleep_for_a_callback(machine):
     machine.compute(500)
 
 
+def sleep_for_another_threads_download(machine):
+    machine.launch(3000)
+    machine.host_function(0)
+    machine.sleep_for_a_result("float", then=1000)
+
+
+def copy_on_the_host(machine):
+    machine.launch(1000)
+    machine.copy_on_host("copy")
+    machine.compute(500)
+
+
 def more_launches_than_the_queue_holds(machine):
     for _ in range(3000):
         machine.launch(50)
@@ -118,11 +130,14 @@ def more_launches_than_the_queue_holds(machine):
         backward_thread,
         host_function,
         sleep_for_a_callback,
+        sleep_for_another_threads_download,
+        copy_on_the_host,
     ],
 )
 def test_each_gain_is_that_of_the_program_without_the_wait(judge, step):
     steady = judge(run(step))
     places = set(steady["places"])
+    assert places
     assert steady["gain_percent"] == pytest.approx(together := true_gain(step, places), abs=1.5)
     for name, stall in steady["places"].items():
         assert stall["gain_alone_percent"] == pytest.approx(true_gain(step, {name}), abs=1.5)

@@ -1,5 +1,6 @@
 """The stall finder and `kernels=True` on real programs. What the predictions are worth is shown in benchmarks."""
 
+import importlib.util
 import json
 import re
 import shutil
@@ -42,6 +43,13 @@ def test_each_wait_is_found_at_its_line(gpu, subject, tmp_path, loop):
     marked = {line.strip(): line.partition("// wait: ")[2] for line in LOOPS[loop].splitlines() if "// wait: " in line}
     assert {source: each["kind"] for source, each in by_source(done.report).items()} == marked
     assert all(each["count"] >= 40 for each in steady(done.report)["stalls"])
+
+
+@pytest.mark.parametrize("ending", ["exit", "reset"])
+def test_a_program_that_ends_with_work_in_flight_is_judged(gpu, subject, tmp_path, ending):
+    done = stalls(tmp_path, "--", subject(), "graphs", ending)
+    assert done.returncode == 0, done.stderr
+    assert [each["count"] >= 40 for each in steady(done.report)["stalls"]] == [True]
 
 
 def test_a_build_with_per_thread_default_streams_is_followed(gpu, subject, tmp_path):
@@ -131,6 +139,24 @@ def test_cupys_waits_are_found(cupy, tmp_path):
     """
     done = stalls(tmp_path, "--", *script(tmp_path, source))
     assert by_source(done.report)["total = float(x.sum())"]["kind"] == "pageable_download"
+
+
+def test_jaxs_waits_are_found(gpu, tmp_path, monkeypatch):
+    if not importlib.util.find_spec("jax"):
+        pytest.skip("it needs JAX")
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    source = """
+        import jax, numpy
+        x, batch = jax.numpy.ones((8192, 8192)), numpy.ones((512, 8192), "f")
+        product, loss = jax.jit(lambda x: x @ x), jax.jit(lambda x, batch: (batch @ (x @ x)).sum())
+        for step in range(100):
+            product(x).block_until_ready()
+            float(loss(x, batch))
+    """
+    done = stalls(tmp_path, "--", *script(tmp_path, source))
+    assert done.returncode == 0, done.stderr
+    found = {source: each["kind"] for source, each in by_source(done.report).items() if each["count"] >= 50}
+    assert found == dict.fromkeys(["product(x).block_until_ready()", "float(loss(x, batch))"], "callback"), done.stderr
 
 
 def test_pytorchs_profiler_keeps_working_and_there_is_no_figure(torch, tmp_path):

@@ -30,6 +30,8 @@ work_kind kind_of(const CUpti_ActivityMemcpy6& copy)
     case CUPTI_ACTIVITY_MEMCPY_KIND_DTOH:
     case CUPTI_ACTIVITY_MEMCPY_KIND_ATOH:
       return copy.dstKind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE ? work_kind::pageable_download : work_kind::download;
+    case CUPTI_ACTIVITY_MEMCPY_KIND_HTOH:
+      return work_kind::host_copy;
     default:
       return work_kind::device_copy;
   }
@@ -134,8 +136,13 @@ void activity::read(const CUpti_Activity& record)
     }
     case CUPTI_ACTIVITY_KIND_MEMCPY:
     {
-      const auto& copy              = reinterpret_cast<const CUpti_ActivityMemcpy6&>(record);
-      add(kind_of(copy), copy).size = static_cast<number>(copy.bytes);
+      const auto& copy = reinterpret_cast<const CUpti_ActivityMemcpy6&>(record);
+      work& added      = add(kind_of(copy), copy);
+      added.size       = static_cast<number>(copy.bytes);
+      if (added.kind == work_kind::host_copy && added.duration > 0) // CUPTI's times include the wait for the stream.
+      {
+        added.start += std::exchange(added.duration, 0);
+      }
       break;
     }
     case CUPTI_ACTIVITY_KIND_MEMCPY2:

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <ctime>
 #include <stdexcept>
+#include <sys/resource.h>
 #include <utility>
 
 namespace stalls
@@ -22,6 +23,7 @@ struct traced_thread
   call current;
   nanoseconds previous_end;
   nanoseconds time_off_cpu; // As of the latest reading.
+  long sleeps_at_hold;
   call hold; // Its previous call, if that held a stream. Otherwise its site is 0.
   std::array<number, 16> pending_objects; // The latest events and streams whose queries have failed in this run.
   call failed_query; // The latest of a run, with the start of the first. Its site is 0 if there is none.
@@ -52,6 +54,14 @@ nanoseconds time_asleep(traced_thread& thread, nanoseconds now)
 {
   const nanoseconds off_cpu = now - read_clock(CLOCK_THREAD_CPUTIME_ID);
   return off_cpu - std::exchange(thread.time_off_cpu, off_cpu);
+}
+
+// How often the thread has given up its CPU, rather than lost it to another.
+long sleep_count()
+{
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nvcsw;
 }
 
 bool needs_site(call_kind kind)
@@ -200,7 +210,7 @@ void call_tracer::detect_sleep(traced_thread& thread, nanoseconds entry)
   {
     thread.current.flags |= after_sleep;
   }
-  if (asleep > gap / 8 && hold.site != 0)
+  if (asleep > gap / 8 && hold.site != 0 && sleep_count() != thread.sleeps_at_hold)
   {
     call sleep     = hold;
     sleep.kind     = call_kind::sleep_after_hold;
@@ -234,7 +244,8 @@ void call_tracer::leave(traced_thread& thread, const driver_function& function, 
   }
   if (made.kind == call_kind::hold_stream)
   {
-    thread.hold = made;
+    thread.hold           = made;
+    thread.sleeps_at_hold = sleep_count();
   }
   if (made.kind == call_kind::hold_stream || (made.duration > shortest_sleep && thread_count_ > 1))
   {
@@ -306,7 +317,7 @@ bool call_tracer::read_parameters(call& made, const driver_function& function, c
       ++open_captures_;
       break;
     case signature::other:
-      if (made.kind == call_kind::blocking_copy) // One between two buffers of the host has no work to tell its stream.
+      if (made.kind == call_kind::blocking_copy) // One of no bytes has no work to tell its stream.
       {
         made.stream = stream_number(data.context, nullptr, function.has_per_thread_stream);
       }

@@ -60,7 +60,8 @@ number wait_sites::native_origin()
 number wait_sites::current(call_kind kind)
 {
   const common::id stack = sites_.current_if_users();
-  if (is_query(kind) && stack == 0)
+  // A library's own threads poll and sleep while they have nothing to do.
+  if ((is_query(kind) || kind == call_kind::hold_stream) && stack == 0)
   {
     return 0;
   }

@@ -1,6 +1,7 @@
 #include "analysis.h"
 
 #include "planner.h"
+#include "threads.h"
 
 #include <algorithm>
 #include <cstring>
@@ -138,8 +139,9 @@ analysis::count_waits(const segment& part, const std::vector<wait>& waits, const
   return {places.begin(), places.end()};
 }
 
-void analysis::judge(const segment& part)
+void analysis::judge(segment part)
 {
+  end_sleeps_at_downloads(part);
   std::vector<wait> waits           = find_waits(part, sites_);
   const std::vector<stretch> steady = steady_.find(part, waits);
   const plan graph                  = make_plan(part, waits, streams_, link_speed_);

@@ -74,7 +74,7 @@ public:
 private:
   using predictor = std::function<nanoseconds(const removed_places&)>;
 
-  void judge(const segment& part);
+  void judge(segment part);
   std::vector<position>
   count_waits(const segment& part, const std::vector<wait>& waits, const std::vector<stretch>& steady);
   void extend_order(const predictor& predict,

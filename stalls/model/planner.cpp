@@ -140,8 +140,6 @@ private:
     {
       return made.duration > long_delay && (done != nullptr ? done->end() : ready) <= made.end();
     }
-    // The thread's time on the CPU may lie before or after its sleep, so the sleep's end is only rough.
-    constexpr nanoseconds slowest_wake = 400'000;
     return kind != wait_kind::callback || std::abs(made.end() - ready) < slowest_wake;
   }
 
@@ -153,7 +151,8 @@ private:
     {
       return false;
     }
-    if (made.kind != call_kind::copy || copy->kind == work_kind::pageable_download)
+    if (made.kind != call_kind::copy || copy->kind == work_kind::pageable_download
+        || copy->kind == work_kind::host_copy)
     {
       return true;
     }
@@ -170,8 +169,7 @@ private:
     {
       next.cost = std::min(next.cost, 2 * usual); // The rest was spent on a full queue.
     }
-    const bool is_value = next.place != none && waits_[at].bytes <= value_bytes
-                       && (first.kind == work_kind::download || first.kind == work_kind::pageable_download);
+    const bool is_value = next.place != none && waits_[at].bytes <= value_bytes && is_download(first.kind);
     for (position each = made.first_work; each != made.end_work; ++each)
     {
       node added = node_for(each, next, before, resumed);

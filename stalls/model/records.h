@@ -79,8 +79,14 @@ enum class work_kind : number
   download,
   pageable_upload,
   pageable_download,
+  host_copy, // The calling thread makes it, once the stream is idle. It takes no time here.
   count
 };
+
+constexpr bool is_download(work_kind kind)
+{
+  return kind == work_kind::download || kind == work_kind::pageable_download;
+}
 
 constexpr number whole_gpu = 1000;
 

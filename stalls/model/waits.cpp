@@ -19,6 +19,8 @@ std::optional<wait_kind> kind_of_copy(const work& copy)
       return wait_kind::pageable_upload;
     case work_kind::pageable_download:
       return wait_kind::pageable_download;
+    case work_kind::host_copy:
+      return wait_kind::other_copy;
     default:
       return std::nullopt;
   }

@@ -19,10 +19,11 @@ namespace
 
 // CUPTI 13.5 still names some functions that it refuses to follow.
 constexpr std::string_view retired = "cuMemcpy_v2";
-constexpr std::array<std::string_view, 15> names{"",
+constexpr std::array<std::string_view, 16> names{"",
                                                  retired,
                                                  "cuLaunchKernel",
                                                  "cuLaunchKernelEx_ptsz",
+                                                 "cuMemcpyAsync",
                                                  "cuMemcpyDtoH_v2",
                                                  "cuMemcpyDtoHAsync_v2",
                                                  "cuStreamSynchronize",
@@ -72,7 +73,7 @@ void queue(Record& fields, record& whole, std::uint32_t correlation, std::uint64
   state.pending.emplace_back(state.gpu_end, whole);
 }
 
-// `work` is "pinned" or "pageable" for a download, or else a kernel's name.
+// `work` is "pinned" or "pageable" for a download, "host" for a copy on the host, or else a kernel's name.
 void add_work(std::string_view work, std::uint32_t correlation, std::uint64_t length)
 {
   const std::lock_guard lock{state.mutex};
@@ -81,11 +82,11 @@ void add_work(std::string_view work, std::uint32_t correlation, std::uint64_t le
     return;
   }
   record added{};
-  if (work == "pinned" || work == "pageable")
+  if (work == "pinned" || work == "pageable" || work == "host")
   {
     added.copy          = {};
     added.copy.kind     = CUPTI_ACTIVITY_KIND_MEMCPY;
-    added.copy.copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_DTOH;
+    added.copy.copyKind = work == "host" ? CUPTI_ACTIVITY_MEMCPY_KIND_HTOH : CUPTI_ACTIVITY_MEMCPY_KIND_DTOH;
     added.copy.dstKind  = work == "pinned" ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED : CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
     added.copy.bytes    = 8;
     queue(added.copy, added, correlation, length);

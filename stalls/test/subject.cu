@@ -1,5 +1,5 @@
-// Loops with each kind of wait, for python/tests/test_stalls_on_gpu.py. Its argument names one. A comment `wait: KIND`
-// marks each line that the report must name.
+// Loops with each kind of wait, for python/tests/test_stalls_on_gpu.py. A comment `wait: KIND` marks each line that
+// the report must name. The first argument names a loop. With a second, `exit` or `reset`, it ends so while work runs.
 
 #include <chrono>
 #include <cstdio>
@@ -28,10 +28,12 @@ struct resources
   int* device                = nullptr;
   int* buffer                = nullptr;
   int* pinned                = nullptr;
+  int* managed               = nullptr;
   std::vector<char> pageable = std::vector<char>(bytes);
   cudaStream_t stream{};
   cudaEvent_t event{};
   cudaGraphExec_t graph{};
+  cudaGraphExec_t empty_graph{};
 
   void launch() const
   {
@@ -64,6 +66,20 @@ void copying(resources& r)
   cudaMemcpy(r.buffer, r.device, 4, cudaMemcpyDeviceToDevice);
 }
 
+void copying_elsewhere(resources& r)
+{
+  r.launch();
+  cudaMemcpy(r.pageable.data(), r.pinned, 4, cudaMemcpyHostToHost); // wait: other_copy
+  r.launch();
+  cudaMemcpyAsync(r.pinned, r.pageable.data(), 4, cudaMemcpyDefault, r.stream); // wait: other_copy
+  r.launch();
+  cudaMemset(r.pinned, 0, 4); // wait: other_copy
+  r.launch();
+  cudaMemcpy(r.managed, r.device, 4, cudaMemcpyDefault); // wait: other_copy
+  r.launch();
+  cudaMemset(r.buffer, 0, 4);
+}
+
 void allocating(resources& r)
 {
   void* memory = nullptr;
@@ -94,6 +110,13 @@ void graphs(resources& r)
   cudaStreamSynchronize(r.stream); // wait: stream_sync
 }
 
+void empty_graphs(resources& r)
+{
+  r.launch();
+  cudaGraphLaunch(r.empty_graph, r.stream);
+  cudaStreamSynchronize(r.stream); // wait: stream_sync
+}
+
 void host_functions(resources& r)
 {
   r.launch();
@@ -111,19 +134,22 @@ void per_thread_streams(resources& r)
 
 } // namespace
 
-int main(int, char** arguments)
+int main(int count, char** arguments)
 {
   const std::map<std::string, std::function<void(resources&)>> loops{{"synchronising", synchronising},
                                                                      {"copying", copying},
+                                                                     {"copying_elsewhere", copying_elsewhere},
                                                                      {"allocating", allocating},
                                                                      {"polling", polling},
                                                                      {"graphs", graphs},
+                                                                     {"empty_graphs", empty_graphs},
                                                                      {"host_functions", host_functions},
                                                                      {"per_thread_streams", per_thread_streams}};
   resources r;
   cudaMalloc(&r.device, sizeof(int));
   cudaMalloc(&r.buffer, bytes);
   cudaMallocHost(&r.pinned, sizeof(int));
+  cudaMallocManaged(&r.managed, sizeof(int));
   cudaMemset(r.device, 0, sizeof(int));
   cudaStreamCreate(&r.stream);
   cudaEventCreateWithFlags(&r.event, cudaEventDisableTiming);
@@ -133,11 +159,21 @@ int main(int, char** arguments)
   r.launch();
   cudaStreamEndCapture(r.stream, &graph);
   cudaGraphInstantiate(&r.graph, graph);
+  cudaGraphCreate(&graph, 0);
+  cudaGraphInstantiate(&r.empty_graph, graph);
   for (int step = 0; step < 50; ++step)
   {
     loops.at(arguments[1])(r);
   }
   const cudaError_t status = cudaMemcpy(r.pinned, r.device, sizeof(int), cudaMemcpyDeviceToHost);
   std::printf("%d\n", *r.pinned);
+  for (int step = 0; count > 2 && step < 10; ++step)
+  {
+    r.launch();
+  }
+  if (count > 2 && std::string{arguments[2]} == "reset")
+  {
+    cudaDeviceReset();
+  }
   return status == cudaSuccess ? 0 : 1;
 }

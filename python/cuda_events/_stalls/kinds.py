@@ -37,7 +37,11 @@ KINDS = (
         "a sleep until the work of this line has finished",
         "The wait follows this line, as JAX's block_until_ready or float(x) does. Read the result a step later.",
     ),
-    Kind("other_copy", "a blocking copy or memset of managed or host memory", "Use its asynchronous form."),
+    Kind(
+        "other_copy",
+        "a blocking copy or memset of managed or host memory",
+        "Use its asynchronous form. Between two buffers of the host, which always blocks, use memcpy.",
+    ),
 )
 
 # PyTorch's operators that wait to learn the size of their result.

@@ -44,6 +44,10 @@ class Place:
         return str(self.location) if self.location else f"a thread of {self.module or 'a library'}"
 
     @property
+    def lines(self) -> tuple[Frame | None, Frame | None]:
+        return self.location, self.library_location
+
+    @property
     def suppression(self) -> str:
         """The line that suppresses it, and hides no race."""
         frame = self.library_location or self.location

@@ -118,7 +118,9 @@ def _order(figures: Figures, shown: list[Stall]) -> Iterator[Line]:
         yield Line("The best order to remove them in, with the gain so far:")
         for number, (stall, gain) in enumerate(steps, 1):
             library = f", at {stall.place.library_location.place}" if stall.place.library_location else ""
-            yield Line(f"  {number}. {_percent(gain):>4}  {stall.place.where}{library}")
+            has_twin = sum(each.place.lines == stall.place.lines for each in shown) > 1
+            what = f": {stall.what}" if has_twin else ""
+            yield Line(f"  {number}. {_percent(gain):>4}  {stall.place.where}{library}{what}")
 
 
 def _notes(process: ProcessResult, figures: Figures, shown: list[Stall]) -> Iterator[Line]:
