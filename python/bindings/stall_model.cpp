@@ -35,6 +35,8 @@ nb::dict totals_as_dict(const stalls::totals& sums)
   fields["unsteady_waits"]     = sums.unsteady_waits;
   fields["recorded"]           = sums.recorded;
   fields["idle"]               = sums.idle;
+  fields["held_back"]          = sums.held_back;
+  fields["skipped"]            = sums.skipped;
   fields["replayed"]           = sums.replayed;
   fields["misfit"]             = sums.misfit;
   fields["gain"]               = sums.gain;

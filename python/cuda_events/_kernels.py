@@ -104,9 +104,9 @@ def _text_of(kernels: list[Any]) -> str:
     whole = max(sum(each["time_ns"] for each in kernels), 1)
     lines = [
         f"  {each['time_ns'] / whole:6.1%}  {_native.duration_text(each['time_ns']):>9}  {each['count']:4.4g} x "
-        + names.shorten(each["name"], parameters=False)
+        + names.label_kernel(each["name"])
         for each in kernels[:_MOST_PRINTED]
     ]
     if len(kernels) > _MOST_PRINTED:
         lines.append(f"  and {len(kernels) - _MOST_PRINTED} more")
-    return "".join(f"{line}\n" for line in lines)
+    return "".join(f"{line}\n" for line in lines or ["  none"])

@@ -44,11 +44,11 @@ class Machine:
         self.thread, self._has_slept = thread, True
         self.now += 30
 
-    def launch(self, time, stream=LEGACY, name=1, wide=False):
+    def launch(self, time, stream=LEGACY, name=1, wide=False, held_back=0):
         ends = self._ends[stream]
         issued = max(self.now, ends[-QUEUE_PLACES] if len(ends) >= QUEUE_PLACES else 0)
         ready = max(self._before(stream), self._wide_end if wide else 0)
-        self._work(KERNEL, max(issued + 2, ready + 1), time, stream, name, share=1000 if wide else 1)
+        self._work(KERNEL, max(issued + 2, ready + 1) + held_back, time, stream, name, share=1000 if wide else 1)
         self._wide_end = self._tails[stream] if wide else self._wide_end
         self._call(LAUNCH, issued + 1)
 
@@ -60,8 +60,8 @@ class Machine:
         self._tails[stream] = max(self._before(stream), self._events[event])
         self._call(WAIT_EVENT, self.now, stream, event)
 
-    def sync(self, place, stream=LEGACY, file="program.py"):
-        self._wait(place, SYNC_STREAM, self._before(stream), stream, file=file)
+    def sync(self, place, stream=LEGACY, **site):
+        self._wait(place, SYNC_STREAM, self._before(stream), stream, **site)
 
     def sync_event(self, place, event):
         self._wait(place, SYNC_EVENT, self._events[event], event=event)
@@ -134,14 +134,15 @@ class Machine:
         self._tails[stream] = start + time
         self._ends[stream].append(start + time)
 
-    def _wait(self, place, kind, until, stream=0, event=0, file="program.py"):
+    def _wait(self, place, kind, until, stream=0, event=0, file="program.py", library=None, origin=""):
         if place in self.removed:
             return
         if place not in self._sites:
             number = self._sites[place] = len(self._sites) + 1
             frames = [{"file": file, "line": number, "function": place}]
+            frames[:0] = [{"file": f"/env/site-packages/{library}", "line": 9, "function": "f"}] if library else []
             self.records.append({"type": "site", "id": number, "frames": frames})
-            self.records.append({"type": "wait", "id": number, "site": number, "origin": ""})
+            self.records.append({"type": "wait", "id": number, "site": number, "origin": origin})
         self._call(kind, max(self.now, until) + 1, stream, event, self._sites[place])
 
     def _call(self, kind, until, stream=0, event=0, site=0):

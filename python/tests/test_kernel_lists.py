@@ -19,6 +19,17 @@ def test_the_report_lists_the_kernels_by_share(cli, tmp_path):
     assert text.index("gemm") < text.index("relu")
 
 
+def test_a_long_name_keeps_its_operation(cli, tmp_path):
+    functor = (
+        "at::native::{}_kernel_cuda(at::TensorIteratorBase&)::{{lambda()#2}}::operator()() const::{{lambda(float)#1}}"
+    )
+    name = f"void at::native::vectorized_elementwise_kernel<4, {functor}, std::array<char*, 2ul> >(int)"
+    kernels = {name.format("sin"): (1, 30_000), name.format("cos"): (1, 20_000)}
+    text = cli("report", save(tmp_path / "a", side("a", 50_000, **kernels))).stdout
+    assert row(text, "60.0%").endswith("vectorized_elementwise_kernel<...sin_kernel_cuda...>")
+    assert row(text, "40.0%").endswith("vectorized_elementwise_kernel<...cos_kernel_cuda...>")
+
+
 @pytest.mark.parametrize(
     ("kernels", "remark"),
     [

@@ -141,10 +141,12 @@ def test_the_programs_streams_and_status_pass_through(traced):
     assert done.report["program_status"] == 3
 
 
-def test_a_program_that_failed_does_not_pass(traced):
-    done = traced(START, LOOP, "sys.exit(3)", options=["--fail-above=99.9"])
+def test_a_program_that_failed_does_not_pass_and_nor_does_its_log(traced, tmp_path):
+    done = traced(START, LOOP, "sys.exit(3)", options=["--fail-above=99.9", "--log", tmp_path / "log"])
     assert done.report["verdict"] == "incomplete"
     assert "cost over" not in done.stderr
+    again = stalls(tmp_path, "--fail-above=99.9", "--replay", tmp_path / "log")
+    assert (again.returncode, again.report["program_status"], again.stdout) == (70, 3, done.stderr)
 
 
 def test_a_signal_reaches_the_program_and_ends_the_command_after_its_report(variables, tmp_path):

@@ -236,6 +236,37 @@ def test_loading_compiling_tuning_and_saving_are_not_judged(judge):
     assert steady["unsteady_waits"] >= 200 + 15 + 30 + 1
 
 
+def test_the_first_burst_of_waits_and_the_last_frees_are_not_judged(judge):
+    machine = Machine()
+    for step in range(100):
+        host_work_then_a_wait(machine)
+        for _ in range(50 * (step in (50, 99))):
+            machine.free("empty_cache")
+    assert list(judge(machine)["places"]) == ["item"]
+
+
+def test_cudnns_tuning_for_a_late_shape_is_not_judged(judge):
+    machine = Machine()
+    for step in range(100):
+        for _ in range(5 * (step in (0, 50))):
+            machine.launch(1000)
+            machine.sync("tune", origin="_ZN2at4_ops6conv2d4callEv")
+            machine.free("workspace")
+        host_work_then_a_wait(machine)
+    assert list(judge(machine)["places"]) == ["item"]
+
+
+@pytest.mark.parametrize("waits", [False, True])
+def test_a_loop_that_keeps_its_allocations_is_not_taken_for_building_a_model(judge, waits):
+    machine = run(lambda machine: machine.launch(100, name=2), steps=30)
+    for _ in range(500):
+        machine.allocate("allocate")
+        machine.launch(10)
+        if waits:
+            machine.sync("sync")
+    assert judge(machine)["places"]["allocate"]["gain_alone_percent"] > 80
+
+
 def test_a_loop_of_uploads_and_graphs_is_not_taken_for_loading(judge):
     machine = Machine()
     for _ in range(1000):
@@ -256,7 +287,7 @@ def test_a_slow_loop_is_judged_beside_a_short_stretch_of_many_launches(judge):
         machine.allocate("allocate")
         machine.launch(10)
         machine.free("free")
-    assert judge(machine)["places"]["free"]["count"] == 79
+    assert judge(machine)["places"]["free"]["count"] == 78
 
 
 def test_a_small_phase_after_a_large_one_is_judged(judge):

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 
 import pytest
 from stalls_machine import Machine, run
@@ -103,6 +104,48 @@ def test_the_offered_suppression_works_in_a_file_that_races_shares(replay, tmp_p
     assert "not by waits" not in done.stdout
 
 
+def test_the_offered_suppression_hides_no_other_row(replay, tmp_path):
+    def step(machine):
+        for place in ("first", "second"):
+            machine.launch(1000)
+            machine.sync(place, library="thrust/reduce.py")
+            machine.compute(500)
+
+    offered = {each["where"]: each["suppression"] for each in steady(replay(run(step)).report)["stalls"]}
+    assert offered["program.py:1 in first"] == "stall:program.py:1 -> reduce.py:9"
+    (tmp_path / "known").write_text("stall:program.py:1 -> reduce.py:9\nstall:program.py:2 -> sort.py:9\n")
+    done = replay(run(step), "--suppressions", tmp_path / "known")
+    assert [each["where"] for each in steady(done.report)["stalls"]] == ["program.py:2 in second"]
+
+
+def test_the_time_between_the_steady_parts_is_told(replay):
+    machine = Machine()
+    for _ in range(10):
+        for _ in range(20):
+            host_work_then_a_wait(machine)
+        machine.compute(100_000)
+        machine.load_code()
+    done = replay(machine)
+    assert steady(done.report)["skipped_seconds"] == pytest.approx(0.91, abs=0.01)
+    assert re.search(r"Between its steady parts lie 91\d ms .* the gain is [78]\.\d%", done.stdout)
+    assert "Between" not in replay(run(host_work_then_a_wait)).stdout
+
+
+@pytest.mark.parametrize("limit", [5, 90])
+def test_a_gpu_that_another_process_uses_is_told_and_gives_no_verdict(replay, limit):
+    def step(machine):
+        machine.launch(500, held_back=1000)
+        machine.sync("sync")
+        machine.compute(500)
+
+    done = replay(run(step))
+    assert (done.returncode, round(steady(done.report)["held_back_percent"])) == (0, 50)
+    assert "another process's turn" in done.stdout
+    done = replay(run(step), f"--fail-above={limit}")
+    assert (done.returncode, done.report["verdict"]) == (70, "incomplete")
+    assert "no verdict" in done.stdout
+
+
 def test_a_frame_line_hides_a_wait_and_a_stall_line_hides_no_race(replay, cli, tmp_path):
     (tmp_path / "known").write_text("frame:item\nstall:*\n")
     done = replay(run(host_work_then_a_wait), "--suppressions", tmp_path / "known")
@@ -183,7 +226,7 @@ def test_a_loop_that_never_settles_does_not_pass_on_its_warm_up(replay):
         host_work_then_a_wait(machine)
     done = replay(machine, "--fail-above=5")
     assert done.returncode == 70
-    assert "of its 410 launches lie in a part that repeats" in done.stdout
+    assert "of its 409 launches lie in a part that repeats" in done.stdout
 
 
 def test_a_killed_process_of_which_little_was_recorded_does_not_pass(replay, tmp_path):
@@ -197,7 +240,10 @@ def test_building_a_model_is_no_loop(replay):
         machine.allocate("weights")
         machine.launch(10)
 
-    assert "no part of the program repeats" in replay(run(layer, 300)).stdout
+    machine = run(layer, 300)
+    for _ in range(20):
+        host_work_then_a_wait(machine)
+    assert [each["kind"] for each in steady(replay(machine).report)["stalls"]] == ["pageable_download"]
 
 
 def test_a_killed_process_is_judged_as_far_as_it_was_recorded(replay, tmp_path):

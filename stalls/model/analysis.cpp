@@ -150,6 +150,12 @@ void analysis::judge(segment part)
   totals_.preparing_launches = steady_.preparing_launches();
   totals_.lost_launches += static_cast<number>(part.lost_launches);
   totals_.idle += idle_time(part, replay.recorded_spans());
+  totals_.held_back += held_back_time(part, graph, steady);
+  for (const auto& [begin, end] : replay.recorded_spans())
+  {
+    totals_.skipped += steady_until_ != long_ago ? std::max<nanoseconds>(begin - steady_until_, 0) : 0;
+    steady_until_ = end;
+  }
 
   totals_.without_waits += replay.run(removed_places(unsuppressed_.size(), 1));
   nanoseconds recorded = 0;

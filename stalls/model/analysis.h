@@ -35,6 +35,8 @@ struct totals
   number unsteady_waits     = 0;
   nanoseconds recorded      = 0;
   nanoseconds idle          = 0;
+  nanoseconds held_back     = 0; // Idle, although a kernel was ready.
+  nanoseconds skipped       = 0; // Between the steady stretches.
   nanoseconds replayed      = 0; // With all waits, and without tracing.
   nanoseconds misfit        = 0; // How far that is from what the record allows.
   nanoseconds gain          = 0; // Of removing all waits that are not suppressed.
@@ -83,8 +85,9 @@ private:
 
   site_table sites_;
   removed_places unsuppressed_;
-  double link_speed_ = 12;
-  bool keeps_slices_ = false;
+  double link_speed_        = 12;
+  bool keeps_slices_        = false;
+  nanoseconds steady_until_ = long_ago;
   std::vector<power_reading> power_;
   segmenter segments_;
   steady_finder steady_;

@@ -14,6 +14,7 @@ constexpr double ample_operations  = 2000; // A stretch with so many is steady, 
 constexpr double kernels_of_small_loop = 50;
 constexpr double least_of_largest      = 0.1;
 constexpr nanoseconds longest_trial    = 500'000'000; // Of an autotuner's candidate.
+constexpr int longest_burst            = 2000; // More waits with no kernel between them are a loop of copies.
 
 struct candidate : stretch
 {
@@ -21,13 +22,23 @@ struct candidate : stretch
   double uploads     = 0;
   double kernels     = 0;
   double allocations = 0; // Less frees.
+  double syncs       = 0;
   double kernel_time = 0;
   double time        = 0;
+
+  [[nodiscard]] bool keeps_allocating() const
+  {
+    return 8 * allocations > operations + uploads && 2 * syncs < allocations;
+  }
 };
 
 // Splits at the one or two longest pauses between calls, if they dwarf the rest.
 void add_split_at_pauses(const segment& part, stretch whole, std::vector<stretch>& pieces)
 {
+  while (whole.first != whole.end && manages_memory(part.calls[whole.end - 1].kind)) // No step follows these.
+  {
+    --whole.end;
+  }
   if (whole.first == whole.end)
   {
     return;
@@ -60,7 +71,12 @@ void add_split_at_pauses(const segment& part, stretch whole, std::vector<stretch
   pieces.push_back(whole);
 }
 
-candidate weigh(const segment& part, stretch calls)
+bool awaits_a_result(wait_kind kind)
+{
+  return kind <= wait_kind::polling || kind == wait_kind::download || kind == wait_kind::pageable_download;
+}
+
+candidate weigh(const segment& part, const std::vector<wait>& waits, stretch calls)
 {
   candidate weighed{calls};
   for (position at = part.calls[calls.first].first_work; at != part.calls[calls.end - 1].end_work; ++at)
@@ -77,6 +93,7 @@ candidate weigh(const segment& part, stretch calls)
   {
     const call_kind kind = part.calls[at].kind;
     weighed.allocations += kind == call_kind::allocate ? 1 : kind == call_kind::free ? -1 : 0;
+    weighed.syncs += waits[at].place != none && awaits_a_result(waits[at].kind) ? 1 : 0;
   }
   weighed.time = static_cast<double>(part.calls[calls.end - 1].end() - part.calls[calls.first].start);
   return weighed;
@@ -84,15 +101,27 @@ candidate weigh(const segment& part, stretch calls)
 
 } // namespace
 
-bool steady_finder::is_new(const segment& part, const joined_call& made)
+bool steady_finder::is_new(const segment& part, const joined_call& made, bool is_tuning)
 {
-  bool found = made.kind == call_kind::load_code || made.kind == call_kind::legacy_stream
-            || (made.site != 0 && sites_.insert(made.site).second);
+  bool found = made.kind == call_kind::load_code || made.kind == call_kind::legacy_stream;
   for (position at = made.first_work; at != made.end_work; ++at)
   {
-    found = (part.works[at].kind <= work_kind::graph && kernels_.insert(part.works[at].name).second) || found;
+    if (part.works[at].kind <= work_kind::graph)
+    {
+      found       = kernels_.insert(part.works[at].name).second || found;
+      burst_left_ = 0;
+    }
   }
-  return found;
+  if (made.site == 0)
+  {
+    return found;
+  }
+  if (sites_.insert(made.site).second || is_tuning)
+  {
+    burst_left_ = longest_burst;
+  }
+  burst_left_ = std::max(burst_left_ - 1, 0);
+  return found || burst_left_ > 0;
 }
 
 number launches_in(const segment& part, stretch calls)
@@ -110,7 +139,7 @@ std::vector<stretch> steady_finder::split(const segment& part, const std::vector
   for (position at = 0; at != count; ++at)
   {
     const joined_call& made = part.calls[at];
-    if (is_new(part, made) || made.lacks_work() || waits[at].is_tuning)
+    if (is_new(part, made, waits[at].is_tuning) || made.lacks_work())
     {
       if (waits[at].is_tuning && made.start - part.calls[first].start < longest_trial)
       {
@@ -120,6 +149,7 @@ std::vector<stretch> steady_finder::split(const segment& part, const std::vector
       {
         add_split_at_pauses(part, {first, at}, pieces);
       }
+      preparing_launches_ += burst_left_ > 0 && made.has_work() ? 1 : 0;
       first = at + 1;
     }
   }
@@ -133,10 +163,9 @@ std::vector<stretch> steady_finder::find(const segment& part, const std::vector<
   position largest = none; // Where it begins, if it is in this segment.
   for (const stretch& piece : split(part, waits))
   {
-    const candidate each = weigh(part, piece);
-    if (8 * each.allocations > each.operations + each.uploads) // It builds a model.
+    const candidate& each = candidates.emplace_back(weigh(part, waits, piece));
+    if (each.keeps_allocating())
     {
-      preparing_launches_ += launches_in(part, piece);
       continue;
     }
     if (each.operations > most_operations_)
@@ -146,13 +175,13 @@ std::vector<stretch> steady_finder::find(const segment& part, const std::vector<
       time_of_largest_ = each.time;
     }
     most_kernel_time_ = std::max(most_kernel_time_, each.kernel_time);
-    candidates.push_back(each);
   }
   std::vector<stretch> steady;
   for (const candidate& each : candidates)
   {
-    const bool is_heavy = each.kernel_time > least_of_largest * most_kernel_time_;
-    if (each.first < largest && 2 * each.uploads > each.operations && !is_heavy) // It loads a model.
+    const bool is_heavy   = each.kernel_time > least_of_largest * most_kernel_time_;
+    const bool is_loading = 2 * each.uploads > each.operations && !is_heavy;
+    if (each.first < largest && (is_loading || each.keeps_allocating())) // It prepares a model.
     {
       preparing_launches_ += launches_in(part, each);
     }

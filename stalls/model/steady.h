@@ -28,7 +28,7 @@ public:
   // Takes the segments in order.
   std::vector<stretch> find(const segment& part, const std::vector<wait>& waits);
 
-  // Those so far that built or loaded a model, or tuned a kernel.
+  // Those so far that built, loaded or saved a model, or tuned a kernel.
   [[nodiscard]] number preparing_launches() const
   {
     return preparing_launches_;
@@ -36,9 +36,10 @@ public:
 
 private:
   std::vector<stretch> split(const segment& part, const std::vector<wait>& waits);
-  bool is_new(const segment& part, const joined_call& made);
+  bool is_new(const segment& part, const joined_call& made, bool is_tuning);
 
   bool has_begun_ = false;
+  int burst_left_ = 0; // The waits that follow a new one, until the next kernel, are one event with it.
   std::unordered_set<number> sites_;
   std::unordered_set<number> kernels_;
   double most_operations_    = 0; // In any stretch so far.

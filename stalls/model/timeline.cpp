@@ -123,4 +123,36 @@ nanoseconds idle_time(const segment& part, const std::vector<std::pair<nanosecon
   return idle;
 }
 
+nanoseconds held_back_time(const segment& part, const plan& graph, const std::vector<stretch>& steady)
+{
+  constexpr nanoseconds shortest_turn = 200'000;
+  std::vector<std::pair<const work*, nanoseconds>> works; // With when each was ready, if it counts.
+  works.reserve(part.works.size());
+  for (const work& done : part.works)
+  {
+    works.emplace_back(&done, done.start);
+  }
+  for (const stretch& calls : steady)
+  {
+    for (position at = calls.first; at != calls.end; ++at)
+    {
+      if (const joined_call& made = part.calls[at]; made.kind == call_kind::launch && made.has_work())
+      {
+        const position before         = graph.nodes[graph.steps[at].first_work].after[0];
+        works[made.first_work].second = std::max(made.end(), graph.recorded_ends[before]);
+      }
+    }
+  }
+  std::sort(works.begin(), works.end(), [](const auto& a, const auto& b) { return a.first->start < b.first->start; });
+  nanoseconds total   = 0;
+  nanoseconds covered = long_ago;
+  for (const auto& [done, ready] : works)
+  {
+    const nanoseconds delay = done->start - std::max(ready, covered);
+    total += delay > shortest_turn ? delay : 0;
+    covered = std::max(covered, done->end());
+  }
+  return total;
+}
+
 } // namespace stalls

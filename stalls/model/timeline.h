@@ -36,4 +36,7 @@ void add_slices(const segment& part,
 // How long no work of the segment was running within the spans.
 nanoseconds idle_time(const segment& part, const std::vector<std::pair<nanoseconds, nanoseconds>>& spans);
 
+// How long the steady kernels were kept from starting by nothing in the segment. Another process's turn does that.
+nanoseconds held_back_time(const segment& part, const plan& graph, const std::vector<stretch>& steady);
+
 } // namespace stalls

@@ -85,3 +85,10 @@ def shorten(name: str, *, parameters: bool = True) -> str:
         if len(collapsed := _collapse(function, limit)) <= _WIDTH:
             return collapsed
     return collapsed[: _WIDTH - 3] + "..."
+
+
+def label_kernel(name: str) -> str:
+    """A short name that keeps the last template or function in its arguments, which is a PyTorch kernel's operation."""
+    short = shorten(name, parameters=False)
+    _, *inner = re.findall(r"(?<!std::)\b(?!operator|lambda)(\w+)[<(]", split(name)[0]) or [""]
+    return f"{short.partition('<')[0]}<...{inner[-1]}...>" if inner and inner[-1] not in short else short

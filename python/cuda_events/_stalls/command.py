@@ -28,17 +28,18 @@ def _judge(options: argparse.Namespace) -> int:
     read = [("--replay", options.replay), ("--suppressions", options.suppressions)]
     outputs.refuse_overwriting(written, read, options.program)
     suppressions = Suppressions(options.suppressions)
-    own_status, cut_off = None, None
+    cut_off = None
     with contextlib.ExitStack() as cleanup:
         json = outputs.open_output(options.json, json_report.KIND, cleanup)
         trace_file = outputs.open_output(options.trace, trace.KIND, cleanup)
         log_file = outputs.open_output(options.log, LOG.kind, cleanup)
         session = Session(suppressions, Sites if options.replay else _live_sites, trace_file, log_file)
         if not options.replay:
-            own_status = _follow(options.program, session, cleanup)
+            _follow(options.program, session, cleanup)
         elif cut_off := session.replay(options.replay):
             session.add_error("the log is cut off")
         processes, replayed = session.finish(), bool(options.replay)
+        own_status = session.program_status
         report = Report(processes, session.errors, suppressions.unused, options.fail_above, replayed, own_status)
         _deliver(report, session, json)
     if session.output_failures:
@@ -46,9 +47,9 @@ def _judge(options: argparse.Namespace) -> int:
         return status.INTERNAL_FAILURE
     if cut_off:
         raise cut_off
-    if own_status:
+    if own_status and not replayed:
         return own_status if own_status > 0 else status.die_of(-own_status)
-    return status.STALL if report.failing else status.INTERNAL_FAILURE if report.incomplete else 0
+    return {"passes": 0, "fails": status.STALL, "incomplete": status.INTERNAL_FAILURE}[report.verdict]
 
 
 def _live_sites() -> Sites:
@@ -58,8 +59,8 @@ def _live_sites() -> Sites:
     return Sites(symbolise, Sources())
 
 
-def _follow(command: list[str], session: Session, cleanup: contextlib.ExitStack) -> int | None:
-    """The program's status, if it was run. Signals cannot end us until `cleanup` does its work."""
+def _follow(command: list[str], session: Session, cleanup: contextlib.ExitStack) -> None:
+    """Signals cannot end us until `cleanup` does its work."""
     variables = program.inherited_environment()
     path = Path(cleanup.enter_context(outputs.temporary_folder("stalls", status.INTERNAL_FAILURE))).absolute()
     try:
@@ -71,7 +72,7 @@ def _follow(command: list[str], session: Session, cleanup: contextlib.ExitStack)
         }
     except CannotAttachError as cause:
         session.add_error(f"{cause}. The program was not run")
-        return None
+        return
     running = cleanup.enter_context(program.running(command, variables))
     folder = RecordFolder(path)
     while (own_status := running.wait(_POLL_SECONDS)) is None:
@@ -82,7 +83,7 @@ def _follow(command: list[str], session: Session, cleanup: contextlib.ExitStack)
         session.add_error("the temporary folder was removed while the program ran")
     if any(not state or state.unwritten for state in folder.states().values()):
         session.add_error(f"some records could not be written to {path.parent}. Is its disk full?")
-    return own_status
+    session.add_status(own_status)
 
 
 def _read(folder: RecordFolder, session: Session) -> None:

@@ -37,7 +37,9 @@ def _figures(figures: Figures, report: Report) -> Record:
     numbers = {id(stall): number for number, stall in enumerate(figures.stalls)}
     return {
         "seconds": figures.seconds,
+        "skipped_seconds": figures.skipped_seconds,
         "idle_percent": round(figures.idle, 2),
+        "held_back_percent": round(figures.held_back, 2),
         "gain_percent": round(figures.gain, 2),
         "limit": figures.limit,
         "stalls": [_stall(each, report) for each in figures.stalls],

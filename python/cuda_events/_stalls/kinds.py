@@ -44,6 +44,9 @@ KINDS = (
     ),
 )
 
+VALUE_BYTES = 4096  # As in stalls/model/planner.cpp: a larger download is taken to be needed on the host.
+BULK_REMEDY = "Copy it to pinned memory asynchronously, and wait only when the host reads it."
+
 # PyTorch's operators that wait to learn the size of their result.
 SIZING_OPERATORS = (
     "nonzero",

@@ -12,6 +12,7 @@ from .._stacks.user_frames import library_frames
 
 _OPERATOR = re.compile(r"_ZN2at4_ops(\d{1,3})")
 _OVERLOAD = re.compile(r"(?<=[a-z\d])_[A-Z].*|(?<=^to)_.*|(?<=^empty)_memory_format|(?<=^unique)_dim.*")
+_CONVOLUTION = re.compile(r"conv(_transpose)?\dd(_input|_padding)?|(cudnn_)?convolution\w*")
 _AUTOTUNER = re.compile(r"/(triton/runtime/autotuner|torch/_inductor/(runtime/benchmarking|select_algorithm))\.py$")
 
 
@@ -24,9 +25,14 @@ class Suppressions:
 
     def first_match(self, stack: Stack) -> str:
         texts = {text for frame in stack if self._lines for text in patterns.frame_texts(frame)}
-        matching = [line for line in self._lines if patterns.matches(line.partition(":")[2], texts)]
+        matching = [line for line in self._lines if all(patterns.matches(each, texts) for each in _patterns(line))]
         self.unused = [line for line in self.unused if line not in matching]
         return next(iter(matching), "")
+
+
+def _patterns(line: str) -> list[str]:
+    kind, _, rest = line.partition(":")
+    return [each.strip() for each in rest.split(patterns.THEN)] if kind == "stall" else [rest]
 
 
 @dataclass
@@ -50,11 +56,9 @@ class Place:
     @property
     def suppression(self) -> str:
         """The line that suppresses it, and hides no race."""
-        frame = self.library_location or self.location
-        if not frame:
-            return f"stall:{patterns.escape(self.module or '*')}"
-        name = f"{Path(frame.file).name}:{frame.line}" if frame.has_line else frame.address
-        return f"stall:{patterns.escape(name)}"
+        frames = filter(None, self.lines)
+        names = [f"{Path(frame.file).name}:{frame.line}" if frame.has_line else frame.address for frame in frames]
+        return "stall:" + patterns.THEN.join(map(patterns.escape, names or [self.module or "?"]))
 
 
 class Places:
@@ -83,7 +87,8 @@ class Places:
             self._numbers[key] = len(self.all)
             location, library = (frame and sites.with_source(frame) for frame in (location, library))
             self.all.append(Place(location, library, node, module, stack or forward, suppressed_by))
-        return self._numbers[key], any(_AUTOTUNER.search(frame.file) for frame in stack)
+        times_convolutions = not manages_memory and _CONVOLUTION.fullmatch(operator)  # With cudnn.benchmark.
+        return self._numbers[key], bool(times_convolutions) or any(_AUTOTUNER.search(frame.file) for frame in stack)
 
     def name_operator(self, place: int, origin: str) -> None:
         if (operator := _operator(origin)) and operator not in self.all[place].operators:

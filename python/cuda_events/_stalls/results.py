@@ -4,12 +4,13 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from .._command import quantities
-from .kinds import KINDS, SIZING_OPERATORS, SIZING_REMEDY, Kind
+from .kinds import BULK_REMEDY, KINDS, SIZING_OPERATORS, SIZING_REMEDY, VALUE_BYTES, Kind
 from .places import Place
 
 _MOST_MISFIT = 0.1  # Of the steady time.
 _LEAST_STEADY = 0.2  # Of the launches, apart from those that load a model or tune a kernel.
 _MANY_LAUNCHES = 100
+_MOST_HELD_BACK = 10  # Percent of the steady time.
 _MOST_STARVED = 0.1  # Beyond this share of the time without work, the GPU is not the limit.
 
 
@@ -37,19 +38,26 @@ class Stall:
     @property
     def remedy(self) -> str:
         learns_size = self.kind.key.endswith("download") and set(self.place.operators) & set(SIZING_OPERATORS)
-        return SIZING_REMEDY if learns_size else self.kind.remedy
+        is_bulk = self.kind.key.endswith("download") and self.bytes_each > VALUE_BYTES
+        return SIZING_REMEDY if learns_size else BULK_REMEDY if is_bulk else self.kind.remedy
 
 
 @dataclass
 class Figures:
     seconds: float
+    skipped_seconds: float  # Between the steady stretches.
     idle: float
+    held_back: float  # Idle, although a kernel was ready.
     gain: float  # Of removing all the waits that are not suppressed.
     limit: Literal["gpu", "host"]  # Once there are no waits.
     stalls: list[Stall]  # Ranked.
     suppressed: list[Stall]
     order: list[tuple[Stall, float]]  # The best to remove them in, with the gain so far.
     unsteady_waits: int
+
+    @property
+    def shares_gpu(self) -> bool:
+        return self.held_back > _MOST_HELD_BACK
 
 
 @dataclass
@@ -77,8 +85,15 @@ class Report:
     replayed: bool
     program_status: int | None  # It is negative for a signal.
 
+    @property
+    def is_disturbed(self) -> bool:
+        """Whether a gate would judge another program's use of the GPU. A program's own processes may share it."""
+        figures = [each.figures for each in self.processes if each.figures]
+        return self.fail_above is not None and len(figures) == 1 and figures[0].shares_gpu
+
     def fails(self, stall: Stall) -> bool:
-        return self.fail_above is not None and not stall.place.suppressed_by and stall.cost > self.fail_above
+        is_judged = not stall.place.suppressed_by and not self.is_disturbed
+        return self.fail_above is not None and is_judged and stall.cost > self.fail_above
 
     @property
     def failing(self) -> list[Stall]:
@@ -86,7 +101,9 @@ class Report:
 
     @property
     def verdict(self) -> str:
-        return "fails" if self.failing else "incomplete" if self.incomplete or self.program_status else "passes"
+        if self.failing:
+            return "fails"
+        return "incomplete" if self.incomplete or self.program_status or self.is_disturbed else "passes"
 
     @property
     def incomplete(self) -> list[str]:
@@ -139,6 +156,8 @@ def _figures(totals: dict[str, Any], places: list[Place]) -> Figures:
     ranked = sorted(stalls.values(), key=lambda each: (-int(each.gain_alone), -each.cost))
     return Figures(
         seconds=totals["recorded"] / 1e9,
+        skipped_seconds=totals["skipped"] / 1e9,
+        held_back=100 * totals["held_back"] / max(totals["recorded"], 1),
         idle=100 * totals["idle"] / max(totals["recorded"], 1),
         gain=percent(totals["gain"]),
         limit="host" if totals["starved"] > _MOST_STARVED * totals["without_waits"] else "gpu",

@@ -30,6 +30,7 @@ class Session:
         log_file: OutputFile | None,
     ) -> None:
         self.errors: list[str] = []
+        self.program_status: int | None = None
         self.output_failures = OutputFailures()
         self.trace = Trace(lambda data: self._write(trace_file, data)) if trace_file else None
         self._suppressions = suppressions
@@ -72,6 +73,10 @@ class Session:
             self.errors.append(message)
             self._write(self._log, logs.run_error(message))
 
+    def add_status(self, status: int) -> None:
+        self.program_status = status
+        self._write(self._log, logs.encode({"type": "status", "status": status}))
+
     def replay(self, path: str) -> logs.CutOffError | None:
         """A log that is cut off is taken as far as it goes, and the error returned. Raises CommandError otherwise."""
         try:
@@ -79,6 +84,8 @@ class Session:
                 try:
                     if record.get("type") == "error" and "process" not in record:
                         self.add_error(field(record, "message", str))
+                    elif record.get("type") == "status":
+                        self.add_status(field(record, "status", int))
                     else:
                         self.receive(field(record, "process", int), record)
                 except ValueError as error:

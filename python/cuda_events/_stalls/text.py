@@ -10,13 +10,15 @@ from .results import Figures, ProcessResult, Report, Stall
 _LEAST_COST = 1  # Percent. Cheaper waits are folded into one line.
 _LEAST_GAIN = 2  # A prediction is no more exact than this, so less is not promised.
 _MOST_ROWS = 20
+_MOST_SKIPPED = 0.25  # Of the steady time. More is mentioned.
 _LIMITS = {"gpu": "its GPU work", "host": "its launches and other work on the host"}
 _OPERATORS = {"is_nonzero": "a tensor as a condition", "item": "Tensor.item", "to": "Tensor.to"}
 
 
 def describe(report: Report) -> Iterator[Line]:
     if (status := report.program_status or 0) < 0:
-        yield Line(f"cuda-events stalls: the program was ended by signal {-status} ({signal.strsignal(-status)})")
+        name = f" ({signal.strsignal(-status)})" if -status < signal.NSIG else ""
+        yield Line(f"cuda-events stalls: the program was ended by signal {-status}{name}")
     elif status:
         yield Line(f"cuda-events stalls: the program ended with status {status}")
     working = [each for each in report.processes if each.launches and not each.errors]
@@ -34,12 +36,18 @@ def describe(report: Report) -> Iterator[Line]:
     if report.failing:
         count = counted(len(report.failing), "row")
         yield Line(f"cuda-events stalls: the waits of {count} cost over {report.fail_above:g}%.", RED)
+    elif report.is_disturbed:
+        yield Line("cuda-events stalls: --fail-above gives no verdict, because the GPU was shared.", YELLOW)
     elif report.fail_above is not None and report.verdict == "passes":
         yield Line(f"cuda-events stalls: no single row's waits cost over {report.fail_above:g}%.", GREEN)
 
 
 def _percent(value: float) -> str:
     return f"{value:.0f}%" if value >= 9.95 or value < 0.05 else f"{value:.1f}%"
+
+
+def _seconds(value: float) -> str:
+    return f"{value:.1f} s" if value >= 0.9995 else f"{value * 1e3:.3g} ms"
 
 
 def _shown(figures: Figures, report: Report) -> list[Stall]:
@@ -53,7 +61,7 @@ def _describe_process(process: ProcessResult, report: Report) -> Iterator[Line]:
     if not figures:
         yield Line(f"Its {counted(process.launches, 'launch', 'launches')} and copies do not repeat.")
         return
-    seconds = f"{figures.seconds:.1f} s" if figures.seconds >= 1 else f"{figures.seconds * 1e3:.3g} ms"
+    seconds = _seconds(figures.seconds)
     idle, limit = f"The GPU was idle for {_percent(figures.idle)} of the steady {seconds}.", _LIMITS[figures.limit]
     if figures.gain >= _LEAST_GAIN:
         gain = _percent(figures.gain)
@@ -63,6 +71,7 @@ def _describe_process(process: ProcessResult, report: Report) -> Iterator[Line]:
         yield Line(f"{idle} Apart from the suppressed waits, there is nothing to gain.", BOLD)
     else:
         yield Line(f"{idle} The program is limited by {limit}, and not by waits.", BOLD)
+    yield from _conditions(figures)
     shown = _shown(figures, report)
     if shown:
         yield Line("")
@@ -70,6 +79,20 @@ def _describe_process(process: ProcessResult, report: Report) -> Iterator[Line]:
         yield Line("")
     yield from _order(figures, shown)
     yield from _notes(process, figures, shown)
+
+
+def _conditions(figures: Figures) -> Iterator[Line]:
+    if figures.skipped_seconds > _MOST_SKIPPED * figures.seconds:
+        gain = figures.gain * figures.seconds / (figures.seconds + figures.skipped_seconds)
+        skipped = (
+            f"Between its steady parts lie {_seconds(figures.skipped_seconds)} of compilation and other rare events"
+        )
+        yield Line(
+            f"{skipped}. With those, the gain is {_percent(gain)}." if figures.gain >= _LEAST_GAIN else f"{skipped}."
+        )
+    if figures.shares_gpu:
+        held = f"For {_percent(figures.held_back)} of the time, ready kernels waited for another process's turn on the GPU."
+        yield Line(f"{held} These figures hold only while it is shared so.", YELLOW)
 
 
 def _what(stall: Stall) -> str:
@@ -128,8 +151,8 @@ def _notes(process: ProcessResult, figures: Figures, shown: list[Stall]) -> Iter
         return f"{counted(sum(each.count for each in stalls), 'wait')} at {counted(len(stalls), 'line')}"
 
     if folded := [each for each in figures.stalls if not any(each is other for other in shown)]:
-        most = max(each.cost for each in folded)
-        cost = "nothing" if most < _LEAST_COST else f"at most {_percent(most)} a line"
+        most, together = max(each.cost for each in folded), sum(each.gain_alone for each in folded)
+        cost = "nothing" if max(most, together) < _LEAST_COST else f"at most {_percent(most)} a line"
         yield Line(f"Not listed: {waits(folded)}, which would gain {cost}.")
     if figures.suppressed:
         yield Line(f"Suppressed: {waits(figures.suppressed)}.")

@@ -82,7 +82,7 @@ def _label(process: Process, kind: int, detail: int, subject: int) -> tuple[str,
     if kind == _WORK:
         work = WORK_KINDS[detail]
         if work == "kernel":
-            return names.shorten(names.demangle(process.kernel_names.get(subject, work)), parameters=False), {}
+            return names.label_kernel(names.demangle(process.kernel_names.get(subject, work))), {}
         return work if work == "graph" else f"{work} of {quantities.size(subject)}", {}
     if subject < 0:
         return "idle: the host was still working" if kind == _IDLE else "idle: outside the steady part", {}

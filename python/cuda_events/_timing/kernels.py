@@ -27,7 +27,7 @@ def typical(runs: list[Measurement]) -> list[Kernel]:
 
 
 def _short(name: str) -> str:
-    return names.shorten(name, parameters=False)
+    return names.label_kernel(name)
 
 
 def growth(old_runs: list[Measurement], new_runs: list[Measurement], slowdown_ns: float) -> str:
