@@ -8,7 +8,7 @@ from collections import defaultdict
 
 LAUNCH, ENQUEUE, COPY, BLOCKING_COPY, RECORD, WAIT_EVENT, SYNC_STREAM, SYNC_EVENT, SYNC_CONTEXT = range(9)
 ALLOCATE, FREE, LOAD_CODE, HOLD, LEGACY_STREAM, NON_BLOCKING_STREAM, SLEEP_AFTER_HOLD = 11, 12, *range(15, 20)
-KERNEL, UPLOAD, DOWNLOAD, PAGEABLE_UPLOAD, PAGEABLE_DOWNLOAD, HOST_COPY = 0, *range(4, 9)
+KERNEL, MEMSET, UPLOAD, DOWNLOAD, PAGEABLE_UPLOAD, PAGEABLE_DOWNLOAD, HOST_COPY = 0, 2, *range(4, 9)
 LEGACY, BLOCKING, SIDE, OTHER_SIDE = range(1, 5)
 QUEUE_PLACES = 1020
 
@@ -85,6 +85,10 @@ class Machine:
         start = max(self.now, self._before(stream)) + 2
         self._work(PAGEABLE_UPLOAD, start, size // (12000 if place in self.removed else 6000), stream, size=size)
         self._wait(place, COPY, self._tails[stream])
+
+    def memset(self, place, returns_late):
+        self._work(MEMSET, max(self.now, self._before(LEGACY)) + 2, 1, LEGACY)
+        self._wait(place, BLOCKING_COPY, self._tails[LEGACY] if returns_late else self.now)
 
     def copy_on_host(self, place):
         if place not in self.removed:

@@ -201,6 +201,15 @@ def test_a_sleep_that_outlasts_the_work_is_no_wait(judge):
     assert (steady["stalls"], steady["gain_percent"], steady["limit"]) == ([], 0, "host")
 
 
+def test_a_memset_is_a_wait_only_if_it_usually_outlasts_its_work(judge):
+    machine = Machine()
+    for step in range(100):
+        for place, returns_late in (("managed", True), ("delayed", step % 10 == 0)):
+            machine.launch(100)
+            machine.memset(place, returns_late)
+    assert list(judge(machine)["places"]) == ["managed"]
+
+
 def test_a_gpu_at_its_power_limit_gains_less(judge):
     def gain_at(load):
         machine = run(host_work_then_a_wait, 1000)

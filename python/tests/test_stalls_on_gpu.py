@@ -151,6 +151,7 @@ def test_jaxs_waits_are_found(gpu, tmp_path, monkeypatch):
         product, loss = jax.jit(lambda x: x @ x), jax.jit(lambda x, batch: (batch @ (x @ x)).sum())
         for step in range(100):
             product(x).block_until_ready()
+        for step in range(100):
             float(loss(x, batch))
     """
     done = stalls(tmp_path, "--", *script(tmp_path, source))

@@ -27,7 +27,8 @@ Step = Callable[[], object]
 def summarise(moments: list[float]) -> Result:
     """Takes the times between the steps. The steady step is the mean of the second half, spot checks included."""
     steps = [end - start for start, end in pairwise(moments)]
-    return {"ms": 1000 * statistics.mean(steps[len(steps) // 2 :]), "whole_s": sum(steps)}
+    steady = [1000 * step for step in steps[len(steps) // 2 :]]
+    return {"ms": statistics.mean(steady), "median_ms": statistics.median(steady), "whole_s": sum(steps)}
 
 
 def timed(step: Step, steps: int) -> Result:

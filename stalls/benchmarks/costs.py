@@ -12,7 +12,7 @@ from pathlib import Path
 from programs import HERE, STALLS, Program, build
 
 SUBJECTS = HERE.parents[1] / "races/benchmarks/training_subjects.py"
-STEPS = {"llama": 30, "resnet": 30, "launch_bound": 100}
+STEPS = {"llama": 120, "resnet": 60, "launch_bound": 100}
 ROUNDS = 3
 
 
@@ -27,9 +27,12 @@ def training_steps() -> None:
     for program in (program for rounds in programs.values() for program in itertools.chain(*rounds)):
         program.await_ready()
     for name, rounds in programs.items():
-        times = [[program.run()["ms"] for program in pair] for pair in rounds]
-        plain, traced = (statistics.median(each) for each in zip(*times, strict=True))
-        print(f"{name}: {plain:.2f} ms a step, {traced:.2f} ms under stalls, {traced / plain:.2f}x", flush=True)
+        results = [[program.run() for program in pair] for pair in rounds]
+        for key, step in (("ms", "mean"), ("median_ms", "median")):
+            times = [[each[key] for each in side] for side in zip(*results, strict=True)]
+            plain, traced = map(statistics.median, times)
+            runs = " against ".join(", ".join(f"{each:.1f}" for each in side) for side in reversed(times))
+            print(f"{name}, {step} step: {plain:.2f} ms, and {traced / plain:.2f}x under stalls ({runs})", flush=True)
 
 
 def seconds_and_memory(*command: str | Path) -> str:
@@ -42,7 +45,7 @@ def seconds_and_memory(*command: str | Path) -> str:
 
 
 def long_runs(folder: Path) -> None:
-    for launches in (100_000, 300_000, 1_000_000, 2_000_000):
+    for launches in (100_000, 1_000_000, 2_000_000):
         log = folder / "long_run.jsonl"
         live = seconds_and_memory(*STALLS, f"--log={log}", "--", build("long_run", folder), str(launches))
         replay = seconds_and_memory(*STALLS, f"--replay={log}")

@@ -1,6 +1,5 @@
 """What PyTorch's own tools say about the waits of some loops of python_loops.py."""
 
-import time
 import warnings
 from collections import Counter
 
@@ -23,11 +22,10 @@ def warned_lines(step: Step) -> Counter[int]:
 
 def blocked_share(step: Step) -> float:
     with profile(activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]) as profiler:
-        start = time.perf_counter()
         time_steps(step, set(), STEPS)
-        seconds = time.perf_counter() - start
-    waits = (each for each in profiler.key_averages() if each.key in ("cudaStreamSynchronize", "cudaMemcpyAsync"))
-    return float(sum(each.self_cpu_time_total for each in waits) / 1e6 / seconds)
+    waits = [each.time_range for each in profiler.events() if each.name in ("cudaStreamSynchronize", "cudaMemcpyAsync")]
+    later = sorted(waits, key=lambda each: each.start)[len(waits) // 2 :]  # The profiler is slow to start.
+    return float(sum(each.elapsed_us() for each in later[1:]) / (later[-1].end - later[0].end))
 
 
 def main() -> None:

@@ -54,19 +54,35 @@ std::optional<wait_kind> kind_of_call(call_kind kind)
   }
 }
 
+// For each site, how many more of its blocking copies returned before their work's end than after it. A copy within
+// a device returns early, unless its thread is delayed.
+std::unordered_map<number, number> early_returns(const segment& part)
+{
+  std::unordered_map<number, number> balances;
+  for (const joined_call& made : part.calls)
+  {
+    if (made.kind == call_kind::blocking_copy && made.has_work())
+    {
+      balances[made.site] += part.works[made.end_work - 1].end() > made.end() ? 1 : -1;
+    }
+  }
+  return balances;
+}
+
 } // namespace
 
 std::vector<wait> find_waits(const segment& part, const site_table& sites)
 {
   std::vector<wait> waits(part.calls.size());
   std::unordered_map<number, std::pair<std::size_t, wait>> copies; // By thread, if that was its previous call.
+  auto early = early_returns(part);
   for (std::size_t at = 0; at < waits.size(); ++at)
   {
     const joined_call& made = part.calls[at];
     const auto previous     = copies.empty() ? decltype(copies)::node_type{} : copies.extract(made.thread);
     const auto site         = made.site != 0 ? sites.find(made.site) : sites.end();
     auto kind               = made.has_work() ? kind_of_copy(part.works[made.first_work]) : kind_of_call(made.kind);
-    if (!kind && made.kind == call_kind::blocking_copy)
+    if (!kind && made.kind == call_kind::blocking_copy && early[made.site] <= 0)
     {
       kind = wait_kind::other_copy;
     }
