@@ -118,6 +118,21 @@ def test_the_offered_suppression_hides_no_other_row(replay, tmp_path):
     assert [each["where"] for each in steady(done.report)["stalls"]] == ["program.py:2 in second"]
 
 
+def test_the_best_order_tells_two_rows_of_one_line_apart(replay):
+    def step(machine):
+        machine.allocate("allocate")
+        machine.launch(1000)
+        machine.sync("sync")
+        machine.compute(500)
+
+    machine = run(step)
+    allocation, sync = (each for each in machine.records if each["type"] == "wait")
+    allocation |= {"site": sync["site"], "memory": True}
+    order = replay(machine).stdout.partition("The best order")[2]
+    assert "program.py:2 in sync: a wait for a stream" in order
+    assert "program.py:2 in sync: an allocation of GPU memory" in order
+
+
 def test_the_time_between_the_steady_parts_is_told(replay):
     machine = Machine()
     for _ in range(10):

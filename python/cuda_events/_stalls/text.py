@@ -82,17 +82,13 @@ def _describe_process(process: ProcessResult, report: Report) -> Iterator[Line]:
 
 
 def _conditions(figures: Figures) -> Iterator[Line]:
-    if figures.skipped_seconds > _MOST_SKIPPED * figures.seconds:
-        gain = figures.gain * figures.seconds / (figures.seconds + figures.skipped_seconds)
-        skipped = (
-            f"Between its steady parts lie {_seconds(figures.skipped_seconds)} of compilation and other rare events"
-        )
-        yield Line(
-            f"{skipped}. With those, the gain is {_percent(gain)}." if figures.gain >= _LEAST_GAIN else f"{skipped}."
-        )
+    if (skipped := figures.skipped_seconds) > _MOST_SKIPPED * figures.seconds:
+        gain = _percent(figures.gain * figures.seconds / (figures.seconds + skipped))
+        overall = f" With those, the gain is {gain}." if figures.gain >= _LEAST_GAIN else ""
+        yield Line(f"Between its steady parts lie {_seconds(skipped)} of compilation and other rare events.{overall}")
     if figures.shares_gpu:
-        held = f"For {_percent(figures.held_back)} of the time, ready kernels waited for another process's turn on the GPU."
-        yield Line(f"{held} These figures hold only while it is shared so.", YELLOW)
+        held = f"For {_percent(figures.held_back)} of the time, ready kernels waited for another process's turn"
+        yield Line(f"{held} on the GPU. These figures hold only while it is shared so.", YELLOW)
 
 
 def _what(stall: Stall) -> str:
