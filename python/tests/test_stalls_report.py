@@ -127,10 +127,10 @@ def test_the_best_order_tells_two_rows_of_one_line_apart(replay):
 
     machine = run(step)
     allocation, sync = (each for each in machine.records if each["type"] == "wait")
-    allocation |= {"site": sync["site"], "memory": True}
+    allocation["memory"], sync["site"] = True, allocation["site"]
     order = replay(machine).stdout.partition("The best order")[2]
-    assert "program.py:2 in sync: a wait for a stream" in order
-    assert "program.py:2 in sync: an allocation of GPU memory" in order
+    assert "program.py:1 in allocate: a wait for a stream" in order
+    assert "program.py:1 in allocate: an allocation of GPU memory" in order
 
 
 def test_the_time_between_the_steady_parts_is_told(replay):
