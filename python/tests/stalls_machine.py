@@ -7,7 +7,7 @@ import json
 from collections import defaultdict
 
 LAUNCH, ENQUEUE, COPY, BLOCKING_COPY, RECORD, WAIT_EVENT, SYNC_STREAM, SYNC_EVENT, SYNC_CONTEXT = range(9)
-ALLOCATE, FREE, LOAD_CODE, HOLD, LEGACY_STREAM, NON_BLOCKING_STREAM, SLEEP_AFTER_HOLD = 11, 12, *range(15, 20)
+ALLOCATE, FREE, LOAD_CODE, HOLD, LEGACY_STREAM, NON_BLOCKING_STREAM, SLEEP, HIDDEN_WAIT = 11, 12, *range(15, 21)
 KERNEL, MEMSET, UPLOAD, DOWNLOAD, PAGEABLE_UPLOAD, PAGEABLE_DOWNLOAD, HOST_COPY = 0, 2, *range(4, 9)
 LEGACY, BLOCKING, SIDE, OTHER_SIDE = range(1, 5)
 QUEUE_PLACES = 1020
@@ -105,12 +105,22 @@ class Machine:
         self.now += then
         self.hand_over(1)
 
-    def host_function(self, time, stream=LEGACY):
+    def host_function(self, time, stream=LEGACY, place="host_function"):
+        """Returns when it ends."""
         self._tails[stream] = max(self._before(stream), self.now) + time
-        self._call(HOLD, self.now + 1, stream)
+        self._call(HOLD, self.now + 1, stream, site=self._site(place))
+        return self._tails[stream]
 
     def sleep(self, place, until):
-        self._wait(place, SLEEP_AFTER_HOLD, until, LEGACY)
+        """The place is that of the host function that wakes the thread, if any does."""
+        if place not in self.removed and until > self.now:
+            self._call(SLEEP, until)
+
+    def spin(self, place, before, after, until=None, proven=True):
+        """Without a call, between two spells of work on the host."""
+        end = max(self.now + before, 0 if place in self.removed else until or self.end) + after
+        self._call(HIDDEN_WAIT, end, event=1000 * (before + after), site=self._site(place))
+        self.calls[-1][4], self.calls[-1][-1] = self._site(place), 4 * proven
 
     def load_code(self):
         self._call(LOAD_CODE, self.now + 1000)
@@ -138,16 +148,18 @@ class Machine:
         self._tails[stream] = start + time
         self._ends[stream].append(start + time)
 
-    def _wait(self, place, kind, until, stream=0, event=0, file="program.py", library=None, origin=""):
-        if place in self.removed:
-            return
+    def _wait(self, place, kind, until, stream=0, event=0, **site):
+        if place not in self.removed:
+            self._call(kind, max(self.now, until) + 1, stream, event, self._site(place, **site))
+
+    def _site(self, place, file="program.py", library=None, origin=""):
         if place not in self._sites:
             number = self._sites[place] = len(self._sites) + 1
             frames = [{"file": file, "line": number, "function": place}]
             frames[:0] = [{"file": f"/env/site-packages/{library}", "line": 9, "function": "f"}] if library else []
             self.records.append({"type": "site", "id": number, "frames": frames})
             self.records.append({"type": "wait", "id": number, "site": number, "origin": origin})
-        self._call(kind, max(self.now, until) + 1, stream, event, self._sites[place])
+        return self._sites[place]
 
     def _call(self, kind, until, stream=0, event=0, site=0):
         start, duration = round(1000 * self.now), round(1000 * (until - self.now))

@@ -8,7 +8,7 @@ import textwrap
 
 import pytest
 import scripted_cupti
-from stalls_machine import HOLD, HOST_COPY, SLEEP_AFTER_HOLD
+from stalls_machine import HOLD, HOST_COPY, SLEEP
 from stalls_support import COMMAND, by_source, script, stalls, steady
 
 START = "import os, sys, time\nfrom scripted_cupti import *\ngpu = Cupti().start()\n"
@@ -91,15 +91,41 @@ def logged(log, kind, width):
     return [fields[first : first + width] for first in range(0, len(fields), width)]
 
 
-def test_a_sleep_after_a_host_function_is_recorded(traced, tmp_path):
+def test_each_of_two_sleeps_after_a_host_function_is_recorded(traced, tmp_path):
     source = """
-        for step in range(10):
+        for step in range(21):
             gpu.launch()
             gpu.call("cuLaunchHostFunc")()
-            time.sleep(0.002)
+            gpu.call("cuEventRecord")()
+            time.sleep(0.02)
+            time.sleep(0.01)
     """
     traced(START, source, options=["--log", tmp_path / "log"])
-    assert [kind for kind, *_ in logged(tmp_path / "log", "calls", 11)].count(SLEEP_AFTER_HOLD) == 9
+    lengths = [length for kind, _, _, length, *_ in logged(tmp_path / "log", "calls", 11) if kind == SLEEP]
+    assert sum(length > 5e6 for length in lengths) > 30
+
+
+GAP = """
+    launch = gpu.call("cuLaunchKernel", work="k", microseconds=10000)
+    spin = gpu.call("no call", waits=True)
+    def work(seconds):
+        end = time.perf_counter() + seconds
+        while time.perf_counter() < end: pass
+    start = time.perf_counter()
+    for step in range(100):
+        launch()
+"""
+
+
+def test_spinning_until_the_work_has_ended_is_a_wait(traced):
+    done = traced(START, textwrap.dedent(GAP) + "    spin(), work(0.005)", options=["--fail-above=10"])
+    assert done.returncode == 1, done.stderr
+    assert {source: each["kind"] for source, each in by_source(done.report).items()} == {"launch()": "hidden"}
+
+
+@pytest.mark.parametrize("pause", ["work(0.011)", "work(0.004), work(start + 0.012 * (step + 1) - time.perf_counter())"])
+def test_working_or_keeping_a_pace_for_as_long_is_none(traced, pause):
+    assert steady(traced(START, textwrap.dedent(GAP) + f"    {pause}").report)["stalls"] == []
 
 
 def test_a_thread_that_only_lost_its_cpu_has_not_slept(traced, tmp_path):
@@ -117,7 +143,7 @@ def test_a_thread_that_only_lost_its_cpu_has_not_slept(traced, tmp_path):
     traced(START, source, options=["--log", tmp_path / "log"])
     kinds = [kind for kind, *_ in logged(tmp_path / "log", "calls", 11)]
     assert kinds.count(HOLD) == 20
-    assert kinds.count(SLEEP_AFTER_HOLD) < 5  # It may sleep on the collector's lock.
+    assert kinds.count(SLEEP) < 5  # It may sleep on the collector's lock.
 
 
 def test_a_copy_on_the_host_is_no_work_of_the_gpu(traced, tmp_path):

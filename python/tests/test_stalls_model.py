@@ -92,14 +92,34 @@ def host_function(machine):
 
 def sleep_for_a_callback(machine):
     machine.launch(1000)
-    machine.host_function(0)
-    machine.sleep("sleep", machine.end + 10)
+    machine.sleep("sleep", machine.host_function(0, place="sleep") + 10)
     machine.compute(500)
+
+
+def sleep_for_a_callback_and_then_for_input(machine):
+    machine.launch(3000)
+    machine.sleep("sleep", machine.host_function(0, place="sleep") + 10)
+    machine.compute(30)
+    machine.sleep("input", machine.now + 2000)
+
+
+def sleep_for_an_earlier_callback(machine):
+    machine.launch(3000)
+    first = machine.host_function(0, place="first")
+    machine.launch(600)
+    machine.host_function(0, place="second")
+    machine.sleep("first", first + 10)
+    machine.compute(2000)
+
+
+def spinning(machine):
+    machine.launch(1000)
+    machine.spin("spin", before=600, after=700)
 
 
 def sleep_for_another_threads_download(machine):
     machine.launch(3000)
-    machine.host_function(0)
+    machine.host_function(0, place="float")
     machine.sleep_for_a_result("float", then=1000)
 
 
@@ -130,6 +150,9 @@ def more_launches_than_the_queue_holds(machine):
         backward_thread,
         host_function,
         sleep_for_a_callback,
+        sleep_for_a_callback_and_then_for_input,
+        sleep_for_an_earlier_callback,
+        spinning,
         sleep_for_another_threads_download,
         copy_on_the_host,
     ],
@@ -199,6 +222,19 @@ def test_a_sleep_that_outlasts_the_work_is_no_wait(judge):
 
     steady = judge(run(step))
     assert (steady["stalls"], steady["gain_percent"], steady["limit"]) == ([], 0, "host")
+
+
+@pytest.mark.parametrize(
+    ("kernel", "length", "proven"),
+    [(1000, 1000, False), (1000, 5000, True), (5000, 1000, True)],
+    ids=["unproven", "outlasts the work", "ends before it"],
+)
+def test_a_gap_is_no_wait_unless_delays_and_the_works_end_both_show_it(judge, kernel, length, proven):
+    def step(machine):
+        machine.launch(kernel)
+        machine.spin("gap", before=0, after=100, until=machine.now + length, proven=proven)
+
+    assert judge(run(step))["stalls"] == []
 
 
 def test_a_memset_is_a_wait_only_if_it_usually_outlasts_its_work(judge):

@@ -146,18 +146,26 @@ def test_jaxs_waits_are_found(gpu, tmp_path, monkeypatch):
         pytest.skip("it needs JAX")
     monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     source = """
-        import jax, numpy
+        import jax, numpy, time
         x, batch = jax.numpy.ones((8192, 8192)), numpy.ones((512, 8192), "f")
         product, loss = jax.jit(lambda x: x @ x), jax.jit(lambda x, batch: (batch @ (x @ x)).sum())
         for step in range(100):
             product(x).block_until_ready()
         for step in range(100):
             float(loss(x, batch))
+        for step in range(100):
+            loss(x, batch).block_until_ready()
+        for step in range(300):
+            result = product(x)
+            if step % 3 == 0:
+                result.block_until_ready()
+                time.sleep(0.002)
     """
     done = stalls(tmp_path, "--", *script(tmp_path, source))
     assert done.returncode == 0, done.stderr
     found = {source: each["kind"] for source, each in by_source(done.report).items() if each["count"] >= 50}
-    assert found == dict.fromkeys(["product(x).block_until_ready()", "float(loss(x, batch))"], "callback"), done.stderr
+    lines = ["product(x).block_until_ready()", "float(loss(x, batch))", "loss(x, batch).block_until_ready()"]
+    assert found == dict.fromkeys([*lines, "result = product(x)"], "callback"), done.stderr
 
 
 def test_pytorchs_profiler_keeps_working_and_there_is_no_figure(torch, tmp_path):

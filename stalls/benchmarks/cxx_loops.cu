@@ -267,6 +267,31 @@ loop checked_launches()
   });
 }
 
+__global__ void raise_flag(volatile int* flag)
+{
+  *flag = 1;
+}
+
+[[gnu::noinline]] void wait_flag(volatile int* flag, cudaStream_t stream, const twin& variant)
+{
+  *flag = 0;
+  raise_flag<<<1, 1, 0, stream>>>(flag);
+  while (*flag == 0 && variant.keeps("flag"))
+  {
+  }
+}
+
+loop spinning()
+{
+  int* flag = nullptr;
+  check(cudaMallocHost(&flag, sizeof *flag));
+  return repeating([=, grid = field{1 << 22, 1000}](const twin& variant) {
+    compute_on_host(60);
+    grid.update(grid.stream);
+    wait_flag(flag, grid.stream, variant);
+  });
+}
+
 double time_steps(const loop& run, const twin& variant, int steps)
 {
   const auto start = steady::now();
@@ -291,6 +316,7 @@ int main(int count, char** arguments)
     {"threads", threads},
     {"pipeline", pipeline},
     {"checked_launches", checked_launches},
+    {"spinning", spinning},
   };
   std::puts("ready");
   std::fflush(stdout);

@@ -34,13 +34,18 @@ TUNING = (
     Loop("wide_streams", False, ("stream",)),
     Loop("polling", False, ("poll",)),
     Loop("threads", False, ("stream",)),
-)
-# These were written afterwards.
-FRESH = (
     Loop("conjugate_gradients", True, ("residual",)),
     Loop("evaluation", True, ("upload,item",)),
     Loop("clipped_training", True, ("check,item",)),
     Loop("pipeline", False, ("event",)),
     Loop("checked_launches", False, ("device",)),
+    Loop("spinning", False, ("flag",)),
+    Loop("small_item", True, ("item",)),
+    Loop("small_upload", True, ("upload",)),
+    Loop("small_cupy", True, ("residual",)),
+    Loop("jax_float", True, ("residual",)),
+    Loop("jax_ready", True, ("ready",)),
 )
+# These were written afterwards.
+FRESH = ()
 SETS = {"Used in tuning": TUNING, "Not used in tuning": FRESH}

@@ -8,9 +8,11 @@ Otherwise it takes turns with each twin, a list of waits with commas between, an
 import importlib
 import itertools
 import json
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import torch
 
@@ -254,9 +256,45 @@ def clipped_training() -> Step:
     return step
 
 
+def small_steps(*, uploads: bool) -> Step:
+    """Four tiny kernels, so that the framework's own time decides the gain."""
+    values, scale = torch.ones(1024, device="cuda"), torch.ones(1)
+    pinned = scale.pin_memory()
+
+    def step(removed: set[str]) -> None:
+        total = (values * (wait_upload(scale, pinned, removed) if uploads else 2)).sin().cos().sum()
+        if not uploads:
+            wait_item(total, removed)
+
+    return step
+
+
+def small_cupy_steps() -> Step:
+    values = sys.modules["cupy"].ones(1024)
+    return lambda removed: wait_residual((values * 2 + values).sum(), removed)
+
+
+def wait_ready(value: Any, removed: set[str]) -> None:  # noqa: ANN401
+    if "ready" not in removed:
+        value.block_until_ready()
+
+
+def jax_steps(wait: Callable[[object, set[str]], None], *, uploads: bool) -> Step:
+    jax = sys.modules["jax"]
+    weights, batch = jax.numpy.ones((6144, 6144)), torch.ones(512, 6144).numpy()
+    inputs, loss = batch if uploads else jax.device_put(batch), jax.jit(lambda x, rows: (rows @ (x @ x)).sum())
+
+    def step(removed: set[str]) -> None:
+        compute_on_host(0.0003)
+        wait(loss(weights, inputs), removed)
+
+    return step
+
+
 IMPORTS = {"conjugate_gradients": "cupy", "evaluation": "torchvision", "clipped_training": "torch._dynamo"}
 IMPORTS |= dict.fromkeys(("training", "backward"), "torch._dynamo")
 IMPORTS |= dict.fromkeys(("generate_small", "generate_wide"), "transformers.models.llama.modeling_llama")
+IMPORTS |= {"small_cupy": "cupy", "jax_float": "jax", "jax_ready": "jax"}
 LOOPS: dict[str, Callable[[], Step]] = {
     "gpu_bound": lambda: inference(4096, 2048, 16),
     "host_work": lambda: inference(4096, 2048, 16, host_seconds=0.001),
@@ -275,6 +313,11 @@ LOOPS: dict[str, Callable[[], Step]] = {
     "conjugate_gradients": conjugate_gradients,
     "evaluation": evaluation,
     "clipped_training": clipped_training,
+    "small_item": lambda: small_steps(uploads=False),
+    "small_upload": lambda: small_steps(uploads=True),
+    "small_cupy": small_cupy_steps,
+    "jax_float": lambda: jax_steps(wait_residual, uploads=False),
+    "jax_ready": lambda: jax_steps(wait_ready, uploads=True),
 }
 
 
@@ -287,6 +330,7 @@ def time_steps(step: Step, removed: set[str], count: int) -> float:
 
 
 def main(name: str, *twins: str) -> None:
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     importlib.import_module(IMPORTS.get(name, "torch"))
     print("ready", flush=True)
     sys.stdin.read(1)

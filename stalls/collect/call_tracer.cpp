@@ -2,13 +2,12 @@
 
 #include "../../common/find_symbol.h"
 #include "../../common/imports.h"
+#include "threads.h"
 
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
-#include <ctime>
 #include <stdexcept>
-#include <sys/resource.h>
 #include <utility>
 
 namespace stalls
@@ -23,8 +22,9 @@ struct traced_thread
   call current;
   nanoseconds previous_end;
   nanoseconds time_off_cpu; // As of the latest reading.
-  long sleeps_at_hold;
-  call hold; // Its previous call, if that held a stream. Otherwise its site is 0.
+  nanoseconds delay; // By the collector, since its previous call.
+  watched_thread* watched; // Once it has queued a host function.
+  open_gap gap;
   std::array<number, 16> pending_objects; // The latest events and streams whose queries have failed in this run.
   call failed_query; // The latest of a run, with the start of the first. Its site is 0 if there is none.
 };
@@ -33,16 +33,6 @@ namespace
 {
 
 call_tracer* started_tracer = nullptr;
-
-// No thread sleeps and wakes in less.
-constexpr nanoseconds shortest_sleep = 20'000;
-
-nanoseconds read_clock(clockid_t clock)
-{
-  timespec time{};
-  clock_gettime(clock, &time);
-  return (time.tv_sec * 1'000'000'000) + time.tv_nsec;
-}
 
 std::uint64_t steady_time()
 {
@@ -54,14 +44,6 @@ nanoseconds time_asleep(traced_thread& thread, nanoseconds now)
 {
   const nanoseconds off_cpu = now - read_clock(CLOCK_THREAD_CPUTIME_ID);
   return off_cpu - std::exchange(thread.time_off_cpu, off_cpu);
-}
-
-// How often the thread has given up its CPU, rather than lost it to another.
-long sleep_count()
-{
-  rusage usage{};
-  getrusage(RUSAGE_THREAD, &usage);
-  return usage.ru_nvcsw;
 }
 
 bool needs_site(call_kind kind)
@@ -188,6 +170,10 @@ void call_tracer::enter(traced_thread& thread, const driver_function& function)
   {
     detect_sleep(thread, entry);
   }
+  if (made.kind != call_kind::record_event)
+  {
+    gaps_.close(thread.gap, made, entry);
+  }
   if (needs_site(made.kind))
   {
     made.site = sites_.current(made.kind);
@@ -199,25 +185,25 @@ void call_tracer::enter(traced_thread& thread, const driver_function& function)
 // A thread that slept before its current call has waited for a host function, or for another thread.
 void call_tracer::detect_sleep(traced_thread& thread, nanoseconds entry)
 {
-  const call hold       = std::exchange(thread.hold, {});
   const nanoseconds gap = entry - thread.previous_end;
-  if (gap < shortest_sleep || (latest_thread_ == thread.id && hold.site == 0))
+  if (gap < shortest_wait)
   {
     return;
   }
-  const nanoseconds asleep = std::min(time_asleep(thread, entry), gap);
-  if (asleep > gap / 8 && latest_thread_ != thread.id)
+  if (latest_thread_ != thread.id && time_asleep(thread, entry) > gap / 8)
   {
     thread.current.flags |= after_sleep;
   }
-  if (asleep > gap / 8 && hold.site != 0 && sleep_count() != thread.sleeps_at_hold)
+  if (thread.watched != nullptr)
   {
-    call sleep     = hold;
-    sleep.kind     = call_kind::sleep_after_hold;
-    sleep.start    = hold.end();
-    sleep.duration = asleep;
-    sleep.own_time = sleep.flags = 0;
-    records_.add(sleep);
+    for (const sleep_span& each : sleeps_.take(*thread.watched))
+    {
+      const nanoseconds start = std::max(each.start, thread.previous_end);
+      if (const nanoseconds length = std::min(each.end, entry) - start; length >= shortest_wait)
+      {
+        records_.add({call_kind::sleep, thread.id, start, length});
+      }
+    }
   }
 }
 
@@ -242,18 +228,33 @@ void call_tracer::leave(traced_thread& thread, const driver_function& function, 
   {
     return;
   }
-  if (made.kind == call_kind::hold_stream)
-  {
-    thread.hold           = made;
-    thread.sleeps_at_hold = sleep_count();
-  }
-  if (made.kind == call_kind::hold_stream || (made.duration > shortest_sleep && thread_count_ > 1))
+  thread.previous_end = made.end();
+  latest_thread_      = thread.id;
+  made.own_time += std::exchange(thread.delay, 0);
+  records_.add(made);
+  watch_gap(thread, made, data);
+}
+
+// Prepares to find the waits that come before the thread's next call.
+void call_tracer::watch_gap(traced_thread& thread, const call& made, const CUpti_CallbackData& data)
+{
+  if (made.duration > shortest_wait && thread_count_ > 1)
   {
     time_asleep(thread, made.end()); // A sleep within the call was not for another thread.
   }
-  thread.previous_end = made.end();
-  latest_thread_      = thread.id;
-  records_.add(made);
+  if ((made.flags & during_capture) != 0)
+  {
+    return;
+  }
+  if (made.kind == call_kind::hold_stream && made.site != 0)
+  {
+    sleeps_.watch(thread.watched);
+  }
+  else if (made.kind <= call_kind::copy)
+  {
+    const char* const name = made.kind == call_kind::launch && data.symbolName != nullptr ? data.symbolName : data.functionName;
+    thread.delay = gaps_.open(thread.gap, made, reinterpret_cast<number>(name));
+  }
 }
 
 void call_tracer::declare_context(traced_thread& thread, const CUpti_CallbackData& data)

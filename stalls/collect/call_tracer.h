@@ -3,7 +3,8 @@
 #pragma once
 
 #include "driver_functions.h"
-#include "wait_sites.h"
+#include "gap_prober.h"
+#include "sleep_watcher.h"
 
 namespace stalls
 {
@@ -27,6 +28,7 @@ private:
   void enter(traced_thread& thread, const driver_function& function);
   void detect_sleep(traced_thread& thread, nanoseconds entry);
   void leave(traced_thread& thread, const driver_function& function, const CUpti_CallbackData& data);
+  void watch_gap(traced_thread& thread, const call& made, const CUpti_CallbackData& data);
   void declare_context(traced_thread& thread, const CUpti_CallbackData& data);
   bool read_parameters(call& made, const driver_function& function, const CUpti_CallbackData& data);
   bool ends_polling(traced_thread& thread, call& made, const CUpti_CallbackData& data);
@@ -36,6 +38,8 @@ private:
   cupti_api cupti_;
   activity gpu_{cupti_};
   wait_sites sites_{records_, [this] { watch_pytorch(); }};
+  sleep_watcher sleeps_{gpu_};
+  gap_prober gaps_{records_, sites_, gpu_};
   CUpti_SubscriberHandle subscriber_ = nullptr;
   std::vector<std::optional<driver_function>> functions_; // By CUPTI's number.
 

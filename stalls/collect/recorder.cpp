@@ -1,9 +1,10 @@
 #include "recorder.h"
 
+#include "threads.h"
+
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <csignal>
 #include <cstring>
 #include <thread>
 #include <utility>
@@ -96,21 +97,14 @@ void recorder::add_line(const std::string& line)
 void recorder::follow(activity& gpu)
 {
   gpu_ = &gpu;
-  // The new thread must take none of the program's signals.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  const std::unique_ptr<sigset_t, void (*)(sigset_t*)> restore{
-    &before, [](sigset_t* mask) { pthread_sigmask(SIG_SETMASK, mask, nullptr); }};
-  std::thread{[this] {
+  start_thread([this] {
     while (!stopped)
     {
       std::this_thread::sleep_for(std::chrono::milliseconds{100});
       const std::lock_guard writing{file_mutex_};
       guarded([&] { write(false); });
     }
-  }}.detach();
+  });
 }
 
 void recorder::end()

@@ -61,7 +61,7 @@ number wait_sites::current(call_kind kind)
 {
   const common::id stack = sites_.current_if_users();
   // A library's own threads poll and sleep while they have nothing to do.
-  if ((is_query(kind) || kind == call_kind::hold_stream) && stack == 0)
+  if ((is_query(kind) || kind == call_kind::hold_stream || kind == call_kind::hidden_wait) && stack == 0)
   {
     return 0;
   }

@@ -1,7 +1,7 @@
 #include "analysis.h"
 
+#include "gaps.h"
 #include "planner.h"
-#include "threads.h"
 
 #include <algorithm>
 #include <cstring>
@@ -141,7 +141,11 @@ analysis::count_waits(const segment& part, const std::vector<wait>& waits, const
 
 void analysis::judge(segment part)
 {
-  end_sleeps_at_downloads(part);
+  keep_waits_in_gaps(part);
+  if (part.calls.empty())
+  {
+    return;
+  }
   std::vector<wait> waits           = find_waits(part, sites_);
   const std::vector<stretch> steady = steady_.find(part, waits);
   const plan graph                  = make_plan(part, waits, streams_, link_speed_);

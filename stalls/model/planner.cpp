@@ -66,7 +66,7 @@ private:
     const work* const first = made.has_work() ? &part_.works[made.first_work] : nullptr;
     const position before   = first != nullptr ? order_.before_next(first->context, first->stream) : order_call(made);
     next.first_work         = node_count();
-    if (next.place != none && !is_borne_out(made, waits_[at].kind, first, before))
+    if (next.place != none && waits_[at].kind == wait_kind::other_copy && !has_blocked(made, first, before))
     {
       next.place = waits_[at].place = none;
     }
@@ -74,7 +74,7 @@ private:
     {
       next.awaited = before;
       // The delay in waking a thread is not the host function's.
-      settle_hold(before, made.start, made.kind == call_kind::sleep_after_hold ? 0 : made.end() - clock_error);
+      settle_hold(before, made.start, made.kind == call_kind::sleep ? 0 : made.end() - clock_error);
     }
     const nanoseconds resumed = std::clamp(graph_.recorded_ends[next.awaited], made.start, made.end());
     next.cost                 = made.end() - resumed;
@@ -118,10 +118,11 @@ private:
       case call_kind::poll_stream:
       case call_kind::blocking_copy:
       case call_kind::hold_stream:
-      case call_kind::sleep_after_hold:
+      case call_kind::hidden_wait:
         return order_.before_next(made.context, made.stream);
       case call_kind::sync_event:
       case call_kind::poll_event:
+      case call_kind::sleep:
         return order_.event(made.event);
       case call_kind::sync_context:
       case call_kind::free:
@@ -132,22 +133,17 @@ private:
     }
   }
 
-  // Two kinds of call are waits only if their times show it.
-  [[nodiscard]] bool is_borne_out(const call& made, wait_kind kind, const work* done, position before) const
+  // Such a copy is a wait only if its times show it.
+  [[nodiscard]] bool has_blocked(const call& made, const work* done, position before) const
   {
-    const nanoseconds ready = graph_.recorded_ends[before];
-    if (kind == wait_kind::other_copy)
-    {
-      return made.duration > long_delay && (done != nullptr ? done->end() : ready) <= made.end();
-    }
-    return kind != wait_kind::callback || std::abs(made.end() - ready) < slowest_wake;
+    return made.duration > long_delay && (done != nullptr ? done->end() : graph_.recorded_ends[before]) <= made.end();
   }
 
   // The record has the last word: a call that returned before the work had ended did not wait for it.
   [[nodiscard]] bool waits_for(const call& made, const work* copy, position before) const
   {
     const nanoseconds end = graph_.recorded_ends[before];
-    if (made.kind != call_kind::sleep_after_hold && end > made.end() + clock_error)
+    if (!is_in_gap(made.kind) && end > made.end() + clock_error)
     {
       return false;
     }
@@ -239,6 +235,7 @@ private:
     graph_.nodes.push_back({{before, 0}, none, false, 0, 0});
     graph_.recorded_ends.push_back(std::max(graph_.recorded_ends[before], made.start));
     order_.append(made.context, made.stream, node_count() - 1);
+    order_.record_event(made);
     holds_.insert(node_count() - 1);
   }
 

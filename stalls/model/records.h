@@ -31,7 +31,10 @@ enum class call_kind : number
   hold_stream, // A host function, or a wait for a value. CUPTI does not time these.
   legacy_stream, // These two only declare a stream.
   non_blocking_stream,
-  sleep_after_hold, // No call: the thread slept after it had queued a host function, which may have woken it.
+  sleep, // No call: a thread that has queued host functions slept, and one of them may have woken it.
+  // No call: a gap after work, which a delay has shortened. It has no duration if this one was delayed. Its `event` is
+  // how much of the gap then remains, and its `correlation` tells its place in the program.
+  hidden_wait,
   count
 };
 
@@ -45,8 +48,19 @@ constexpr bool manages_memory(call_kind kind)
   return kind >= call_kind::allocate && kind <= call_kind::free_pinned;
 }
 
+constexpr bool is_in_gap(call_kind kind)
+{
+  return kind == call_kind::sleep || kind == call_kind::hidden_wait;
+}
+
+// The shortest that is looked for between two calls. No thread sleeps and wakes in less.
+constexpr nanoseconds shortest_wait = 20'000;
+// The end of a long sleep is known to one part in this many of the time since the latest host function was queued.
+constexpr number sleep_resolution = 100;
+
 constexpr number after_sleep    = 1; // Since its previous call the thread has slept, while others made calls.
 constexpr number during_capture = 2; // A capture was open, so the call may have queued nothing.
+constexpr number is_proven = 4; // Of a hidden wait: several delays in a row have shortened its gap.
 
 // One call of the driver.
 struct call
@@ -60,7 +74,7 @@ struct call
   number stream;
   number event;
   number site; // Only a call that can wait has one.
-  nanoseconds own_time; // What the collector spent just before `start`.
+  nanoseconds own_time; // What the collector spent since the thread's previous call.
   number flags;
 
   [[nodiscard]] nanoseconds end() const

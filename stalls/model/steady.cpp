@@ -73,7 +73,7 @@ void add_split_at_pauses(const segment& part, stretch whole, std::vector<stretch
 
 bool awaits_a_result(wait_kind kind)
 {
-  return kind <= wait_kind::polling || kind == wait_kind::download || kind == wait_kind::pageable_download;
+  return kind <= wait_kind::polling || kind == wait_kind::download || kind == wait_kind::pageable_download || kind == wait_kind::hidden;
 }
 
 candidate weigh(const segment& part, const std::vector<wait>& waits, stretch calls)

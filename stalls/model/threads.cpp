@@ -11,47 +11,7 @@ namespace
 
 constexpr position most_examined = 64; // Calls.
 
-// When another thread woke for a download, soon after `ready` and during the sleep. Otherwise the sleep's end.
-nanoseconds relay_time(const segment& part, std::size_t sleep_at, nanoseconds ready)
-{
-  const call& sleep = part.calls[sleep_at];
-  std::unordered_map<number, nanoseconds> wakings; // By thread.
-  for (std::size_t at = sleep_at + 1;
-       at < part.calls.size() && part.calls[at].start < std::min(sleep.end(), ready + slowest_wake);
-       ++at)
-  {
-    const joined_call& made = part.calls[at];
-    if ((made.flags & after_sleep) != 0 && made.start >= ready)
-    {
-      wakings[made.thread] = made.start;
-    }
-    if (const auto woken = wakings.find(made.thread);
-        woken != wakings.end() && made.has_work() && is_download(part.works[made.first_work].kind))
-    {
-      return woken->second;
-    }
-  }
-  return sleep.end();
-}
-
 } // namespace
-
-void end_sleeps_at_downloads(segment& part)
-{
-  std::unordered_map<number, nanoseconds> work_ends; // By thread.
-  for (std::size_t at = 0; at < part.calls.size(); ++at)
-  {
-    joined_call& made = part.calls[at];
-    if (made.has_work())
-    {
-      work_ends[made.thread] = part.works[made.end_work - 1].end();
-    }
-    else if (made.kind == call_kind::sleep_after_hold)
-    {
-      made.duration = relay_time(part, at, std::max(work_ends[made.thread], made.start)) - made.start;
-    }
-  }
-}
 
 host_threads::host_threads(const segment& part)
     : calls_(part.calls)

@@ -9,13 +9,6 @@
 namespace stalls
 {
 
-// A thread's time on the CPU may lie before or after its sleep, so a sleep's end is only known to within this.
-constexpr nanoseconds slowest_wake = 400'000;
-
-// If another thread wakes to download a result as a sleeper's work ends, the sleeper has waited for that work until
-// then, and for other threads afterwards. JAX reads its values so.
-void end_sleeps_at_downloads(segment& part);
-
 class host_threads
 {
 public:

@@ -47,8 +47,10 @@ std::optional<wait_kind> kind_of_call(call_kind kind)
       return wait_kind::pinned_allocation;
     case call_kind::free_pinned:
       return wait_kind::pinned_free;
-    case call_kind::sleep_after_hold:
+    case call_kind::sleep:
       return wait_kind::callback;
+    case call_kind::hidden_wait:
+      return wait_kind::hidden;
     default:
       return std::nullopt;
   }

@@ -24,7 +24,8 @@ enum class wait_kind : number
   pinned_allocation,
   pinned_free,
   callback,
-  other_copy
+  other_copy,
+  hidden
 };
 
 // What the command knows of a call's site.

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdio>
 #include <functional>
+#include <future>
 #include <map>
 #include <string>
 #include <thread>
@@ -19,6 +20,11 @@ __global__ void spin(int* counter)
   {
   }
   ++*counter;
+}
+
+__global__ void raise_flag(volatile int* flag)
+{
+  *flag = 1;
 }
 
 constexpr std::size_t bytes = 1 << 23;
@@ -124,6 +130,49 @@ void host_functions(resources& r)
   cudaStreamSynchronize(r.stream); // wait: stream_sync
 }
 
+void sleeping(resources& r)
+{
+  std::promise<void> done;
+  const cudaHostFn_t signal = [](void* promise) { std::promise{std::move(*static_cast<std::promise<void>*>(promise))}.set_value(); };
+  const std::future<void> result = done.get_future();
+  for (int count = 0; count < 10; ++count)
+  {
+    r.launch();
+  }
+  cudaLaunchHostFunc(r.stream, signal, &done); // wait: callback
+  result.wait();
+  std::this_thread::sleep_for(std::chrono::milliseconds{2});
+}
+
+void spinning(resources& r)
+{
+  volatile int* const flag = r.pinned;
+  *flag                    = 0;
+  r.launch();
+  raise_flag<<<1, 1, 0, r.stream>>>(flag); // wait: hidden
+  while (*flag == 0)
+  {
+  }
+  *flag = 0;
+  r.launch();
+  cudaMemcpyAsync(r.pinned, r.device, sizeof(int), cudaMemcpyDefault, r.stream); // wait: hidden
+  while (*flag == 0)
+  {
+  }
+}
+
+// The host is busy for longer than the GPU, and its page faults wait for no kernel.
+void working(resources& r)
+{
+  raise_flag<<<1, 1, 0, r.stream>>>(r.managed);
+  r.launch();
+  const auto end = std::chrono::steady_clock::now() + std::chrono::microseconds{150};
+  while (std::chrono::steady_clock::now() < end)
+  {
+    ++*static_cast<volatile int*>(r.managed);
+  }
+}
+
 void per_thread_streams(resources& r)
 {
   std::thread{[&] {
@@ -143,7 +192,7 @@ int main(int count, char** arguments)
                                                                      {"polling", polling},
                                                                      {"graphs", graphs},
                                                                      {"empty_graphs", empty_graphs},
-                                                                     {"host_functions", host_functions},
+                                                                     {"host_functions", host_functions}, {"sleeping", sleeping}, {"spinning", spinning}, {"working", working},
                                                                      {"per_thread_streams", per_thread_streams}};
   resources r;
   cudaMalloc(&r.device, sizeof(int));

@@ -42,6 +42,11 @@ KINDS = (
         "a blocking copy or memset of managed or host memory",
         "Use its asynchronous form. Between two buffers of the host, which always blocks, use memcpy.",
     ),
+    Kind(
+        "hidden",
+        "a wait for the work of this line that makes no call",
+        "The wait follows this line, as spinning on a flag in pinned memory does. Read the result a step later.",
+    ),
 )
 
 VALUE_BYTES = 4096  # As in stalls/model/planner.cpp: a larger download is taken to be needed on the host.

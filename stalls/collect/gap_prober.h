@@ -1,0 +1,58 @@
+// Finds waits that make no call, such as spinning on a flag in pinned memory. Where a thread keeps pausing after the
+// same work, it is delayed there for as long. If the pause was the host's work, it still follows. If it was a wait, it
+// is gone. The model then checks that the wait ends with the work.
+
+#pragma once
+
+#include "wait_sites.h"
+
+namespace stalls
+{
+
+// What the gaps after one piece of work have shown.
+struct gap_trial
+{
+  number count         = 0;
+  number first         = 0; // The count at which the trial begins.
+  int delays           = 0;
+  nanoseconds shortest = 0; // These two are of the gaps without a delay.
+  nanoseconds longest  = 0;
+  nanoseconds delayed  = 0; // The longest gap after a delay.
+  number site          = 0;
+  std::optional<nanoseconds> host_time; // The shortest one. It is known once a delay has shortened the gap.
+};
+
+// A thread's time since it issued work.
+struct open_gap
+{
+  number function; // These three tell the place in the program,
+  number previous_function;
+  number repeats;
+  number key; // and this is their hash. It is 0 if no gap is open.
+  nanoseconds start;
+  nanoseconds delay;
+};
+
+class gap_prober
+{
+public:
+  gap_prober(recorder& records, wait_sites& sites, const activity& gpu)
+      : records_(records)
+      , sites_(sites)
+      , gpu_(gpu)
+  {}
+
+  // After a call that issued work, for which `function` is any number that tells its kernel. Returns the delay.
+  nanoseconds open(open_gap& gap, const call& made, number function);
+
+  // When the thread enters its next call.
+  void close(open_gap& gap, const call& next, nanoseconds entry);
+
+private:
+  recorder& records_;
+  wait_sites& sites_;
+  const activity& gpu_;
+  std::unordered_map<number, gap_trial> trials_; // It needs the recorder's lock.
+};
+
+} // namespace stalls
