@@ -95,15 +95,15 @@ class Machine:
             self._work(HOST_COPY, max(self.now, self._before(LEGACY)) + 2, 0, LEGACY, size=8)
             self._wait(place, COPY, self._tails[LEGACY])
 
-    def sleep_for_a_result(self, place, then):
-        """Another thread downloads it when the work has ended. After that, the first sleeps on for `then`."""
-        woken = self.now + 1 if place in self.removed else self.end + 10
-        self.sleep(place, woken + then)
-        self.now, self.thread, self._has_slept = woken, 2, True
-        self._work(DOWNLOAD, max(self.now, self._tails[LEGACY]) + 2, 1, SIDE, size=4)
-        self._call(COPY, self.now + 1)
-        self.now += then
-        self.hand_over(1)
+    def sleep_for_a_copy(self, place, kind, start):
+        """Another thread makes it, and wakes the first."""
+        if place not in self.removed:
+            self.sleep(place, start + 60)
+            self.now, self.thread, self._has_slept = start, 2, True
+            self._work(kind, self.now + 2, 1, SIDE, size=4)
+            self._call(COPY, self.now + 1)
+            self.now += 30
+            self.hand_over(1)
 
     def host_function(self, time, stream=LEGACY, place="host_function"):
         """Returns when it ends."""

@@ -4,7 +4,7 @@ import json
 import random
 
 import pytest
-from stalls_machine import BLOCKING, LEGACY, OTHER_SIDE, SIDE, Machine, run, true_gain
+from stalls_machine import BLOCKING, DOWNLOAD, LEGACY, OTHER_SIDE, SIDE, UPLOAD, Machine, run, true_gain
 
 
 @pytest.fixture
@@ -119,8 +119,9 @@ def spinning(machine):
 
 def sleep_for_another_threads_download(machine):
     machine.launch(3000)
-    machine.host_function(0, place="float")
-    machine.sleep_for_a_result("float", then=1000)
+    machine.sleep_for_a_copy("float", DOWNLOAD, machine.host_function(0, place="float") + 780)
+    machine.compute(300)
+    machine.sleep_for_a_copy("argument", UPLOAD, machine.now + 1000)
 
 
 def copy_on_the_host(machine):
@@ -222,6 +223,14 @@ def test_a_sleep_that_outlasts_the_work_is_no_wait(judge):
 
     steady = judge(run(step))
     assert (steady["stalls"], steady["gain_percent"], steady["limit"]) == ([], 0, "host")
+
+
+def test_a_sleep_for_another_threads_upload_is_no_wait(judge):
+    def step(machine):
+        machine.launch(100)
+        machine.sleep_for_a_copy("argument", UPLOAD, machine.host_function(0) + 200)
+
+    assert judge(run(step))["stalls"] == []
 
 
 @pytest.mark.parametrize(

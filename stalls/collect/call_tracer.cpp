@@ -252,8 +252,7 @@ void call_tracer::watch_gap(traced_thread& thread, const call& made, const CUpti
   }
   else if (made.kind <= call_kind::copy)
   {
-    const char* const name = made.kind == call_kind::launch && data.symbolName != nullptr ? data.symbolName : data.functionName;
-    thread.delay = gaps_.open(thread.gap, made, reinterpret_cast<number>(name));
+    thread.delay = gaps_.open(thread.gap, made, data);
   }
 }
 

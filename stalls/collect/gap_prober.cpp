@@ -1,6 +1,7 @@
 #include "gap_prober.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 namespace stalls
@@ -54,9 +55,10 @@ void add_gap(gap_trial& trial, nanoseconds length, bool was_delayed)
 
 } // namespace
 
-nanoseconds gap_prober::open(open_gap& gap, const call& made, number function)
+nanoseconds gap_prober::open(open_gap& gap, const call& made, const CUpti_CallbackData& data)
 {
-  if (function != gap.function)
+  const char* const kernel = made.kind == call_kind::launch && std::strstr(data.functionName, "Kernel") != nullptr ? data.symbolName : nullptr;
+  if (const auto function = reinterpret_cast<number>(kernel != nullptr ? kernel : data.functionName); function != gap.function)
   {
     gap.previous_function = std::exchange(gap.function, function);
     gap.repeats           = 0;
@@ -71,7 +73,7 @@ nanoseconds gap_prober::open(open_gap& gap, const call& made, number function)
   });
   if (gap.delay != 0)
   {
-    const number site = sites_.current(call_kind::hidden_wait);
+    const number site = sites_.current(call_kind::hidden_wait, kernel);
     records_.with_lock([&] { trials_[gap.key].site = site; });
     while (gpu_.now() < gap.start + gap.delay)
     {

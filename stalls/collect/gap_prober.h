@@ -42,8 +42,8 @@ public:
       , gpu_(gpu)
   {}
 
-  // After a call that issued work, for which `function` is any number that tells its kernel. Returns the delay.
-  nanoseconds open(open_gap& gap, const call& made, number function);
+  // After a call that issued work. Returns how long it has delayed the thread.
+  nanoseconds open(open_gap& gap, const call& made, const CUpti_CallbackData& data);
 
   // When the thread enters its next call.
   void close(open_gap& gap, const call& next, nanoseconds entry);

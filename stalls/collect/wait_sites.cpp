@@ -57,7 +57,7 @@ number wait_sites::native_origin()
   return origins_by_stack_[hash] = index;
 }
 
-number wait_sites::current(call_kind kind)
+number wait_sites::current(call_kind kind, const char* kernel)
 {
   const common::id stack = sites_.current_if_users();
   // A library's own threads poll and sleep while they have nothing to do.
@@ -78,7 +78,8 @@ number wait_sites::current(call_kind kind)
                                           {{"id", std::to_string(at->second)},
                                            {"site", std::to_string(stack)},
                                            {"memory", manages_memory(kind) ? "true" : "false"},
-                                           {"origin", common::json_text(origins_[origin])}}));
+                                           {"kernel", common::json_text(kernel != nullptr ? kernel : "")},
+{"origin", common::json_text(origins_[origin])}}));
   }
   return at->second;
 }

@@ -20,7 +20,8 @@ public:
 
   // The number of the calling thread's, from 1 on. It may take the loader's lock.
   // It is 0 for a query that a framework makes for its own housekeeping, which waits for nothing.
-  number current(call_kind kind);
+  // A launch gives its kernel, whose name tells nvcc's frames from the user's.
+  number current(call_kind kind, const char* kernel = nullptr);
 
 private:
   number native_origin();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <unordered_map>
 
 namespace stalls
@@ -9,31 +10,44 @@ namespace stalls
 namespace
 {
 
-constexpr nanoseconds slowest_wake = 400'000; // From the end of the work, through its host function, to a sleeper.
-constexpr nanoseconds wake_error   = 100'000; // A sleep may seem to end so much too early.
+constexpr nanoseconds wake_error = 100'000; // A sleep may seem to end so much too early.
+constexpr nanoseconds slow_wake  = 400'000; // From the end of work, through its host function, to a sleeper.
 
-// When another thread woke for a download, soon after `ready` and during the sleep. Otherwise the sleep's end.
-// JAX reads its values so: the sleeper has waited for the work until then, and for that thread afterwards.
-nanoseconds relay_time(const segment& part, std::size_t sleep_at, nanoseconds ready)
+// When a sleep ends at the latest, if work that ends at `ready` wakes it. An idle CPU gets slower to wake.
+nanoseconds latest_wake(const call& sleep, nanoseconds ready)
 {
-  const call& sleep = part.calls[sleep_at];
-  const auto first  = std::partition_point(part.calls.begin() + static_cast<std::ptrdiff_t>(sleep_at),
+  const nanoseconds slept = std::max<nanoseconds>(ready - sleep.start, 0);
+  return ready + slow_wake + std::min(slept, slow_wake) + (slept / sleep_resolution);
+}
+
+// The end of the sleep's wait for work that is `ready` then, if it is one. JAX copies on other threads: a sleeper that
+// reads a result waits for its download too, and one that passes an argument waits only for its upload.
+std::optional<nanoseconds> end_of_wait(segment& part, std::size_t sleep_at, nanoseconds ready)
+{
+  const call& sleep  = part.calls[sleep_at];
+  const nanoseconds latest = latest_wake(sleep, ready);
+  const auto first   = std::partition_point(part.calls.begin() + static_cast<std::ptrdiff_t>(sleep_at),
                                           part.calls.end(),
                                           [&](const call& made) { return made.start < ready; });
-  std::unordered_map<number, nanoseconds> wakings; // By thread.
-  for (auto made = first; made != part.calls.end() && made->start < std::min(sleep.end(), ready + slowest_wake); ++made)
+  std::unordered_map<number, call*> wakings; // By thread.
+  for (auto made = first; made != part.calls.end() && made->start < std::min(sleep.end(), latest); ++made)
   {
+    const work* const copy = made->has_work() ? &part.works[made->first_work] : nullptr;
     if ((made->flags & after_sleep) != 0)
     {
-      wakings[made->thread] = made->start;
+      wakings[made->thread] = &*made;
     }
-    if (const auto woken = wakings.find(made->thread);
-        woken != wakings.end() && made->has_work() && is_download(part.works[made->first_work].kind))
+    if (copy != nullptr && is_download(copy->kind) && wakings.count(made->thread) != 0)
     {
-      return woken->second;
+      wakings[made->thread]->flags |= serves_sleeper;
+      return std::min(sleep.end(), latest_wake(sleep, std::max(copy->end(), ready)));
+    }
+    if (copy != nullptr && is_upload(copy->kind) && sleep.end() - made->end() < wake_error)
+    {
+      return std::nullopt;
     }
   }
-  return sleep.end();
+  return sleep.end() < latest ? std::optional{sleep.end()} : std::nullopt;
 }
 
 // A thread's host functions that have not woken it, by when their streams reach them.
@@ -47,10 +61,9 @@ void match_sleep(segment& part, std::size_t at, pending_holds& holds)
   if (hold != holds.begin())
   {
     const auto& [ready, made] = *std::prev(hold);
-    const nanoseconds end     = relay_time(part, at, ready);
-    if (end - ready < slowest_wake + ((end - made->start) / sleep_resolution))
+    if (const std::optional<nanoseconds> end = end_of_wait(part, at, ready))
     {
-      sleep.duration = end - sleep.start;
+      sleep.duration = std::max<nanoseconds>(*end - sleep.start, 0);
       sleep.site     = made->site;
       sleep.event    = made->event;
     }
@@ -107,7 +120,7 @@ bool fit_hidden_wait(call& gap, const work& awaited)
   {
     return true;
   }
-  if (rest < -shortest_wait || rest > std::min(gap.duration, host_time + slowest_wake))
+  if (rest < -shortest_wait || rest > std::min(gap.duration, host_time + slow_wake))
   {
     return false;
   }

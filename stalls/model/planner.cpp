@@ -98,8 +98,8 @@ private:
     {
       next.waker              = threads_.waker(at);
       const nanoseconds since = part_.calls[next.waker != none ? next.waker : next.previous].end();
-      next.gap =
-        less_tracing(next, std::max<nanoseconds>(made.start - since, 0), made.own_time + delays_.tracing_a_call);
+      const nanoseconds gap = next.waker != none ? made.start - since : std::max<nanoseconds>(made.start - since, 0);
+      next.gap = less_tracing(next, gap, made.own_time + delays_.tracing_a_call);
     }
   }
 

@@ -61,6 +61,7 @@ constexpr number sleep_resolution = 100;
 constexpr number after_sleep    = 1; // Since its previous call the thread has slept, while others made calls.
 constexpr number during_capture = 2; // A capture was open, so the call may have queued nothing.
 constexpr number is_proven = 4; // Of a hidden wait: several delays in a row have shortened its gap.
+constexpr number serves_sleeper = 8; // The model sets this: its thread woke to download what a sleeper waits for.
 
 // One call of the driver.
 struct call
@@ -96,6 +97,11 @@ enum class work_kind : number
   host_copy, // The calling thread makes it, once the stream is idle. It takes no time here.
   count
 };
+
+constexpr bool is_upload(work_kind kind)
+{
+  return kind == work_kind::upload || kind == work_kind::pageable_upload;
+}
 
 constexpr bool is_download(work_kind kind)
 {

@@ -82,10 +82,9 @@ candidate weigh(const segment& part, const std::vector<wait>& waits, stretch cal
   for (position at = part.calls[calls.first].first_work; at != part.calls[calls.end - 1].end_work; ++at)
   {
     const work& done     = part.works[at];
-    const bool is_upload = done.kind == work_kind::upload || done.kind == work_kind::pageable_upload;
     const bool is_kernel = done.kind <= work_kind::graph;
-    weighed.operations += is_upload ? 1.0 / 16 : 1;
-    weighed.uploads += is_upload ? 1 : 0;
+    weighed.operations += is_upload(done.kind) ? 1.0 / 16 : 1;
+    weighed.uploads += is_upload(done.kind) ? 1 : 0;
     weighed.kernel_time += is_kernel ? static_cast<double>(done.duration) : 0;
     weighed.kernels += is_kernel ? 1 : 0;
   }

@@ -37,7 +37,7 @@ host_threads::host_threads(const segment& part)
 // stops for longer.
 bool host_threads::carries_on(position call, nanoseconds since) const
 {
-  if (next_[call] == none)
+  if (next_[call] == none || calls_[next_[call]].kind == call_kind::sleep)
   {
     return false;
   }
@@ -63,6 +63,10 @@ position host_threads::waker(position call) const
   for (position other = call - 1; other > std::max(call - (4 * most_examined), none); --other)
   {
     const nanoseconds end = calls_[other].end();
+    if ((woken.flags & serves_sleeper) != 0 && calls_[other].kind == call_kind::sleep && end > woken.start)
+    {
+      return other;
+    }
     const bool is_latest  = next_[other] == none || calls_[next_[other]].end() > woken.start;
     if (is_latest && end > (found != none ? calls_[found].end() : since) && end <= woken.start
         && !carries_on(other, since))

@@ -21,6 +21,7 @@ public:
   }
 
   // If its thread has slept since that one, the call of another thread that probably woke it. Otherwise `none`.
+  // For a download that serves a sleeper it is that sleep, which ends later, so that the two go together.
   [[nodiscard]] position waker(position call) const;
 
   [[nodiscard]] bool issues_work(number thread) const

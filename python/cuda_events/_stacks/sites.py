@@ -70,13 +70,13 @@ class Sites:
             else ""
         )
 
-    def location(self, site: int, *, in_library: bool = False) -> Frame | None:
+    def location(self, site: int, kernel: str = "", *, in_library: bool = False) -> Frame | None:
         """The user's line. With `in_library`, it is the line of a library that orders streams, if the site has one."""
         stack = self.stack(site)
         if in_library and (lines := library_frames(stack)) and self.orders_streams(lines[0]):
             return lines[0]
         is_in_python = any(frame.is_python for frame in stack)
-        return next(iter(user_frames(stack if is_in_python else self.forward(site) or stack)), None)
+        return next(iter(user_frames(stack if is_in_python else self.forward(site) or stack, kernel)), None)
 
     def with_source(self, frame: Frame) -> Frame:
         key = frame.file, frame.line

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .._stacks import patterns
+from .._stacks import names, patterns
 from .._stacks.frames import Frame, Stack
 from .._stacks.sites import Sites
 from .._stacks.user_frames import library_frames
@@ -57,8 +57,8 @@ class Place:
     def suppression(self) -> str:
         """The line that suppresses it, and hides no race."""
         frames = filter(None, self.lines)
-        names = [f"{Path(frame.file).name}:{frame.line}" if frame.has_line else frame.address for frame in frames]
-        return "stall:" + patterns.THEN.join(map(patterns.escape, names or [self.module or "?"]))
+        texts = [f"{Path(frame.file).name}:{frame.line}" if frame.has_line else frame.address for frame in frames]
+        return "stall:" + patterns.THEN.join(map(patterns.escape, texts or [self.module or "?"]))
 
 
 class Places:
@@ -68,7 +68,7 @@ class Places:
         self._suppressions = suppressions
         self._numbers: dict[Hashable, int] = {}
 
-    def add(self, site: int, origin: str, *, manages_memory: bool) -> tuple[int, bool]:
+    def add(self, site: int, origin: str, kernel: str, *, manages_memory: bool) -> tuple[int, bool]:
         """The number of the site's place, and whether an autotuner waits there.
 
         `origin` is the mangled name of the PyTorch operator that made the call, or else the path of its library. A
@@ -76,7 +76,7 @@ class Places:
         """
         sites = self._sites
         stack, forward = sites.stack(site), sites.forward(site)
-        location = sites.location(site)
+        location = sites.location(site, kernel and names.demangle(kernel))
         library = next((frame for frame in library_frames(stack or forward)[:1] if frame != location), None)
         node = "" if stack else sites.node(site)
         operator = _operator(origin)

@@ -38,8 +38,8 @@ class Process:
                 self.sites.add_source(record)
             case "wait":
                 site, origin = field(record, "id", int), field(record, "origin", str)
-                memory = field(record, "memory", bool, False)
-                place, is_tuning = self.places.add(field(record, "site", int), origin, manages_memory=memory)
+                memory, kernel = field(record, "memory", bool, False), field(record, "kernel", str, "")
+                place, is_tuning = self.places.add(field(record, "site", int), origin, kernel, manages_memory=memory)
                 is_python = bool(origin)  # Only a Python process tells one.
                 self.model.define_site(site, place, is_tuning, is_python, bool(self.places.all[place].suppressed_by))
                 self._origins[site] = place, origin
