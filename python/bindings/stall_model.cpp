@@ -54,13 +54,23 @@ void bind_stall_model(nb::module_& module)
   using stalls::analysis;
   nb::class_<analysis>(module, "StallModel")
     .def(nb::init<>())
-    .def("define_site",
-         [](analysis& self,
-            stalls::number site,
-            stalls::position place,
-            bool is_tuning,
-            bool is_python,
-            bool is_suppressed) { self.define_site(site, {place, is_tuning, is_python}, is_suppressed); })
+    .def(
+      "define_site",
+      [](analysis& self,
+         stalls::number site,
+         stalls::position place,
+         bool is_tuning,
+         bool is_python,
+         bool learns_size,
+         bool is_suppressed) { self.define_site(site, {place, is_tuning, is_python, learns_size}, is_suppressed); },
+      nb::arg("site"),
+      nb::arg("place"),
+      nb::kw_only(),
+      nb::arg("is_tuning"),
+      nb::arg("is_python"),
+      nb::arg("learns_size"),
+      nb::arg("is_suppressed"))
+    .def("add_tuning_kernel", &analysis::add_tuning_kernel)
     .def("set_link_speed", &analysis::set_link_speed)
     .def("add_power", [](analysis& self, stalls::nanoseconds time, double load) { self.add_power({time, load}); })
     .def("keep_slices", &analysis::keep_slices)

@@ -123,7 +123,9 @@ def test_spinning_until_the_work_has_ended_is_a_wait(traced):
     assert {source: each["kind"] for source, each in by_source(done.report).items()} == {"launch()": "hidden"}
 
 
-@pytest.mark.parametrize("pause", ["work(0.011)", "work(0.004), work(start + 0.012 * (step + 1) - time.perf_counter())"])
+@pytest.mark.parametrize(
+    "pause", ["work(0.011)", "work(0.004), work(start + 0.012 * (step + 1) - time.perf_counter())"]
+)
 def test_working_or_keeping_a_pace_for_as_long_is_none(traced, pause):
     assert steady(traced(START, textwrap.dedent(GAP) + f"    {pause}").report)["stalls"] == []
 

@@ -310,6 +310,19 @@ def test_cudnns_tuning_for_a_late_shape_is_not_judged(judge):
     assert list(judge(machine)["places"]) == ["item"]
 
 
+def test_xlas_tuning_on_its_own_threads_is_not_judged(judge):
+    machine = Machine()
+    machine.records.append({"type": "name", "id": 2, "name": "_ZN15stream_executor3gpu11DelayKernelEv"})
+    for _ in range(100):
+        machine.launch(10, name=2)
+        machine.launch(1000, name=3)
+        machine.sync("tune")
+        machine.compute(2000)
+    for _ in range(100):
+        host_work_then_a_wait(machine)
+    assert list(judge(machine)["places"]) == ["item"]
+
+
 @pytest.mark.parametrize("waits", [False, True])
 def test_a_loop_that_keeps_its_allocations_is_not_taken_for_building_a_model(judge, waits):
     machine = run(lambda machine: machine.launch(100, name=2), steps=30)

@@ -3,6 +3,7 @@
 After its imports, a subject prints "ready", and waits for a byte on its standard input.
 """
 
+import gc
 import importlib
 import json
 import os
@@ -193,6 +194,7 @@ def main(name: str, steps: int) -> None:
     subject, modules = SUBJECTS[name]
     for module in ("torch._dynamo", *modules):
         importlib.import_module(module)
+    gc.freeze()  # A collection of the imports' objects would pause one run in a few for a quarter of a second.
     random.seed(0)
     torch.manual_seed(0)
     os.write(1, b"ready\n")

@@ -7,6 +7,8 @@
 #include <cstdlib>
 #include <functional>
 #include <map>
+#include <memory>
+#include <semaphore.h>
 #include <string>
 #include <thread>
 #include <vector>
@@ -292,6 +294,46 @@ loop spinning()
   });
 }
 
+[[gnu::noinline]] void wait_frame(const field& from, float* pageable, float* pinned, const twin& variant)
+{
+  check(variant.keeps("frame") ? cudaMemcpy(pageable, from.values, from.bytes(), cudaMemcpyDefault)
+                               : cudaMemcpyAsync(pinned, from.values, from.bytes(), cudaMemcpyDefault));
+}
+
+// Each frame is downloaded, and the host works on the one before.
+loop frames()
+{
+  const field image{1920 * 1080, 5000};
+  float* pinned = nullptr;
+  check(cudaMallocHost(&pinned, image.bytes()));
+  return repeating([=, output = std::make_shared<std::vector<float>>(image.count)](const twin& variant) {
+    image.update(nullptr);
+    wait_frame(image, output->data(), pinned, variant);
+    compute_on_host(400);
+  });
+}
+
+[[gnu::noinline]] void wait_callback(cudaStream_t stream, sem_t* done, const twin& variant)
+{
+  if (variant.keeps("callback"))
+  {
+    check(cudaLaunchHostFunc(stream, [](void* semaphore) { sem_post(static_cast<sem_t*>(semaphore)); }, done));
+    sem_wait(done);
+  }
+}
+
+// The host sleeps until a host function wakes it, and then for its next input.
+loop callbacks()
+{
+  const auto done = std::make_shared<sem_t>();
+  sem_init(done.get(), 0, 0);
+  return repeating([=, grid = field{1 << 22, 20000}](const twin& variant) {
+    grid.update(grid.stream);
+    wait_callback(grid.stream, done.get(), variant);
+    std::this_thread::sleep_for(std::chrono::microseconds{800});
+  });
+}
+
 double time_steps(const loop& run, const twin& variant, int steps)
 {
   const auto start = steady::now();
@@ -317,6 +359,8 @@ int main(int count, char** arguments)
     {"pipeline", pipeline},
     {"checked_launches", checked_launches},
     {"spinning", spinning},
+    {"frames", frames},
+    {"callbacks", callbacks},
   };
   std::puts("ready");
   std::fflush(stdout);

@@ -9,7 +9,7 @@ class Loop(NamedTuple):
     twins: tuple[str, ...]  # The waits that each leaves out, with commas between. The last leaves out all.
 
 
-# These were fixed before the model was tuned on them.
+# The model was tuned on these.
 TUNING = (
     Loop("gpu_bound", True, ("item",)),
     Loop("host_work", True, ("item",)),
@@ -47,5 +47,11 @@ TUNING = (
     Loop("jax_ready", True, ("ready",)),
 )
 # These were written afterwards.
-FRESH = ()
+FRESH = (
+    Loop("masked_loss", True, ("mask",)),
+    Loop("decoding", True, ("check",)),
+    Loop("emptied_cache", True, ("cache",)),
+    Loop("frames", False, ("frame",)),
+    Loop("callbacks", False, ("callback",)),
+)
 SETS = {"Used in tuning": TUNING, "Not used in tuning": FRESH}

@@ -291,10 +291,60 @@ def jax_steps(wait: Callable[[object, set[str]], None], *, uploads: bool) -> Ste
     return step
 
 
+def wait_mask(errors: torch.Tensor, valid: torch.Tensor, removed: set[str]) -> torch.Tensor:
+    return torch.where(valid, errors, 0).sum() / valid.sum() if "mask" in removed else errors[valid].mean()
+
+
+def masked_loss() -> Step:
+    """The loss leaves out the padding, by indexing or by weights."""
+    model, inputs = layers(3072, 8), torch.randn(8192, 3072, **HALF)
+    optimizer, valid = torch.optim.SGD(model.parameters(), lr=1e-4), torch.rand(8192, device="cuda") < 0.8
+
+    def step(removed: set[str]) -> None:
+        wait_mask(model(inputs).float().square().mean(1), valid, removed).backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+    return step
+
+
+def decoding() -> Step:
+    """A recurrent cell chooses a token at a time, and tests whether all its sequences have ended."""
+    cell, words = torch.nn.GRUCell(2048, 2048, **HALF).requires_grad_(False), torch.randn(50000, 2048, **HALF)
+    start = torch.zeros(256, 2048, **HALF)
+
+    def step(removed: set[str]) -> None:
+        state = inputs = start
+        for _ in range(10):
+            state = cell(inputs, state)
+            tokens = (state @ words.T).argmax(1)
+            inputs = words[tokens]
+            wait_check((tokens == -1).all(), removed)
+
+    return step
+
+
+def wait_cache(removed: set[str]) -> None:
+    if "cache" not in removed:
+        torch.cuda.empty_cache()
+
+
+def emptied_cache() -> Step:
+    """A vision transformer, after each of whose batches PyTorch's memory is freed."""
+    model = sys.modules["timm"].create_model("vit_base_patch16_224").to(**HALF).eval().requires_grad_(False)
+    batch = torch.randn(128, 3, 224, 224, **HALF)
+
+    def step(removed: set[str]) -> None:
+        model(batch)
+        wait_cache(removed)
+
+    return step
+
+
 IMPORTS = {"conjugate_gradients": "cupy", "evaluation": "torchvision", "clipped_training": "torch._dynamo"}
-IMPORTS |= dict.fromkeys(("training", "backward"), "torch._dynamo")
+IMPORTS |= dict.fromkeys(("training", "backward", "masked_loss"), "torch._dynamo")
 IMPORTS |= dict.fromkeys(("generate_small", "generate_wide"), "transformers.models.llama.modeling_llama")
-IMPORTS |= {"small_cupy": "cupy", "jax_float": "jax", "jax_ready": "jax"}
+IMPORTS |= {"small_cupy": "cupy", "jax_float": "jax", "jax_ready": "jax", "emptied_cache": "timm"}
 LOOPS: dict[str, Callable[[], Step]] = {
     "gpu_bound": lambda: inference(4096, 2048, 16),
     "host_work": lambda: inference(4096, 2048, 16, host_seconds=0.001),
@@ -318,6 +368,9 @@ LOOPS: dict[str, Callable[[], Step]] = {
     "small_cupy": small_cupy_steps,
     "jax_float": lambda: jax_steps(wait_residual, uploads=False),
     "jax_ready": lambda: jax_steps(wait_ready, uploads=True),
+    "masked_loss": masked_loss,
+    "decoding": decoding,
+    "emptied_cache": emptied_cache,
 }
 
 

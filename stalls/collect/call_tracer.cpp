@@ -232,11 +232,11 @@ void call_tracer::leave(traced_thread& thread, const driver_function& function, 
   latest_thread_      = thread.id;
   made.own_time += std::exchange(thread.delay, 0);
   records_.add(made);
-  watch_gap(thread, made, data);
+  watch_gap(thread, made, data.functionName, function.parameters == signature::kernel ? data.symbolName : nullptr);
 }
 
 // Prepares to find the waits that come before the thread's next call.
-void call_tracer::watch_gap(traced_thread& thread, const call& made, const CUpti_CallbackData& data)
+void call_tracer::watch_gap(traced_thread& thread, const call& made, const char* function, const char* kernel)
 {
   if (made.duration > shortest_wait && thread_count_ > 1)
   {
@@ -252,7 +252,7 @@ void call_tracer::watch_gap(traced_thread& thread, const call& made, const CUpti
   }
   else if (made.kind <= call_kind::copy)
   {
-    thread.delay = gaps_.open(thread.gap, made, data);
+    thread.delay = gaps_.open(thread.gap, made, function, kernel);
   }
 }
 
@@ -322,6 +322,7 @@ bool call_tracer::read_parameters(call& made, const driver_function& function, c
         made.stream = stream_number(data.context, nullptr, function.has_per_thread_stream);
       }
       break;
+    case signature::kernel:
     case signature::end_capture:
       break;
   }

@@ -17,8 +17,8 @@ struct family
 
 // The first that matches counts.
 constexpr std::array families{
-  family{"cuLaunchKernel*", call_kind::launch},
-  family{"cuLaunchCooperativeKernel", call_kind::launch},
+  family{"cuLaunchKernel*", call_kind::launch, signature::kernel},
+  family{"cuLaunchCooperativeKernel", call_kind::launch, signature::kernel},
   family{"cuGraphLaunch", call_kind::launch},
   family{"cuMemset*Async", call_kind::enqueue},
   family{"cuMemset*", call_kind::blocking_copy},

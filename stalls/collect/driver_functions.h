@@ -14,6 +14,7 @@ namespace stalls
 enum class signature
 {
   other,
+  kernel,
   stream,
   event,
   event_and_stream,

@@ -1,7 +1,6 @@
 #include "gap_prober.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 namespace stalls
@@ -55,26 +54,30 @@ void add_gap(gap_trial& trial, nanoseconds length, bool was_delayed)
 
 } // namespace
 
-nanoseconds gap_prober::open(open_gap& gap, const call& made, const CUpti_CallbackData& data)
+nanoseconds gap_prober::open(open_gap& gap, const call& made, const char* function, const char* kernel)
 {
-  const char* const kernel = made.kind == call_kind::launch && std::strstr(data.functionName, "Kernel") != nullptr ? data.symbolName : nullptr;
-  if (const auto function = reinterpret_cast<number>(kernel != nullptr ? kernel : data.functionName); function != gap.function)
+  if (const auto name = reinterpret_cast<number>(kernel != nullptr ? kernel : function); name != gap.function)
   {
-    gap.previous_function = std::exchange(gap.function, function);
+    gap.previous_function = std::exchange(gap.function, name);
     gap.repeats           = 0;
   }
-  const std::array place{gap.function, gap.previous_function, gap.repeats++};
-  const std::string_view bytes{reinterpret_cast<const char*>(place.data()), sizeof place};
-  gap.key   = static_cast<number>(std::hash<std::string_view>{}(bytes) >> 16U) + 1;
-  gap.start = made.end();
-  gap.delay = records_.with_lock([&] {
-    const auto trial = trials_.find(gap.key);
-    return trial != trials_.end() ? due_delay(trial->second) : 0;
+  const std::uint64_t repeats = gap.repeats++;
+  gap.key         = static_cast<number>((repeats * 0x9E3779B97F4A7C15) ^ (gap.function + (31 * gap.previous_function)));
+  gap.start       = made.end();
+  bool needs_site = false;
+  records_.with_lock([&] {
+    const auto found = trials_.find(gap.key);
+    gap.trial        = found != trials_.end() ? &found->second : nullptr;
+    gap.delay        = gap.trial != nullptr ? due_delay(*gap.trial) : 0;
+    needs_site       = gap.delay != 0 && gap.trial->site == 0;
   });
-  if (gap.delay != 0)
+  if (needs_site)
   {
     const number site = sites_.current(call_kind::hidden_wait, kernel);
-    records_.with_lock([&] { trials_[gap.key].site = site; });
+    records_.with_lock([&] { gap.trial->site = site; });
+  }
+  if (gap.delay != 0)
+  {
     while (gpu_.now() < gap.start + gap.delay)
     {
     }
@@ -86,23 +89,23 @@ nanoseconds gap_prober::open(open_gap& gap, const call& made, const CUpti_Callba
 void gap_prober::close(open_gap& gap, const call& next, nanoseconds entry)
 {
   const number key = std::exchange(gap.key, 0);
-  if (key == 0)
-  {
-    return;
-  }
   // A thread that slept for another has waited for whatever that one waited for.
   const nanoseconds length = (next.flags & after_sleep) == 0 || gap.delay != 0 ? entry - gap.start - gap.delay : 0;
   const bool is_long       = length >= shortest_wait;
+  if (key == 0 || (gap.trial == nullptr && !is_long))
+  {
+    return;
+  }
   if (is_long || gap.delay != 0)
   {
     gap.repeats = 0;
   }
   const auto lock = records_.lock();
-  if (trials_.count(key) == 0 && (!is_long || trials_.size() == most_trials))
+  if (gap.trial == nullptr && trials_.size() == most_trials)
   {
     return;
   }
-  gap_trial& trial = trials_[key];
+  gap_trial& trial = gap.trial != nullptr ? *gap.trial : trials_[key];
   add_gap(trial, length, gap.delay != 0);
   if (trial.host_time && (is_long || gap.delay != 0))
   {

@@ -29,6 +29,7 @@ struct open_gap
   number previous_function;
   number repeats;
   number key; // and this is their hash. It is 0 if no gap is open.
+  gap_trial* trial; // If it has one yet.
   nanoseconds start;
   nanoseconds delay;
 };
@@ -42,8 +43,8 @@ public:
       , gpu_(gpu)
   {}
 
-  // After a call that issued work. Returns how long it has delayed the thread.
-  nanoseconds open(open_gap& gap, const call& made, const CUpti_CallbackData& data);
+  // After a call that issued work. `kernel` is null if that was no kernel. Returns how long it has delayed the thread.
+  nanoseconds open(open_gap& gap, const call& made, const char* function, const char* kernel);
 
   // When the thread enters its next call.
   void close(open_gap& gap, const call& next, nanoseconds entry);

@@ -133,11 +133,10 @@ std::string recorder::power_line(const activity_batch& batch)
 void recorder::write(bool is_last)
 {
   // At the end the calls are taken first, so that each has its work even if other threads are still running.
-  std::vector<call> calls;
+  written_calls_.clear();
   std::string lines;
-  calls.reserve(with_lock([&] { return calls_.capacity(); }));
   with_lock([&] {
-    calls.swap(calls_);
+    written_calls_.swap(calls_);
     lines.swap(lines_);
   });
   const activity_batch batch = gpu_->take(is_last);
@@ -153,7 +152,7 @@ void recorder::write(bool is_last)
   {
     lines += power_line(batch);
   }
-  file_.append(lines + batch_lines("work", batch.works) + batch_lines("calls", calls)
+  file_.append(lines + batch_lines("work", batch.works) + batch_lines("calls", written_calls_)
                + (is_last ? record_line("end", {}) : ""));
   file_.flush();
 }

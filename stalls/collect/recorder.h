@@ -50,6 +50,7 @@ private:
 
   std::recursive_mutex file_mutex_; // It is never taken under the other.
   common::record_file file_;
+  std::vector<call> written_calls_; // Its memory is used again, which spares the program page faults.
   power_meter power_;
   std::map<number, nanoseconds> busy_times_; // By device.
   activity* gpu_     = nullptr;

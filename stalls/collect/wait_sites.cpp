@@ -65,7 +65,8 @@ number wait_sites::current(call_kind kind, const char* kernel)
   {
     return 0;
   }
-  const number origin = sites_.python().is_present() ? native_origin() : 0;
+  // It is slow to find, and no operator makes a wait between calls.
+  const number origin = sites_.python().is_present() && kind != call_kind::hidden_wait ? native_origin() : 0;
   const auto lock     = records_.lock();
   if (is_query(kind) && origins_[origin].rfind(operator_prefix, 0) == 0)
   {
@@ -79,7 +80,7 @@ number wait_sites::current(call_kind kind, const char* kernel)
                                            {"site", std::to_string(stack)},
                                            {"memory", manages_memory(kind) ? "true" : "false"},
                                            {"kernel", common::json_text(kernel != nullptr ? kernel : "")},
-{"origin", common::json_text(origins_[origin])}}));
+                                           {"origin", common::json_text(origins_[origin])}}));
   }
   return at->second;
 }

@@ -52,6 +52,11 @@ class analysis
 public:
   void define_site(number site, site_facts facts, bool is_suppressed);
 
+  void add_tuning_kernel(number name)
+  {
+    steady_.add_tuning_kernel(name);
+  }
+
   // In bytes per nanosecond, for pinned memory.
   void set_link_speed(double speed)
   {

@@ -21,7 +21,8 @@ nanoseconds quantile(std::vector<nanoseconds>& values, std::size_t percent, nano
 
 } // namespace
 
-usual_delays::usual_delays(const segment& part)
+usual_delays::usual_delays(const segment& part, bool is_python)
+    : is_python_(is_python)
 {
   constexpr nanoseconds margin  = 10'000; // After this, a stream has surely received what was issued.
   constexpr nanoseconds longest = 10'000; // A longer gap has another cause.
@@ -54,9 +55,35 @@ usual_delays::usual_delays(const segment& part)
     const nanoseconds latency      = std::min(quantile(latencies, 35, 7000), call + (2 * margin));
     by_kind[kind]                  = {call, latency, quantile(gaps, 50, kind == 0 ? 1100 : 3000)};
   }
-  const nanoseconds launch = std::min<nanoseconds>(of(work_kind::kernel).call, 20'000);
-  tracing_a_launch         = launch * 2 / 5;
-  tracing_a_call           = launch / 10;
+  launch_ = std::min<nanoseconds>(of(work_kind::kernel).call, 20'000);
+}
+
+// CUPTI slows every call of the driver, and a framework makes many that are not recorded.
+nanoseconds usual_delays::tracing_in_gap(nanoseconds gap) const
+{
+  return std::clamp(is_python_ ? gap / 5 : 0, launch_ / 12, launch_ * 3 / 5);
+}
+
+nanoseconds usual_delays::tracing_in_call(work_kind kind) const
+{
+  return kind <= work_kind::graph ? launch_ / 3 : launch_ / 5;
+}
+
+nanoseconds usual_delays::tracing_before(work_kind kind)
+{
+  return kind <= work_kind::graph ? 250 : kind < work_kind::upload ? 1200 : 2400;
+}
+
+// Each block of a kernel notes its time.
+nanoseconds usual_delays::tracing_in(const work& done)
+{
+  return done.kind == work_kind::kernel ? std::min(done.size / 8, done.duration / 25) : 0;
+}
+
+// One that learns the size of its result also allocates and resizes, which its form with a fixed size does not.
+nanoseconds usual_delays::operator_time(nanoseconds gap, bool learns_size) const
+{
+  return is_python_ ? std::min(gap + (launch_ / 3), 2 * launch_) + (learns_size ? 2 * launch_ : 0) : 0;
 }
 
 } // namespace stalls

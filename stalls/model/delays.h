@@ -11,7 +11,7 @@ namespace stalls
 
 struct usual_delays
 {
-  explicit usual_delays(const segment& part);
+  explicit usual_delays(const segment& part, bool is_python);
 
   struct of_work
   {
@@ -28,11 +28,18 @@ struct usual_delays
   std::array<of_work, static_cast<std::size_t>(work_kind::count)> by_kind{};
 
   // What tracing adds, which the replay takes off again. The host's part grows with what a launch costs on that host.
-  // They were measured on an H200, with CUPTI 13.0.
-  nanoseconds tracing_a_launch;
-  nanoseconds tracing_a_call;
-  static constexpr nanoseconds tracing_a_kernel = 200;
-  static constexpr nanoseconds tracing_a_copy   = 2800;
+  // They were measured on an H100, with CUPTI 13.0.
+  [[nodiscard]] nanoseconds tracing_in_gap(nanoseconds gap) const; // Of the host, between two calls.
+  [[nodiscard]] nanoseconds tracing_in_call(work_kind kind) const;
+  [[nodiscard]] static nanoseconds tracing_before(work_kind kind); // On a busy stream.
+  [[nodiscard]] static nanoseconds tracing_in(const work& done);
+
+  // The host's time in the operator that downloads a value, apart from its calls. `gap` is its time before the copy.
+  [[nodiscard]] nanoseconds operator_time(nanoseconds gap, bool learns_size) const;
+
+private:
+  nanoseconds launch_;
+  bool is_python_;
 };
 
 } // namespace stalls

@@ -24,11 +24,11 @@ nanoseconds latest_wake(const call& sleep, nanoseconds ready)
 // reads a result waits for its download too, and one that passes an argument waits only for its upload.
 std::optional<nanoseconds> end_of_wait(segment& part, std::size_t sleep_at, nanoseconds ready)
 {
-  const call& sleep  = part.calls[sleep_at];
+  const call& sleep        = part.calls[sleep_at];
   const nanoseconds latest = latest_wake(sleep, ready);
-  const auto first   = std::partition_point(part.calls.begin() + static_cast<std::ptrdiff_t>(sleep_at),
-                                          part.calls.end(),
-                                          [&](const call& made) { return made.start < ready; });
+  const auto first         = std::partition_point(part.calls.begin() + static_cast<std::ptrdiff_t>(sleep_at),
+                                                  part.calls.end(),
+                                                  [&](const call& made) { return made.start < ready; });
   std::unordered_map<number, call*> wakings; // By thread.
   for (auto made = first; made != part.calls.end() && made->start < std::min(sleep.end(), latest); ++made)
   {

@@ -82,6 +82,10 @@ private:
     {
       add_works(at, next, before, resumed);
     }
+    if (made.kind == call_kind::sleep && waits_[at].is_python)
+    {
+      next.cost_without_wait = -std::min(next.gap, next.cost); // JAX takes nearly as long to fall asleep as to wake.
+    }
     if (made.kind == call_kind::hold_stream)
     {
       add_hold(made, before);
@@ -98,8 +102,8 @@ private:
     {
       next.waker              = threads_.waker(at);
       const nanoseconds since = part_.calls[next.waker != none ? next.waker : next.previous].end();
-      const nanoseconds gap = next.waker != none ? made.start - since : std::max<nanoseconds>(made.start - since, 0);
-      next.gap = less_tracing(next, gap, made.own_time + delays_.tracing_a_call);
+      const nanoseconds gap   = next.waker != none ? made.start - since : std::max<nanoseconds>(made.start - since, 0);
+      next.gap                = less_tracing(next, gap, made.own_time + delays_.tracing_in_gap(gap - made.own_time));
     }
   }
 
@@ -178,18 +182,15 @@ private:
       before = node_count() - 1;
     }
     order_.append(first.context, first.stream, before);
-    if (first.kind < work_kind::upload)
-    {
-      next.cost = less_tracing(next, next.cost, delays_.tracing_a_launch);
-    }
-    else if (resumed > made.start && first.end() <= made.end()) // The call lasted through the copy's gap.
-    {
-      next.cost = less_tracing(next, next.cost, usual_delays::tracing_a_copy);
-    }
-    // With the download of a value goes the framework's operator around it, which costs more than a launch.
-    const nanoseconds launch = delays_.of(work_kind::kernel).call - delays_.tracing_a_launch;
-    const nanoseconds saved  = waits_[at].is_python ? std::min(3 * launch / 2, next.gap + launch) : 0;
-    next.cost_without_wait   = is_value ? -saved : std::min(next.cost, launch);
+    // A call may last through its copy's delay.
+    const bool has_lasted = first.kind >= work_kind::upload && first.end() <= made.end();
+    const nanoseconds tracing =
+      has_lasted ? usual_delays::tracing_before(first.kind) : delays_.tracing_in_call(first.kind);
+    next.cost = less_tracing(next, next.cost, tracing);
+    // With the download of a value goes the framework's operator around it.
+    const nanoseconds launch = delays_.of(work_kind::kernel).call - delays_.tracing_in_call(work_kind::kernel);
+    next.cost_without_wait =
+      is_value ? -delays_.operator_time(next.gap, waits_[at].learns_size) : std::min(next.cost, launch);
   }
 
   // The record shows either the work's latency or its gap, whichever held it back. The other is the usual one.
@@ -218,9 +219,10 @@ private:
         added.gap = std::max<nanoseconds>(done.start - ready, 0);
       }
     }
-    const bool is_copy = done.kind >= work_kind::upload;
-    added.gap = less_tracing(next, added.gap, is_copy ? usual_delays::tracing_a_copy : usual_delays::tracing_a_kernel);
-    added.latency               = less_tracing(next, added.latency, is_copy ? 0 : delays_.tracing_a_launch);
+    const nanoseconds tracing = usual_delays::tracing_before(done.kind);
+    added.gap                 = less_tracing(next, added.gap, tracing);
+    added.latency  = less_tracing(next, added.latency, std::max(tracing, delays_.tracing_in_call(done.kind)));
+    added.duration = less_tracing(next, added.duration, usual_delays::tracing_in(done));
     added.duration_without_wait = added.duration;
     if (done.kind >= work_kind::pageable_upload) // Its remedy is pinned memory.
     {
@@ -254,7 +256,8 @@ private:
   std::vector<wait>& waits_;
   stream_kinds& kinds_;
   double link_speed_;
-  usual_delays delays_{part_};
+  usual_delays delays_{part_,
+                       std::any_of(waits_.begin(), waits_.end(), [](const wait& each) { return each.is_python; })};
   engine_uses engines_ = find_engine_uses(part_.works);
   plan graph_;
   stream_order order_{kinds_, graph_};

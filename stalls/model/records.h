@@ -60,7 +60,7 @@ constexpr number sleep_resolution = 100;
 
 constexpr number after_sleep    = 1; // Since its previous call the thread has slept, while others made calls.
 constexpr number during_capture = 2; // A capture was open, so the call may have queued nothing.
-constexpr number is_proven = 4; // Of a hidden wait: several delays in a row have shortened its gap.
+constexpr number is_proven      = 4; // Of a hidden wait: several delays in a row have shortened its gap.
 constexpr number serves_sleeper = 8; // The model sets this: its thread woke to download what a sleeper waits for.
 
 // One call of the driver.

@@ -73,7 +73,8 @@ void add_split_at_pauses(const segment& part, stretch whole, std::vector<stretch
 
 bool awaits_a_result(wait_kind kind)
 {
-  return kind <= wait_kind::polling || kind == wait_kind::download || kind == wait_kind::pageable_download || kind == wait_kind::hidden;
+  return kind <= wait_kind::polling || kind == wait_kind::download || kind == wait_kind::pageable_download
+      || kind == wait_kind::hidden;
 }
 
 candidate weigh(const segment& part, const std::vector<wait>& waits, stretch calls)
@@ -111,7 +112,7 @@ bool steady_finder::is_new(const segment& part, const joined_call& made, bool is
       burst_left_ = 0;
     }
   }
-  if (made.site == 0)
+  if (made.site == 0 && !is_tuning)
   {
     return found;
   }
@@ -138,9 +139,11 @@ std::vector<stretch> steady_finder::split(const segment& part, const std::vector
   for (position at = 0; at != count; ++at)
   {
     const joined_call& made = part.calls[at];
-    if (is_new(part, made, waits[at].is_tuning) || made.lacks_work())
+    const bool is_tuning =
+      waits[at].is_tuning || (made.has_work() && tuning_kernels_.count(part.works[made.first_work].name) != 0);
+    if (is_new(part, made, is_tuning) || made.lacks_work())
     {
-      if (waits[at].is_tuning && made.start - part.calls[first].start < longest_trial)
+      if (is_tuning && made.start - part.calls[first].start < longest_trial)
       {
         preparing_launches_ += launches_in(part, {first, at});
       }

@@ -25,6 +25,12 @@ number launches_in(const segment& part, stretch calls);
 class steady_finder
 {
 public:
+  // Only an autotuner launches the kernel of this name.
+  void add_tuning_kernel(number name)
+  {
+    tuning_kernels_.insert(name);
+  }
+
   // Takes the segments in order.
   std::vector<stretch> find(const segment& part, const std::vector<wait>& waits);
 
@@ -42,6 +48,7 @@ private:
   int burst_left_ = 0; // The waits that follow a new one, until the next kernel, are one event with it.
   std::unordered_set<number> sites_;
   std::unordered_set<number> kernels_;
+  std::unordered_set<number> tuning_kernels_;
   double most_operations_    = 0; // In any stretch so far.
   double most_kernel_time_   = 0;
   double time_of_largest_    = 0;

@@ -37,7 +37,7 @@ host_threads::host_threads(const segment& part)
 // stops for longer.
 bool host_threads::carries_on(position call, nanoseconds since) const
 {
-  if (next_[call] == none || calls_[next_[call]].kind == call_kind::sleep)
+  if (next_[call] == none || calls_[call].kind == call_kind::sleep || calls_[next_[call]].kind == call_kind::sleep)
   {
     return false;
   }
@@ -67,7 +67,7 @@ position host_threads::waker(position call) const
     {
       return other;
     }
-    const bool is_latest  = next_[other] == none || calls_[next_[other]].end() > woken.start;
+    const bool is_latest = next_[other] == none || calls_[next_[other]].end() > woken.start;
     if (is_latest && end > (found != none ? calls_[found].end() : since) && end <= woken.start
         && !carries_on(other, since))
     {

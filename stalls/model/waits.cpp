@@ -92,7 +92,8 @@ std::vector<wait> find_waits(const segment& part, const site_table& sites)
     {
       continue;
     }
-    wait found{site->second.place, *kind, 0, false, site->second.is_tuning, site->second.is_python};
+    wait found{
+      site->second.place, *kind, 0, false, site->second.is_tuning, site->second.is_python, site->second.learns_size};
     for (position each = made.first_work; each != made.end_work; ++each)
     {
       found.bytes += part.works[each].size;

@@ -31,9 +31,10 @@ enum class wait_kind : number
 // What the command knows of a call's site.
 struct site_facts
 {
-  position place = none; // The sites of one line share it, and are removed together.
-  bool is_tuning = false; // An autotuner is timing its candidates there.
-  bool is_python = false;
+  position place   = none; // The sites of one line share it, and are removed together.
+  bool is_tuning   = false; // An autotuner is timing its candidates there.
+  bool is_python   = false;
+  bool learns_size = false; // An operator waits there for the size of its result.
 };
 
 using site_table = std::unordered_map<number, site_facts>;
@@ -46,6 +47,7 @@ struct wait
   bool is_continuation = false; // It synchronises after a copy of the same line, and the two count as one wait.
   bool is_tuning       = false;
   bool is_python       = false;
+  bool learns_size     = false;
 };
 
 // One for each of the segment's calls.

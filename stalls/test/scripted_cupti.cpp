@@ -108,7 +108,7 @@ extern "C"
     const auto id = static_cast<CUpti_CallbackId>(std::find(names.begin(), names.end(), name) - names.begin());
     const std::array<void*, 2> parameters{object, nullptr};
     CUpti_CallbackData data{};
-    data.functionName = id < names.size() ? names[id].data() : name;
+    data.functionName        = id < names.size() ? names[id].data() : name;
     data.functionParams      = parameters.data();
     data.functionReturnValue = &result;
     data.context             = reinterpret_cast<CUcontext>(&state);

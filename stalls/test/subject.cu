@@ -133,7 +133,9 @@ void host_functions(resources& r)
 void sleeping(resources& r)
 {
   std::promise<void> done;
-  const cudaHostFn_t signal = [](void* promise) { std::promise{std::move(*static_cast<std::promise<void>*>(promise))}.set_value(); };
+  const cudaHostFn_t signal = [](void* promise) {
+    std::promise{std::move(*static_cast<std::promise<void>*>(promise))}.set_value();
+  };
   const std::future<void> result = done.get_future();
   for (int count = 0; count < 10; ++count)
   {
@@ -192,7 +194,10 @@ int main(int count, char** arguments)
                                                                      {"polling", polling},
                                                                      {"graphs", graphs},
                                                                      {"empty_graphs", empty_graphs},
-                                                                     {"host_functions", host_functions}, {"sleeping", sleeping}, {"spinning", spinning}, {"working", working},
+                                                                     {"host_functions", host_functions},
+                                                                     {"sleeping", sleeping},
+                                                                     {"spinning", spinning},
+                                                                     {"working", working},
                                                                      {"per_thread_streams", per_thread_streams}};
   resources r;
   cudaMalloc(&r.device, sizeof(int));

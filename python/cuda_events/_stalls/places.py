@@ -79,7 +79,7 @@ class Places:
         location = sites.location(site, kernel and names.demangle(kernel))
         library = next((frame for frame in library_frames(stack or forward)[:1] if frame != location), None)
         node = "" if stack else sites.node(site)
-        operator = _operator(origin)
+        operator = operator_of(origin)
         module = "" if location or operator else Path(origin).name
         suppressed_by = self._suppressions.first_match(stack + forward or (Frame(module=module or "?"),))
         key = location and location.identity, library and library.identity, node, module, suppressed_by, manages_memory
@@ -91,11 +91,11 @@ class Places:
         return self._numbers[key], bool(times_convolutions) or any(_AUTOTUNER.search(frame.file) for frame in stack)
 
     def name_operator(self, place: int, origin: str) -> None:
-        if (operator := _operator(origin)) and operator not in self.all[place].operators:
+        if (operator := operator_of(origin)) and operator not in self.all[place].operators:
             self.all[place].operators.append(operator)
 
 
-def _operator(origin: str) -> str:
+def operator_of(origin: str) -> str:
     """Such as ``index`` for the mangled name of ``at::_ops::index_Tensor::call``."""
     match = _OPERATOR.match(origin)
     return _OVERLOAD.sub("", origin[match.end() :][: int(match[1])].strip("_")) if match else ""

@@ -1,10 +1,16 @@
 """Takes one process's records, and gives them to the model."""
 
+import re
+
 from .. import _native
 from .._command.records import Record, field
 from .._stacks.sites import Sites
-from .places import Places, Suppressions
+from .kinds import SIZING_OPERATORS
+from .places import Places, Suppressions, operator_of
 from .results import ProcessResult, judge
+
+# XLA tunes on threads of its own, so no stack tells that it does.
+_TUNING_KERNEL = re.compile(r"_ZN15stream_executor.*(DelayKernel|RedzoneAllocatorKernel|_comparison)")
 
 
 class Process:
@@ -31,7 +37,10 @@ class Process:
             case "work":
                 self.model.add_work(field(record, "fields", list))
             case "name":
-                self.kernel_names[field(record, "id", int)] = field(record, "name", str)
+                number, name = field(record, "id", int), field(record, "name", str)
+                self.kernel_names[number] = name
+                if _TUNING_KERNEL.match(name):
+                    self.model.add_tuning_kernel(number)
             case "site":
                 self.sites.define(record)
             case "source":
@@ -40,8 +49,14 @@ class Process:
                 site, origin = field(record, "id", int), field(record, "origin", str)
                 memory, kernel = field(record, "memory", bool, False), field(record, "kernel", str, "")
                 place, is_tuning = self.places.add(field(record, "site", int), origin, kernel, manages_memory=memory)
-                is_python = bool(origin)  # Only a Python process tells one.
-                self.model.define_site(site, place, is_tuning, is_python, bool(self.places.all[place].suppressed_by))
+                self.model.define_site(
+                    site,
+                    place,
+                    is_tuning=is_tuning,
+                    is_python=bool(origin),  # Only a Python process tells one.
+                    learns_size=operator_of(origin) in SIZING_OPERATORS,
+                    is_suppressed=bool(self.places.all[place].suppressed_by),
+                )
                 self._origins[site] = place, origin
             case "power":
                 self.model.add_power(field(record, "time", int), min(max(field(record, "load", int), 0), 1000) / 1000)
