@@ -8,7 +8,8 @@ from collections import defaultdict
 
 LAUNCH, ENQUEUE, COPY, BLOCKING_COPY, RECORD, WAIT_EVENT, SYNC_STREAM, SYNC_EVENT, SYNC_CONTEXT = range(9)
 ALLOCATE, FREE, LOAD_CODE, HOLD, LEGACY_STREAM, NON_BLOCKING_STREAM, SLEEP, HIDDEN_WAIT = 11, 12, *range(15, 21)
-KERNEL, MEMSET, UPLOAD, DOWNLOAD, PAGEABLE_UPLOAD, PAGEABLE_DOWNLOAD, HOST_COPY = 0, 2, *range(4, 9)
+KERNEL, GRAPH, MEMSET, _, UPLOAD, DOWNLOAD, PAGEABLE_UPLOAD, PAGEABLE_DOWNLOAD, HOST_COPY = range(9)
+AFTER_SLEEP, IS_PROVEN, LAUNCHES_GRAPH = 1, 4, 8
 LEGACY, BLOCKING, SIDE, OTHER_SIDE = range(1, 5)
 QUEUE_PLACES = 1020
 
@@ -21,6 +22,7 @@ class Machine:
         self.now = 0
         self.thread = 1
         self._has_slept = False
+        self._own_time = 0
         self._clock_error = clock_error
         self._ends = defaultdict(list)
         self._tails = defaultdict(int)
@@ -51,6 +53,15 @@ class Machine:
         self._work(KERNEL, max(issued + 2, ready + 1) + held_back, time, stream, name, share=1000 if wide else 1)
         self._wide_end = self._tails[stream] if wide else self._wide_end
         self._call(LAUNCH, issued + 1)
+
+    def launch_graph(self, time, tracing=0, untimed_end=0):
+        """Its records come in two parts, from a stream of the driver's."""
+        start = max(self.now + tracing + 7, self._before(LEGACY) + 1)
+        for half in (0, 1):
+            self._work(GRAPH, start + half * time / 2, time / 2, OTHER_SIDE)
+        self._tails[LEGACY] = start + time + untimed_end
+        self._call(LAUNCH, self.now + tracing + 5, LEGACY)
+        self.calls[-1][-1] |= LAUNCHES_GRAPH
 
     def record(self, event, stream):
         self._events[event] = self._tails[stream] = self._before(stream)
@@ -120,7 +131,13 @@ class Machine:
         """Without a call, between two spells of work on the host."""
         end = max(self.now + before, 0 if place in self.removed else until or self.end) + after
         self._call(HIDDEN_WAIT, end, event=1000 * (before + after), site=self._site(place))
-        self.calls[-1][4], self.calls[-1][-1] = self._site(place), 4 * proven
+        self.calls[-1][4], self.calls[-1][-1] = self._site(place), IS_PROVEN * proven
+
+    def delay(self, place, time):
+        """As the collector does to test a gap."""
+        self._call(HIDDEN_WAIT, self.now, site=self._site(place))
+        self.now += time
+        self._own_time = time
 
     def load_code(self):
         self._call(LOAD_CODE, self.now + 1000)
@@ -163,8 +180,9 @@ class Machine:
 
     def _call(self, kind, until, stream=0, event=0, site=0):
         start, duration = round(1000 * self.now), round(1000 * (until - self.now))
-        flags, self._has_slept = int(self._has_slept), False
-        self.calls.append([kind, self.thread, start, duration, len(self.calls), 1, stream, event, site, 0, flags])
+        flags, self._has_slept = AFTER_SLEEP * self._has_slept, False
+        own, self._own_time = (0, self._own_time) if kind == SLEEP else (round(1000 * self._own_time), 0)
+        self.calls.append([kind, self.thread, start, duration, len(self.calls), 1, stream, event, site, own, flags])
         self.now = until
 
 

@@ -8,7 +8,7 @@ import textwrap
 
 import pytest
 import scripted_cupti
-from stalls_machine import HOLD, HOST_COPY, SLEEP
+from stalls_machine import GRAPH, HOLD, HOST_COPY, SLEEP
 from stalls_support import COMMAND, by_source, script, stalls, steady
 
 START = "import os, sys, time\nfrom scripted_cupti import *\ngpu = Cupti().start()\n"
@@ -117,10 +117,20 @@ GAP = """
 """
 
 
-def test_spinning_until_the_work_has_ended_is_a_wait(traced):
-    done = traced(START, textwrap.dedent(GAP) + "    spin(), work(0.005)", options=["--fail-above=10"])
+@pytest.mark.parametrize(
+    "wait",
+    [
+        "spin()",
+        'gpu.call("cuEventRecord")(), spin()',
+        'gpu.call("cuEventQuery", result=NOT_READY)(), spin()',
+        'gpu.call("cuLaunchHostFunc")(), spin()',
+        "gpu.launch(), launch(), spin()",
+    ],
+)
+def test_spinning_until_the_work_has_ended_is_a_wait(traced, wait):
+    done = traced(START, textwrap.dedent(GAP) + f"    {wait}, work(0.005)", options=["--fail-above=5"])
     assert done.returncode == 1, done.stderr
-    assert {source: each["kind"] for source, each in by_source(done.report).items()} == {"launch()": "hidden"}
+    assert [each["kind"] for each in steady(done.report)["stalls"]] == ["hidden"]
 
 
 @pytest.mark.parametrize(
@@ -152,6 +162,20 @@ def test_a_copy_on_the_host_is_no_work_of_the_gpu(traced, tmp_path):
     source = 'gpu.call("cuMemcpyAsync", work="host", microseconds=500, waits=True)()\n'
     traced(START, source, options=["--log", tmp_path / "log"])
     assert [(kind, duration) for kind, _, _, duration, *_ in logged(tmp_path / "log", "work", 10)] == [(HOST_COPY, 0)]
+
+
+def test_a_graphs_nodes_are_one_piece_of_work_and_an_empty_graph_is_not_missed(traced, tmp_path):
+    source = """
+        for step in range(20):
+            gpu.call("cuGraphLaunch", work="node", microseconds=4)()
+            gpu.call("cuGraphLaunch")()
+            gpu.sync()
+    """
+    done = traced(START, source, options=["--log", tmp_path / "log"])
+    assert done.returncode == 0, done.stderr
+    works = logged(tmp_path / "log", "work", 10)
+    assert {kind for kind, *_ in works} == {GRAPH}
+    assert sum(nodes for *_, nodes, _ in works) == 20 * 5000 > 1000 * len(works)
 
 
 def test_captured_launches_are_not_missed(traced):

@@ -112,6 +112,26 @@ def sleep_for_an_earlier_callback(machine):
     machine.compute(2000)
 
 
+def sleep_that_times_out(machine):
+    machine.launch(900_000)
+    end = machine.host_function(0, place="sleep")
+    for _ in range(5):
+        machine.sleep("sleep", min(machine.now + 200_000, end + 10))
+    machine.compute(600_000)
+
+
+def graph_that_ends_with_a_host_function(machine):
+    machine.launch_graph(500, untimed_end=2000)
+    machine.sync("sync")
+    machine.compute(500)
+
+
+def spinning_beside_another_stream(machine):
+    machine.launch(1000)
+    machine.launch(5, SIDE)
+    machine.spin("spin", before=0, after=700)
+
+
 def spinning(machine):
     machine.launch(1000)
     machine.spin("spin", before=600, after=700)
@@ -153,6 +173,9 @@ def more_launches_than_the_queue_holds(machine):
         sleep_for_a_callback,
         sleep_for_a_callback_and_then_for_input,
         sleep_for_an_earlier_callback,
+        sleep_that_times_out,
+        graph_that_ends_with_a_host_function,
+        spinning_beside_another_stream,
         spinning,
         sleep_for_another_threads_download,
         copy_on_the_host,
@@ -223,6 +246,40 @@ def test_a_sleep_that_outlasts_the_work_is_no_wait(judge):
 
     steady = judge(run(step))
     assert (steady["stalls"], steady["gain_percent"], steady["limit"]) == ([], 0, "host")
+
+
+@pytest.mark.parametrize(("waker", "gain"), [("work", 33), ("timer", 0), ("deadline", 0)])
+def test_delays_tell_a_sleep_for_the_work_from_one_that_only_ends_with_it(judge, waker, gain):
+    machine = Machine()
+    for step in range(1, 200):
+        machine.launch(1000)
+        end = machine.host_function(0, place="sleep")
+        if step in (3, 10, 50, 100):
+            machine.delay("sleep", 3500)
+        machine.sleep("sleep", {"work": end + 10, "timer": machine.now + 1100, "deadline": 1600 * step - 500}[waker])
+        machine.compute(500)
+    assert judge(machine)["gain_percent"] == pytest.approx(gain, abs=1.5)
+
+
+def test_a_spin_is_found_although_the_hosts_work_varies(judge):
+    machine, choose = Machine(), random.Random(0)
+    for _ in range(200):
+        machine.launch(1000)
+        machine.spin("spin", before=0, after=500)
+        machine.calls[-1][3] += 1000 * (more := choose.randint(0, 1000))
+        machine.compute(more)
+    assert judge(machine)["gain_percent"] == pytest.approx(49, abs=2)
+
+
+def test_the_time_that_tracing_adds_to_a_graphs_launch_is_in_no_figure(judge):
+    def step(machine):
+        machine.launch_graph(1000, tracing=800)
+        machine.sync("sync")
+        machine.compute(250)
+
+    steady = judge(run(step))
+    assert (steady["idle_percent"], steady["gain_percent"]) == pytest.approx((20, 20), abs=1.5)
+    assert steady["seconds"] == pytest.approx(0.125, rel=0.03)
 
 
 def test_a_sleep_for_another_threads_upload_is_no_wait(judge):

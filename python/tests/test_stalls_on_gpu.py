@@ -168,6 +168,24 @@ def test_jaxs_waits_are_found(gpu, tmp_path, monkeypatch):
     assert found == dict.fromkeys([*lines, "result = product(x)"], "callback"), done.stderr
 
 
+def test_a_training_step_of_jax_runs_as_a_graph_and_its_tuning_is_not_judged(gpu, tmp_path, monkeypatch):
+    if not importlib.util.find_spec("jax"):
+        pytest.skip("it needs JAX")
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    source = """
+        import functools, jax, numpy
+        weights, batch = [jax.numpy.eye(2048)] * 4, numpy.ones((2048, 2048), "f")
+        error = lambda weights, x: functools.reduce(lambda x, each: jax.nn.gelu(x @ each), weights, x).mean()
+        step = jax.jit(jax.value_and_grad(error))
+        for _ in range(100):
+            loss = float(step(weights, batch)[0])
+    """
+    done = stalls(tmp_path, "--fail-above=5", "--", *script(tmp_path, source))
+    assert done.returncode == 1, done.stderr
+    assert by_source(done.report)["loss = float(step(weights, batch)[0])"]["count"] >= 80, done.stderr
+    assert not any(each["kind"].endswith("_sync") for each in steady(done.report)["stalls"]), done.stderr
+
+
 def test_pytorchs_profiler_keeps_working_and_there_is_no_figure(torch, tmp_path):
     source = """
 for step in range(20):

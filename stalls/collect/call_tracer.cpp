@@ -71,10 +71,11 @@ void call_tracer::start()
 {
   started_tracer = this;
   cupti_.check(cupti_.subscribe(&subscriber_, on_call, this), "follow the driver's calls");
-  // A graph is timed as a whole, which slows it far less than timing its nodes.
+  // CUPTI can time a graph as a whole, which slows it less. But with version 13.0 and a flush, as the recorder makes,
+  // that ends some programs' graphs with a launch failure.
+  gpu_.join_nodes_of_graphs();
   gpu_.start(steady_time,
              {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
-              CUPTI_ACTIVITY_KIND_GRAPH_TRACE,
               CUPTI_ACTIVITY_KIND_MEMCPY,
               CUPTI_ACTIVITY_KIND_MEMCPY2,
               CUPTI_ACTIVITY_KIND_MEMSET});
@@ -170,7 +171,7 @@ void call_tracer::enter(traced_thread& thread, const driver_function& function)
   {
     detect_sleep(thread, entry);
   }
-  if (made.kind != call_kind::record_event)
+  if (!is_query(made.kind)) // A spinning thread may look for errors.
   {
     gaps_.close(thread.gap, made, entry);
   }
@@ -223,6 +224,10 @@ void call_tracer::leave(traced_thread& thread, const driver_function& function, 
     return;
   }
   thread.failed_query = {};
+  if (is_query(made.kind))
+  {
+    gaps_.close(thread.gap, made, made.start);
+  }
   declare_context(thread, data);
   if (!read_parameters(made, function, data))
   {
@@ -250,7 +255,8 @@ void call_tracer::watch_gap(traced_thread& thread, const call& made, const char*
   {
     sleeps_.watch(thread.watched);
   }
-  else if (made.kind <= call_kind::copy)
+  if (made.kind <= call_kind::copy || made.kind == call_kind::record_event
+      || (made.kind == call_kind::hold_stream && made.site != 0))
   {
     thread.delay = gaps_.open(thread.gap, made, function, kernel);
   }
@@ -300,6 +306,9 @@ bool call_tracer::read_parameters(call& made, const driver_function& function, c
     case signature::event:
       made.event = parameter<number>(data, 0);
       break;
+    case signature::graph_and_stream:
+      made.flags |= launches_graph;
+      [[fallthrough]];
     case signature::event_and_stream:
       made.event  = parameter<number>(data, 0);
       made.stream = stream_at(1);

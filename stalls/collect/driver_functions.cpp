@@ -19,7 +19,7 @@ struct family
 constexpr std::array families{
   family{"cuLaunchKernel*", call_kind::launch, signature::kernel},
   family{"cuLaunchCooperativeKernel", call_kind::launch, signature::kernel},
-  family{"cuGraphLaunch", call_kind::launch},
+  family{"cuGraphLaunch", call_kind::launch, signature::graph_and_stream},
   family{"cuMemset*Async", call_kind::enqueue},
   family{"cuMemset*", call_kind::blocking_copy},
   family{"cuMemcpyDtoDAsync", call_kind::enqueue},

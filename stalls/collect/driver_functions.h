@@ -18,6 +18,7 @@ enum class signature
   stream,
   event,
   event_and_stream,
+  graph_and_stream,
   stream_and_event,
   new_stream,
   new_green_stream,

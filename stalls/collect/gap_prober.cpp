@@ -9,13 +9,17 @@ namespace
 {
 
 // Their distances are uneven, so that they follow no period of the program's.
-constexpr std::array<number, 5> delayed_gaps{2, 4, 7, 12, 20};
-constexpr int convincing_delays     = 3;
+constexpr std::array<number, 4> delayed_gaps{2, 4, 7, 9};
 constexpr nanoseconds longest_delay = 250'000'000;
 constexpr std::size_t most_trials   = 1U << 14U;
 
-// A gap that was twice delayed for twice its length leaves the next one short too, if the thread waits for something
-// with a pace of its own, such as a data loader.
+bool has_proof(const gap_trial& trial)
+{
+  return trial.delays == delayed_gaps.size();
+}
+
+// The later delays are longer than the gap. A thread that waits for something with a pace of its own, such as a data
+// loader, then catches up in its next gap, which ends the trial.
 nanoseconds due_delay(const gap_trial& trial)
 {
   const bool is_due = std::count(delayed_gaps.begin(), delayed_gaps.end(), trial.count - trial.first) != 0;
@@ -25,7 +29,7 @@ nanoseconds due_delay(const gap_trial& trial)
 void add_gap(gap_trial& trial, nanoseconds length, bool was_delayed)
 {
   const number age = trial.count++ - trial.first;
-  if (age < 0 || age > delayed_gaps.back())
+  if (age < 0 || has_proof(trial))
   {
     return;
   }
@@ -33,22 +37,17 @@ void add_gap(gap_trial& trial, nanoseconds length, bool was_delayed)
   {
     ++trial.delays;
     trial.delayed = std::max(trial.delayed, length);
+    trial.host_time += length;
   }
   else
   {
     trial.shortest = age == 0 ? length : std::min(trial.shortest, length);
     trial.longest  = age <= 1 ? length : std::max(trial.longest, length); // The first may be part of start-up.
   }
-  if (trial.shortest - trial.delayed < std::max(shortest_wait, trial.shortest / 20))
+  if (trial.shortest - trial.delayed < std::max(shortest_wait, trial.shortest / 20) || age > delayed_gaps.back())
   {
     // A thread that lost its CPU spoils a trial, so there are more, and sooner if this one began well.
-    trial.first   = trial.count * (trial.delays == 1 ? 16 : 2);
-    trial.delays  = 0;
-    trial.delayed = 0;
-  }
-  else if (was_delayed)
-  {
-    trial.host_time = std::min(trial.host_time.value_or(length), length);
+    trial = {trial.count, trial.count * (trial.delays == 1 ? 6 : 3) / 2, trial.site};
   }
 }
 
@@ -56,15 +55,19 @@ void add_gap(gap_trial& trial, nanoseconds length, bool was_delayed)
 
 nanoseconds gap_prober::open(open_gap& gap, const call& made, const char* function, const char* kernel)
 {
-  if (const auto name = reinterpret_cast<number>(kernel != nullptr ? kernel : function); name != gap.function)
+  const bool is_graph = (made.flags & launches_graph) != 0;
+  if (const auto name = is_graph ? made.event : reinterpret_cast<number>(kernel != nullptr ? kernel : function);
+      name != gap.function)
   {
     gap.previous_function = std::exchange(gap.function, name);
     gap.repeats           = 0;
   }
   const std::uint64_t repeats = gap.repeats++;
-  gap.key         = static_cast<number>((repeats * 0x9E3779B97F4A7C15) ^ (gap.function + (31 * gap.previous_function)));
-  gap.start       = made.end();
-  bool needs_site = false;
+  gap.key =
+    static_cast<number>((repeats * 0x9E3779B97F4A7C15) ^ (gap.function + (std::uint64_t{31} * gap.previous_function)));
+  gap.start        = made.end();
+  gap.follows_hold = made.kind == call_kind::hold_stream;
+  bool needs_site  = false;
   records_.with_lock([&] {
     const auto found = trials_.find(gap.key);
     gap.trial        = found != trials_.end() ? &found->second : nullptr;
@@ -89,8 +92,10 @@ nanoseconds gap_prober::open(open_gap& gap, const call& made, const char* functi
 void gap_prober::close(open_gap& gap, const call& next, nanoseconds entry)
 {
   const number key = std::exchange(gap.key, 0);
-  // A thread that slept for another has waited for whatever that one waited for.
-  const nanoseconds length = (next.flags & after_sleep) == 0 || gap.delay != 0 ? entry - gap.start - gap.delay : 0;
+  // A thread that slept for another has waited for whatever that one waited for. After a host function the delays are
+  // still needed, to test its sleeps.
+  const bool is_own        = (next.flags & after_sleep) == 0 || gap.delay != 0;
+  const nanoseconds length = is_own || gap.follows_hold ? std::max<nanoseconds>(entry - gap.start - gap.delay, 0) : 0;
   const bool is_long       = length >= shortest_wait;
   if (key == 0 || (gap.trial == nullptr && !is_long))
   {
@@ -98,7 +103,7 @@ void gap_prober::close(open_gap& gap, const call& next, nanoseconds entry)
   }
   if (is_long || gap.delay != 0)
   {
-    gap.repeats = 0;
+    gap.function = 0;
   }
   const auto lock = records_.lock();
   if (gap.trial == nullptr && trials_.size() == most_trials)
@@ -107,13 +112,14 @@ void gap_prober::close(open_gap& gap, const call& next, nanoseconds entry)
   }
   gap_trial& trial = gap.trial != nullptr ? *gap.trial : trials_[key];
   add_gap(trial, length, gap.delay != 0);
-  if (trial.host_time && (is_long || gap.delay != 0))
+  // The long gaps are recorded before there is any proof, which may come late.
+  if (trial.site != 0 && is_own && (gap.delay != 0 || length >= (trial.delays != 0 ? 1 : 5) * shortest_wait))
   {
     call found{call_kind::hidden_wait, next.thread, gap.start, gap.delay == 0 ? length : 0};
     found.correlation = key;
-    found.event       = *trial.host_time;
+    found.event       = trial.host_time / static_cast<number>(delayed_gaps.size());
     found.site        = trial.site;
-    found.flags       = trial.delays >= convincing_delays ? is_proven : 0;
+    found.flags       = has_proof(trial) ? is_proven : 0;
     records_.add(found);
   }
 }

@@ -12,14 +12,14 @@ namespace stalls
 // What the gaps after one piece of work have shown.
 struct gap_trial
 {
-  number count         = 0;
-  number first         = 0; // The count at which the trial begins.
-  int delays           = 0;
-  nanoseconds shortest = 0; // These two are of the gaps without a delay.
-  nanoseconds longest  = 0;
-  nanoseconds delayed  = 0; // The longest gap after a delay.
-  number site          = 0;
-  std::optional<nanoseconds> host_time; // The shortest one. It is known once a delay has shortened the gap.
+  number count          = 0;
+  number first          = 0; // The count at which the trial begins.
+  number site           = 0;
+  std::size_t delays    = 0;
+  nanoseconds shortest  = 0; // These two are of the gaps without a delay.
+  nanoseconds longest   = 0;
+  nanoseconds delayed   = 0; // The longest gap after a delay,
+  nanoseconds host_time = 0; // and the sum of those gaps.
 };
 
 // A thread's time since it issued work.
@@ -32,6 +32,7 @@ struct open_gap
   gap_trial* trial; // If it has one yet.
   nanoseconds start;
   nanoseconds delay;
+  bool follows_hold;
 };
 
 class gap_prober
@@ -43,7 +44,8 @@ public:
       , gpu_(gpu)
   {}
 
-  // After a call that issued work. `kernel` is null if that was no kernel. Returns how long it has delayed the thread.
+  // After a call that queued work, an event or a host function. `kernel` is null if that was no kernel. Returns how
+  // long it has delayed the thread.
   nanoseconds open(open_gap& gap, const call& made, const char* function, const char* kernel);
 
   // When the thread enters its next call.

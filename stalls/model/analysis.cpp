@@ -1,6 +1,8 @@
 #include "analysis.h"
 
-#include "gaps.h"
+#include "delays.h"
+#include "graphs.h"
+#include "hidden_waits.h"
 #include "planner.h"
 
 #include <algorithm>
@@ -141,7 +143,11 @@ analysis::count_waits(const segment& part, const std::vector<wait>& waits, const
 
 void analysis::judge(segment part)
 {
-  keep_waits_in_gaps(part);
+  sleeps_.match(part);
+  match_hidden_waits(part);
+  const auto is_no_wait = [](const call& made) { return is_in_gap(made.kind) && made.site == 0; };
+  part.calls.erase(std::remove_if(part.calls.begin(), part.calls.end(), is_no_wait), part.calls.end());
+  shorten_graph_launches(part);
   if (part.calls.empty())
   {
     return;
@@ -153,7 +159,6 @@ void analysis::judge(segment part)
   totals_.launches += launches_in(part, {0, static_cast<position>(part.calls.size())});
   totals_.preparing_launches = steady_.preparing_launches();
   totals_.lost_launches += static_cast<number>(part.lost_launches);
-  totals_.idle += idle_time(part, replay.recorded_spans());
   totals_.held_back += held_back_time(part, graph, steady);
   for (const auto& [begin, end] : replay.recorded_spans())
   {
@@ -164,6 +169,7 @@ void analysis::judge(segment part)
   totals_.without_waits += replay.run(removed_places(unsuppressed_.size(), 1));
   nanoseconds recorded = 0;
   nanoseconds tracing  = 0;
+  nanoseconds idle     = idle_time(part, replay.recorded_spans()); // With the time by which tracing lengthens the work.
   for (std::size_t each = 0; each < steady.size(); ++each)
   {
     totals_.steady_launches += launches_in(part, steady[each]);
@@ -172,6 +178,7 @@ void analysis::judge(segment part)
     {
       tracing += graph.steps[at].tracing;
       totals_.starved += replay.starved_before(at);
+      idle += part.calls[at].has_work() ? usual_delays::tracing_in(part.works[part.calls[at].first_work]) : 0;
     }
   }
   if (keeps_slices_)
@@ -189,6 +196,7 @@ void analysis::judge(segment part)
   const nanoseconds best = predict(unsuppressed_);
   totals_.recorded += recorded;
   totals_.replayed += baseline;
+  totals_.idle += std::clamp<nanoseconds>(idle - (recorded - baseline), 0, std::max<nanoseconds>(baseline, 0));
   totals_.misfit += std::max<nanoseconds>({baseline - recorded, recorded - tracing - baseline, 0});
   totals_.gain += baseline - best;
 

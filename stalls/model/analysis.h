@@ -3,6 +3,7 @@
 #pragma once
 
 #include "power.h"
+#include "sleeps.h"
 #include "streams.h"
 #include "timeline.h"
 
@@ -34,10 +35,10 @@ struct totals
   number lost_launches      = 0;
   number unsteady_waits     = 0;
   nanoseconds recorded      = 0;
-  nanoseconds idle          = 0;
   nanoseconds held_back     = 0; // Idle, although a kernel was ready.
   nanoseconds skipped       = 0; // Between the steady stretches.
   nanoseconds replayed      = 0; // With all waits, and without tracing.
+  nanoseconds idle          = 0; // Of that time.
   nanoseconds misfit        = 0; // How far that is from what the record allows.
   nanoseconds gain          = 0; // Of removing all waits that are not suppressed.
   nanoseconds without_waits = 0; // Also without the suppressed ones.
@@ -95,6 +96,7 @@ private:
   nanoseconds steady_until_ = long_ago;
   std::vector<power_reading> power_;
   segmenter segments_;
+  sleep_matcher sleeps_;
   steady_finder steady_;
   stream_kinds streams_;
   totals totals_;

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 namespace stalls
@@ -32,8 +33,8 @@ enum class call_kind : number
   legacy_stream, // These two only declare a stream.
   non_blocking_stream,
   sleep, // No call: a thread that has queued host functions slept, and one of them may have woken it.
-  // No call: a gap after work, which a delay has shortened. It has no duration if this one was delayed. Its `event` is
-  // how much of the gap then remains, and its `correlation` tells its place in the program.
+  // No call: a gap after work, which may hold a wait. It has no duration if the collector has delayed the thread there.
+  // Its `event` is how much of such a gap remains after a delay, and its `correlation` tells its place in the program.
   hidden_wait,
   count
 };
@@ -56,12 +57,13 @@ constexpr bool is_in_gap(call_kind kind)
 // The shortest that is looked for between two calls. No thread sleeps and wakes in less.
 constexpr nanoseconds shortest_wait = 20'000;
 // The end of a long sleep is known to one part in this many of the time since the latest host function was queued.
-constexpr number sleep_resolution = 100;
+constexpr number sleep_resolution = 1000;
 
 constexpr number after_sleep    = 1; // Since its previous call the thread has slept, while others made calls.
 constexpr number during_capture = 2; // A capture was open, so the call may have queued nothing.
 constexpr number is_proven      = 4; // Of a hidden wait: several delays in a row have shortened its gap.
-constexpr number serves_sleeper = 8; // The model sets this: its thread woke to download what a sleeper waits for.
+constexpr number launches_graph = 8;
+constexpr number serves_sleeper = 16; // The model sets this: its thread woke to download what a sleeper waits for.
 
 // One call of the driver.
 struct call
@@ -121,7 +123,7 @@ struct work
   number context;
   number stream;
   number name;
-  number size; // Bytes, or a kernel's blocks.
+  number size; // Bytes, a kernel's blocks, or a graph's nodes.
   number share; // How much of `whole_gpu` a kernel's blocks occupy.
 
   [[nodiscard]] nanoseconds end() const
@@ -129,5 +131,13 @@ struct work
     return start + duration;
   }
 };
+
+inline void extend_graph(work& graph, const work& nodes)
+{
+  const nanoseconds end = std::max(graph.end(), nodes.end());
+  graph.start           = std::min(graph.start, nodes.start);
+  graph.duration        = end - graph.start;
+  graph.size            = std::min<number>(graph.size + nodes.size, 1U << 30U);
+}
 
 } // namespace stalls

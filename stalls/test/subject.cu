@@ -116,6 +116,34 @@ void graphs(resources& r)
   cudaStreamSynchronize(r.stream); // wait: stream_sync
 }
 
+// If CUPTI 13.0 times graphs as a whole, this graph's first launch fails.
+cudaGraphExec_t graph_after_many_copies(const resources& r)
+{
+  for (int count = 0; count < 30'000; ++count)
+  {
+    raise_flag<<<1, 1, 0, r.stream>>>(r.buffer);
+    cudaMemcpyAsync(r.buffer + 1, r.buffer, sizeof(int), cudaMemcpyDefault, r.stream);
+  }
+  cudaGraph_t graph{};
+  cudaGraphExec_t ready{};
+  cudaStreamBeginCapture(r.stream, cudaStreamCaptureModeGlobal);
+  for (int count = 0; count < 60; ++count)
+  {
+    r.launch();
+  }
+  cudaStreamEndCapture(r.stream, &graph);
+  cudaGraphInstantiate(&ready, graph);
+  std::this_thread::sleep_for(std::chrono::milliseconds{500});
+  return ready;
+}
+
+void late_graphs(resources& r)
+{
+  static cudaGraphExec_t graph = graph_after_many_copies(r);
+  cudaGraphLaunch(graph, r.stream);
+  cudaStreamSynchronize(r.stream); // wait: stream_sync
+}
+
 void empty_graphs(resources& r)
 {
   r.launch();
@@ -193,6 +221,7 @@ int main(int count, char** arguments)
                                                                      {"allocating", allocating},
                                                                      {"polling", polling},
                                                                      {"graphs", graphs},
+                                                                     {"late_graphs", late_graphs},
                                                                      {"empty_graphs", empty_graphs},
                                                                      {"host_functions", host_functions},
                                                                      {"sleeping", sleeping},

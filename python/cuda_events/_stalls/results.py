@@ -137,8 +137,8 @@ def judge(result: ProcessResult, totals: dict[str, Any], places: list[Place]) ->
 
 
 def _figures(totals: dict[str, Any], places: list[Place]) -> Figures:
-    def percent(gain: int) -> float:
-        return float(100 * max(gain, 0) / totals["replayed"])
+    def percent(time: int) -> float:
+        return float(100 * max(time, 0) / totals["replayed"])
 
     stalls = {}
     for number, sums in totals["places"].items():
@@ -155,10 +155,10 @@ def _figures(totals: dict[str, Any], places: list[Place]) -> Figures:
     # Gains alone that differ by less than a point rank alike, and then the wait that hides more comes first.
     ranked = sorted(stalls.values(), key=lambda each: (-int(each.gain_alone), -each.cost))
     return Figures(
-        seconds=totals["recorded"] / 1e9,
+        seconds=totals["replayed"] / 1e9,
         skipped_seconds=totals["skipped"] / 1e9,
         held_back=100 * totals["held_back"] / max(totals["recorded"], 1),
-        idle=100 * totals["idle"] / max(totals["recorded"], 1),
+        idle=percent(totals["idle"]),
         gain=percent(totals["gain"]),
         limit="host" if totals["starved"] > _MOST_STARVED * totals["without_waits"] else "gpu",
         stalls=[each for each in ranked if not each.place.suppressed_by],
