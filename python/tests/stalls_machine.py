@@ -54,12 +54,8 @@ class Machine:
         self._wide_end = self._tails[stream] if wide else self._wide_end
         self._call(LAUNCH, issued + 1)
 
-    def launch_graph(self, time, tracing=0, untimed_end=0):
-        """Its records come in two parts, from a stream of the driver's."""
-        start = max(self.now + tracing + 7, self._before(LEGACY) + 1)
-        for half in (0, 1):
-            self._work(GRAPH, start + half * time / 2, time / 2, OTHER_SIDE)
-        self._tails[LEGACY] = start + time + untimed_end
+    def launch_graph(self, time, tracing):
+        self._work(GRAPH, max(self.now + tracing + 7, self._before(LEGACY) + 1), time, LEGACY)
         self._call(LAUNCH, self.now + tracing + 5, LEGACY)
         self.calls[-1][-1] |= LAUNCHES_GRAPH
 

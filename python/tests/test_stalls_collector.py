@@ -8,7 +8,7 @@ import textwrap
 
 import pytest
 import scripted_cupti
-from stalls_machine import GRAPH, HOLD, HOST_COPY, SLEEP
+from stalls_machine import HOLD, HOST_COPY, SLEEP
 from stalls_support import COMMAND, by_source, script, stalls, steady
 
 START = "import os, sys, time\nfrom scripted_cupti import *\ngpu = Cupti().start()\n"
@@ -162,20 +162,6 @@ def test_a_copy_on_the_host_is_no_work_of_the_gpu(traced, tmp_path):
     source = 'gpu.call("cuMemcpyAsync", work="host", microseconds=500, waits=True)()\n'
     traced(START, source, options=["--log", tmp_path / "log"])
     assert [(kind, duration) for kind, _, _, duration, *_ in logged(tmp_path / "log", "work", 10)] == [(HOST_COPY, 0)]
-
-
-def test_a_graphs_nodes_are_one_piece_of_work_and_an_empty_graph_is_not_missed(traced, tmp_path):
-    source = """
-        for step in range(20):
-            gpu.call("cuGraphLaunch", work="node", microseconds=4)()
-            gpu.call("cuGraphLaunch")()
-            gpu.sync()
-    """
-    done = traced(START, source, options=["--log", tmp_path / "log"])
-    assert done.returncode == 0, done.stderr
-    works = logged(tmp_path / "log", "work", 10)
-    assert {kind for kind, *_ in works} == {GRAPH}
-    assert sum(nodes for *_, nodes, _ in works) == 20 * 5000 > 1000 * len(works)
 
 
 def test_captured_launches_are_not_missed(traced):

@@ -120,12 +120,6 @@ def sleep_that_times_out(machine):
     machine.compute(600_000)
 
 
-def graph_that_ends_with_a_host_function(machine):
-    machine.launch_graph(500, untimed_end=2000)
-    machine.sync("sync")
-    machine.compute(500)
-
-
 def spinning_beside_another_stream(machine):
     machine.launch(1000)
     machine.launch(5, SIDE)
@@ -174,7 +168,6 @@ def more_launches_than_the_queue_holds(machine):
         sleep_for_a_callback_and_then_for_input,
         sleep_for_an_earlier_callback,
         sleep_that_times_out,
-        graph_that_ends_with_a_host_function,
         spinning_beside_another_stream,
         spinning,
         sleep_for_another_threads_download,
@@ -273,7 +266,7 @@ def test_a_spin_is_found_although_the_hosts_work_varies(judge):
 
 def test_the_time_that_tracing_adds_to_a_graphs_launch_is_in_no_figure(judge):
     def step(machine):
-        machine.launch_graph(1000, tracing=800)
+        machine.launch_graph(1000, tracing=300)
         machine.sync("sync")
         machine.compute(250)
 

@@ -36,7 +36,8 @@ def subject(tmp_path_factory):
 
 
 @pytest.mark.parametrize("loop", LOOPS)
-def test_each_wait_is_found_at_its_line(gpu, subject, tmp_path, loop):
+def test_each_wait_is_found_at_its_line(gpu, subject, tmp_path, loop, monkeypatch):
+    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0")  # Spoils freed memory.
     done = stalls(tmp_path, "--", subject(), loop)
     assert done.returncode == 0, done.stderr
     assert done.stdout == subprocess.check_output([subject(), loop], text=True)

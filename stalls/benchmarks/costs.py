@@ -13,7 +13,7 @@ from programs import HERE, STALLS, Program, build
 
 SUBJECTS = HERE.parents[1] / "races/benchmarks/training_subjects.py"
 STEPS = {"llama": 120, "resnet": 60, "launch_bound": 100}
-ROUNDS = 5
+ROUNDS = 3
 
 
 def training_steps() -> None:

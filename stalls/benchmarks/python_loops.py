@@ -310,8 +310,8 @@ def masked_loss() -> Step:
 
 def decoding() -> Step:
     """A recurrent cell chooses a token at a time, and tests whether all its sequences have ended."""
-    cell, words = torch.nn.GRUCell(2048, 2048, **HALF).requires_grad_(False), torch.randn(50000, 2048, **HALF)
-    start = torch.zeros(256, 2048, **HALF)
+    cell = torch.nn.GRUCell(2048, 2048, device="cuda").half().requires_grad_(False)
+    words, start = torch.randn(50000, 2048, device="cuda").half(), torch.zeros(256, 2048, device="cuda").half()
 
     def step(removed: set[str]) -> None:
         state = inputs = start

@@ -71,7 +71,6 @@ activity_batch activity::take(bool all)
 {
   cupti_.flush(all ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
   const std::lock_guard lock{mutex_};
-  graphs_.clear();
   return std::exchange(batch_, {});
 }
 
@@ -112,71 +111,46 @@ work& activity::add(work_kind kind, const Record& record)
   return added;
 }
 
-// Returns whether the record is of a node that is joined.
-template <class Record>
-bool activity::join(const CUpti_Activity& node)
-{
-  const auto& record = reinterpret_cast<const Record&>(node);
-  if (!joins_nodes_ || record.graphId == 0)
-  {
-    return false;
-  }
-  work& added = add(work_kind::graph, record);
-  added.size  = 1;
-  added.share = whole_gpu;
-  if (added.duration < 0)
-  {
-    batch_.works.pop_back();
-  }
-  else if (const auto [graph, is_new] = graphs_.try_emplace(added.correlation, batch_.works.size() - 1); !is_new)
-  {
-    extend_graph(batch_.works[graph->second], added);
-    batch_.works.pop_back();
-  }
-  return true;
-}
-
 // Later versions of CUPTI add fields only at the end of these records.
 void activity::read(const CUpti_Activity& record)
 {
   switch (record.kind)
   {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
-      if (!join<CUpti_ActivityKernel10>(record))
-      {
-        const auto& kernel = reinterpret_cast<const CUpti_ActivityKernel10&>(record);
-        work& added        = add(work_kind::kernel, kernel);
-        added.name         = number_of(kernel.name != nullptr ? kernel.name : "");
-        added.size         = blocks_of(kernel);
-        added.share        = limits_.share_of(kernel);
-      }
+    {
+      const auto& kernel = reinterpret_cast<const CUpti_ActivityKernel10&>(record);
+      work& added        = add(work_kind::kernel, kernel);
+      added.name         = number_of(kernel.name != nullptr ? kernel.name : "");
+      added.size         = blocks_of(kernel);
+      added.share        = limits_.share_of(kernel);
+      break;
+    }
+    case CUPTI_ACTIVITY_KIND_GRAPH_TRACE:
+      add(work_kind::graph, reinterpret_cast<const CUpti_ActivityGraphTrace2&>(record)).share = whole_gpu;
       break;
     case CUPTI_ACTIVITY_KIND_MEMSET:
-      if (!join<CUpti_ActivityMemset4>(record))
-      {
-        const auto& set                  = reinterpret_cast<const CUpti_ActivityMemset4&>(record);
-        add(work_kind::memset, set).size = static_cast<number>(set.bytes);
-      }
+    {
+      const auto& set                  = reinterpret_cast<const CUpti_ActivityMemset4&>(record);
+      add(work_kind::memset, set).size = static_cast<number>(set.bytes);
       break;
+    }
     case CUPTI_ACTIVITY_KIND_MEMCPY:
-      if (!join<CUpti_ActivityMemcpy6>(record))
+    {
+      const auto& copy = reinterpret_cast<const CUpti_ActivityMemcpy6&>(record);
+      work& added      = add(kind_of(copy), copy);
+      added.size       = static_cast<number>(copy.bytes);
+      if (added.kind == work_kind::host_copy && added.duration > 0) // CUPTI's times include the wait for the stream.
       {
-        const auto& copy = reinterpret_cast<const CUpti_ActivityMemcpy6&>(record);
-        work& added      = add(kind_of(copy), copy);
-        added.size       = static_cast<number>(copy.bytes);
-        if (added.kind == work_kind::host_copy && added.duration > 0) // CUPTI's times include the wait for the stream.
-        {
-          added.start += std::exchange(added.duration, 0);
-        }
+        added.start += std::exchange(added.duration, 0);
       }
       break;
+    }
     case CUPTI_ACTIVITY_KIND_MEMCPY2:
-      if (!join<CUpti_ActivityMemcpyPtoP4>(record))
-      {
-        const auto& copy                       = reinterpret_cast<const CUpti_ActivityMemcpyPtoP4&>(record);
-        add(work_kind::device_copy, copy).size = static_cast<number>(copy.bytes);
-      }
+    {
+      const auto& copy                       = reinterpret_cast<const CUpti_ActivityMemcpyPtoP4&>(record);
+      add(work_kind::device_copy, copy).size = static_cast<number>(copy.bytes);
       break;
+    }
     default:
       break;
   }

@@ -32,12 +32,6 @@ public:
   void start(CUpti_TimestampCallbackFunc clock, std::vector<CUpti_ActivityKind> kinds);
   void stop();
 
-  // From now on, a batch has one piece of work for the nodes of each launch of a graph.
-  void join_nodes_of_graphs()
-  {
-    joins_nodes_ = true;
-  }
-
   [[nodiscard]] nanoseconds now() const
   {
     return static_cast<nanoseconds>(clock_()) - origin_;
@@ -53,8 +47,6 @@ private:
 
   void read(const CUpti_Activity& record);
   template <class Record>
-  bool join(const CUpti_Activity& node);
-  template <class Record>
   work& add(work_kind kind, const Record& record);
   number number_of(const char* name);
 
@@ -66,8 +58,6 @@ private:
   std::mutex mutex_;
   gpu_limits limits_;
   activity_batch batch_;
-  bool joins_nodes_ = false;
-  std::unordered_map<number, std::size_t> graphs_; // Their places in the batch, by correlation.
   std::deque<std::string> names_;
   std::unordered_map<std::string_view, number> numbers_;
 };

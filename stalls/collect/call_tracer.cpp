@@ -2,6 +2,7 @@
 
 #include "../../common/find_symbol.h"
 #include "../../common/imports.h"
+#include "kept_blocks.h"
 #include "threads.h"
 
 #include <algorithm>
@@ -71,11 +72,11 @@ void call_tracer::start()
 {
   started_tracer = this;
   cupti_.check(cupti_.subscribe(&subscriber_, on_call, this), "follow the driver's calls");
-  // CUPTI can time a graph as a whole, which slows it less. But with version 13.0 and a flush, as the recorder makes,
-  // that ends some programs' graphs with a launch failure.
-  gpu_.join_nodes_of_graphs();
+  redirect_allocations(cupti_);
+  // A graph is timed as a whole, which slows it far less than timing its nodes.
   gpu_.start(steady_time,
              {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+              CUPTI_ACTIVITY_KIND_GRAPH_TRACE,
               CUPTI_ACTIVITY_KIND_MEMCPY,
               CUPTI_ACTIVITY_KIND_MEMCPY2,
               CUPTI_ACTIVITY_KIND_MEMSET});
@@ -145,6 +146,10 @@ void call_tracer::on_call(void* self, CUpti_CallbackDomain domain, CUpti_Callbac
     if (outer_calls == 0 && is_entry)
     {
       tracer.enter(thread, *tracer.functions_[function]);
+      if (const call_kind kind = thread.current.kind; kind >= call_kind::enqueue && kind <= call_kind::blocking_copy)
+      {
+        begin_keeping_blocks(function);
+      }
     }
     else if (outer_calls == 0)
     {
@@ -152,6 +157,10 @@ void call_tracer::on_call(void* self, CUpti_CallbackDomain domain, CUpti_Callbac
     }
   };
   const int programs_error = errno;
+  if (about.callbackSite == CUPTI_API_EXIT && thread.depth <= 1)
+  {
+    end_keeping_blocks();
+  }
   tracer.records_.guarded(std::cref(handle));
   errno = programs_error;
 }

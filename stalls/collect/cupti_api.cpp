@@ -10,7 +10,7 @@ namespace stalls
 
 cupti_api::cupti_api(const char* path)
 {
-  void* library = dlopen("libcupti.so.13", RTLD_NOW | RTLD_NOLOAD);
+  library = dlopen("libcupti.so.13", RTLD_NOW | RTLD_NOLOAD);
   if (library == nullptr)
   {
     library = dlopen(path, RTLD_NOW);

@@ -18,6 +18,8 @@ struct cupti_api
   // Throws std::runtime_error unless `result` is a success.
   void check(CUptiResult result, const char* action) const;
 
+  void* library = nullptr;
+
   decltype(&cuptiGetResultString) result_string;
   decltype(&cuptiSubscribe) subscribe;
   decltype(&cuptiUnsubscribe) unsubscribe;

@@ -74,11 +74,10 @@ nanoseconds usual_delays::tracing_before(work_kind kind)
   return kind <= work_kind::graph ? 250 : kind < work_kind::upload ? 1200 : 2400;
 }
 
-// Each block of a kernel notes its time, and so does each node of a graph.
+// Each block of a kernel notes its time.
 nanoseconds usual_delays::tracing_in(const work& done)
 {
-  const nanoseconds added = done.kind == work_kind::kernel ? done.size / 8 : done.size * 120;
-  return done.kind <= work_kind::graph ? std::min(added, done.duration / 25) : 0;
+  return done.kind == work_kind::kernel ? std::min(done.size / 8, done.duration / 25) : 0;
 }
 
 // One that learns the size of its result also allocates and resizes, which its form with a fixed size does not.

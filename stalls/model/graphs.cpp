@@ -21,7 +21,7 @@ void shorten_graph_launches(segment& part)
       continue;
     }
     const work& graph          = part.works[made.first_work];
-    const nanoseconds untraced = std::min(made.duration, 5000 + (20 * graph.size));
+    const nanoseconds untraced = std::min(made.duration, 4000 + (made.duration / 32));
     const nanoseconds added    = made.duration - untraced;
     // A large graph begins to run before its launch has returned.
     const nanoseconds before = std::clamp<nanoseconds>(graph.start - made.start - untraced, 0, added);

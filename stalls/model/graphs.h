@@ -1,4 +1,4 @@
-// CUPTI times each node of a graph, which makes the graph's launch many times slower.
+// Tracing makes the launch of a graph many times slower, by about half a microsecond for each node.
 
 #pragma once
 

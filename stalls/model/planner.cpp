@@ -90,10 +90,6 @@ private:
     {
       add_hold(made, before);
     }
-    else if ((made.flags & launches_graph) != 0) // It may end with nodes that are not timed, such as host functions.
-    {
-      add_hold(made, first != nullptr ? node_count() - 1 : before);
-    }
     next.end_node = node_count();
   }
 
@@ -125,7 +121,6 @@ private:
       case call_kind::sync_stream:
       case call_kind::poll_stream:
       case call_kind::blocking_copy:
-      case call_kind::launch:
       case call_kind::hold_stream:
       case call_kind::hidden_wait:
         return order_.before_next(made.context, made.stream);

@@ -2,7 +2,6 @@
 
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 
 namespace stalls
@@ -123,7 +122,7 @@ struct work
   number context;
   number stream;
   number name;
-  number size; // Bytes, a kernel's blocks, or a graph's nodes.
+  number size; // Bytes, or a kernel's blocks.
   number share; // How much of `whole_gpu` a kernel's blocks occupy.
 
   [[nodiscard]] nanoseconds end() const
@@ -131,13 +130,5 @@ struct work
     return start + duration;
   }
 };
-
-inline void extend_graph(work& graph, const work& nodes)
-{
-  const nanoseconds end = std::max(graph.end(), nodes.end());
-  graph.start           = std::min(graph.start, nodes.start);
-  graph.duration        = end - graph.start;
-  graph.size            = std::min<number>(graph.size + nodes.size, 1U << 30U);
-}
 
 } // namespace stalls

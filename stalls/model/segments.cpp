@@ -39,19 +39,6 @@ void align_clocks(segment& part)
   }
 }
 
-// A graph's nodes come in batches, and its branches run on streams of the driver's own.
-void join_parts_of_graph(const joined_call& launch, std::vector<work>& works)
-{
-  for (; works.size() > launch.first_work + 1U; works.pop_back())
-  {
-    extend_graph(works[launch.first_work], works.back());
-  }
-  if (works.size() > static_cast<std::size_t>(launch.first_work))
-  {
-    works.back().stream = launch.stream;
-  }
-}
-
 } // namespace
 
 void segmenter::add(const call& made)
@@ -98,10 +85,6 @@ segment segmenter::take(bool was_cut_off)
         part.works.push_back(*done);
       }
       is_taken[done - works_.begin()] = true;
-    }
-    if ((made.flags & launches_graph) != 0)
-    {
-      join_parts_of_graph(made, part.works);
     }
     made.end_work      = static_cast<position>(part.works.size());
     const bool is_lost = made.lacks_work() && !was_recorded;

@@ -24,10 +24,9 @@ struct joined_call : call
     return end_work != first_work;
   }
 
-  // A graph may have no node that CUPTI times.
   [[nodiscard]] bool lacks_work() const
   {
-    return kind == call_kind::launch && (flags & (during_capture | launches_graph)) == 0 && !has_work();
+    return kind == call_kind::launch && (flags & during_capture) == 0 && !has_work();
   }
 };
 

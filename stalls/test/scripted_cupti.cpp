@@ -19,7 +19,7 @@ namespace
 
 // CUPTI 13.5 still names some functions that it refuses to follow.
 constexpr std::string_view retired = "cuMemcpy_v2";
-constexpr std::array<std::string_view, 17> names{"",
+constexpr std::array<std::string_view, 16> names{"",
                                                  retired,
                                                  "cuLaunchKernel",
                                                  "cuLaunchKernelEx_ptsz",
@@ -33,7 +33,6 @@ constexpr std::array<std::string_view, 17> names{"",
                                                  "cuMemAlloc_v2",
                                                  "cuMemFree_v2",
                                                  "cuLaunchHostFunc",
-                                                 "cuGraphLaunch",
                                                  "cuStreamBeginCapture_v2",
                                                  "cuStreamEndCapture"};
 
@@ -75,7 +74,7 @@ void queue(Record& fields, record& whole, std::uint32_t correlation, std::uint64
 }
 
 // `work` is "pinned" or "pageable" for a download, "host" for a copy on the host, or else a kernel's name.
-void add_work(std::string_view work, std::uint32_t correlation, std::uint64_t length, bool is_node)
+void add_work(std::string_view work, std::uint32_t correlation, std::uint64_t length)
 {
   const std::lock_guard lock{state.mutex};
   if (!state.records_work)
@@ -93,9 +92,8 @@ void add_work(std::string_view work, std::uint32_t correlation, std::uint64_t le
     queue(added.copy, added, correlation, length);
     return;
   }
-  added.kernel.kind    = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
-  added.kernel.graphId = is_node ? 1 : 0;
-  added.kernel.name    = state.kernel_names.emplace(work).first->c_str();
+  added.kernel.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+  added.kernel.name = state.kernel_names.emplace(work).first->c_str();
   queue(added.kernel, added, correlation, length);
 }
 
@@ -105,7 +103,6 @@ extern "C"
 {
 
   // Makes a call whose parameters begin with `object` and a null stream. If it `waits`, it lasts until the GPU is idle.
-  // A graph does its work 5,000 times.
   void scripted_call(const char* name, int waits, const char* work, int microseconds, CUresult result, void* object)
   {
     const auto id = static_cast<CUpti_CallbackId>(std::find(names.begin(), names.end(), name) - names.begin());
@@ -125,10 +122,9 @@ extern "C"
       }
     };
     tell(CUPTI_API_ENTER);
-    const bool is_graph = std::string_view{name} == "cuGraphLaunch";
-    for (int count = 0; *work != '\0' && count < (is_graph ? 5000 : 1); ++count)
+    if (*work != '\0')
     {
-      add_work(work, data.correlationId, std::uint64_t{1000} * microseconds, is_graph);
+      add_work(work, data.correlationId, std::uint64_t{1000} * microseconds);
     }
     while (waits != 0 && state.clock != nullptr && state.clock() < state.gpu_end + 2000)
     {

@@ -116,31 +116,24 @@ void graphs(resources& r)
   cudaStreamSynchronize(r.stream); // wait: stream_sync
 }
 
-// If CUPTI 13.0 times graphs as a whole, this graph's first launch fails.
-cudaGraphExec_t graph_after_many_copies(const resources& r)
+// CUPTI 13.0 reads its record of the latest copy in a graph's first launch, although a flush has freed it.
+void new_graphs(resources& r)
 {
-  for (int count = 0; count < 30'000; ++count)
+  static int step = 0;
+  cudaMemcpyAsync(r.buffer + 1, r.buffer, sizeof(int), cudaMemcpyDefault, r.stream);
+  if (++step % 10 == 1)
   {
-    raise_flag<<<1, 1, 0, r.stream>>>(r.buffer);
-    cudaMemcpyAsync(r.buffer + 1, r.buffer, sizeof(int), cudaMemcpyDefault, r.stream);
+    std::this_thread::sleep_for(std::chrono::milliseconds{250});
+    cudaGraph_t graph{};
+    cudaStreamBeginCapture(r.stream, cudaStreamCaptureModeGlobal);
+    for (int count = 0; count < 60; ++count)
+    {
+      r.launch();
+    }
+    cudaStreamEndCapture(r.stream, &graph);
+    cudaGraphInstantiate(&r.graph, graph);
   }
-  cudaGraph_t graph{};
-  cudaGraphExec_t ready{};
-  cudaStreamBeginCapture(r.stream, cudaStreamCaptureModeGlobal);
-  for (int count = 0; count < 60; ++count)
-  {
-    r.launch();
-  }
-  cudaStreamEndCapture(r.stream, &graph);
-  cudaGraphInstantiate(&ready, graph);
-  std::this_thread::sleep_for(std::chrono::milliseconds{500});
-  return ready;
-}
-
-void late_graphs(resources& r)
-{
-  static cudaGraphExec_t graph = graph_after_many_copies(r);
-  cudaGraphLaunch(graph, r.stream);
+  cudaGraphLaunch(r.graph, r.stream);
   cudaStreamSynchronize(r.stream); // wait: stream_sync
 }
 
@@ -221,7 +214,7 @@ int main(int count, char** arguments)
                                                                      {"allocating", allocating},
                                                                      {"polling", polling},
                                                                      {"graphs", graphs},
-                                                                     {"late_graphs", late_graphs},
+                                                                     {"new_graphs", new_graphs},
                                                                      {"empty_graphs", empty_graphs},
                                                                      {"host_functions", host_functions},
                                                                      {"sleeping", sleeping},
