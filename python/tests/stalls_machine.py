@@ -118,10 +118,10 @@ class Machine:
         self._call(HOLD, self.now + 1, stream, site=self._site(place))
         return self._tails[stream]
 
-    def sleep(self, place, until):
+    def sleep(self, place, until, lateness=0):
         """The place is that of the host function that wakes the thread, if any does."""
         if place not in self.removed and until > self.now:
-            self._call(SLEEP, until)
+            self._call(SLEEP, until, event=1000 * lateness)
 
     def spin(self, place, before, after, until=None, proven=True):
         """Without a call, between two spells of work on the host."""

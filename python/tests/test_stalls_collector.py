@@ -164,6 +164,19 @@ def test_a_copy_on_the_host_is_no_work_of_the_gpu(traced, tmp_path):
     assert [(kind, duration) for kind, _, _, duration, *_ in logged(tmp_path / "log", "work", 10)] == [(HOST_COPY, 0)]
 
 
+def test_cuptis_note_of_the_latest_copy_outlives_its_flush(variables, tmp_path):
+    source = """
+        for step in range(200):
+            gpu.call("cuMemcpyAsync", work="pinned")()
+        gpu.library.cuptiActivityFlushAll(0)
+        gpu.call("cuGraphLaunch", work="k")()
+    """
+    spoils_freed_memory = {"GLIBC_TUNABLES": "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0"}
+    program = script(tmp_path, START + textwrap.dedent(source) + LOOP)
+    done = stalls(tmp_path, "--", *program, env=variables | spoils_freed_memory)
+    assert done.returncode == 0, done.stderr
+
+
 def test_captured_launches_are_not_missed(traced):
     capture = """
         for name in ("cuStreamBeginCapture_v2", "cuLaunchKernel", "cuStreamEndCapture"):

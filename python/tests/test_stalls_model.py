@@ -112,6 +112,12 @@ def sleep_for_an_earlier_callback(machine):
     machine.compute(2000)
 
 
+def sleep_on_a_busy_host(machine):
+    machine.launch(3000)
+    machine.sleep("sleep", machine.host_function(0, place="sleep") + 4000, lateness=3000)
+    machine.compute(500)
+
+
 def sleep_that_times_out(machine):
     machine.launch(900_000)
     end = machine.host_function(0, place="sleep")
@@ -167,6 +173,7 @@ def more_launches_than_the_queue_holds(machine):
         sleep_for_a_callback,
         sleep_for_a_callback_and_then_for_input,
         sleep_for_an_earlier_callback,
+        sleep_on_a_busy_host,
         sleep_that_times_out,
         spinning_beside_another_stream,
         spinning,
@@ -252,6 +259,22 @@ def test_delays_tell_a_sleep_for_the_work_from_one_that_only_ends_with_it(judge,
         machine.sleep("sleep", {"work": end + 10, "timer": machine.now + 1100, "deadline": 1600 * step - 500}[waker])
         machine.compute(500)
     assert judge(machine)["gain_percent"] == pytest.approx(gain, abs=1.5)
+
+
+@pytest.mark.parametrize("delay", [100, 6000])
+def test_neither_a_short_delay_nor_a_sleep_for_input_of_the_same_length_refutes_a_wait(judge, delay):
+    machine = Machine()
+    for step in range(1, 200):
+        machine.launch(3000)
+        end = machine.host_function(0, place="sleep")
+        if is_delayed := step in (3, 10, 50, 100):
+            machine.delay("sleep", delay)
+        machine.sleep("sleep", end + 10)
+        for length in (3000, *[50] * is_delayed):  # The last is the loss of its CPU.
+            machine.compute(30)
+            machine.sleep("input", machine.now + length)
+    steady = judge(machine)
+    assert (steady["gain_percent"], steady["places"]["sleep"]["count"]) == (pytest.approx(50, abs=1.5), 198)
 
 
 def test_a_spin_is_found_although_the_hosts_work_varies(judge):

@@ -21,16 +21,6 @@ long sleep_count()
   return usage.ru_nvcsw;
 }
 
-void end_sleep(watched_thread& thread)
-{
-  constexpr std::size_t most_sleeps = 4096; // Between two calls.
-  const nanoseconds length          = std::exchange(thread.off_cpu, 0);
-  if (length >= shortest_wait && thread.sleeps.size() < most_sleeps)
-  {
-    thread.sleeps.push_back({thread.woke_at - length, thread.woke_at});
-  }
-}
-
 } // namespace
 
 void sleep_watcher::watch(watched_thread*& thread)
@@ -87,14 +77,40 @@ bool sleep_watcher::read(watched_thread& thread) const
   return cpu_time >= 0;
 }
 
+void sleep_watcher::end_sleep(watched_thread& thread) const
+{
+  constexpr std::size_t most_sleeps = 4096; // Between two calls.
+  const nanoseconds length          = std::exchange(thread.off_cpu, 0);
+  if (length >= shortest_wait && thread.sleeps.size() < most_sleeps)
+  {
+    thread.sleeps.push_back(
+      {thread.woke_at - length, thread.woke_at, std::min_element(worst_wakes_.begin(), worst_wakes_.end())->first});
+  }
+}
+
+// It takes several late wakes to show a busy host.
+void sleep_watcher::note_lateness(nanoseconds lateness, nanoseconds now)
+{
+  constexpr nanoseconds memory = 100'000'000;
+  for (auto& [late, time] : worst_wakes_)
+  {
+    late = now - time < memory ? late : 0;
+  }
+  auto& least = *std::min_element(worst_wakes_.begin(), worst_wakes_.end());
+  least       = std::max(least, {lateness, now});
+}
+
 void sleep_watcher::sample()
 {
   prctl(PR_SET_TIMERSLACK, 1);
   std::unique_lock lock{mutex_};
   for (;;)
   {
-    const nanoseconds interval = std::max(shortest_interval, (gpu_.now() - latest_hold_) / sleep_resolution);
+    const nanoseconds before   = gpu_.now();
+    const nanoseconds interval = std::max(shortest_interval, (before - latest_hold_) / sleep_resolution);
     queued_.wait_for(lock, std::chrono::nanoseconds{interval});
+    const nanoseconds now = gpu_.now();
+    note_lateness(now - before - interval, now);
     threads_.remove_if([&](watched_thread& each) { return !read(each); });
   }
 }

@@ -5,6 +5,7 @@
 
 #include "activity.h"
 
+#include <array>
 #include <condition_variable>
 #include <list>
 
@@ -15,6 +16,7 @@ struct sleep_span
 {
   nanoseconds start;
   nanoseconds end;
+  nanoseconds lateness; // How late the watcher's own thread has lately woken.
 };
 
 struct watched_thread
@@ -46,13 +48,16 @@ public:
 private:
   void sample();
   bool read(watched_thread& thread) const;
+  void end_sleep(watched_thread& thread) const;
+  void note_lateness(nanoseconds lateness, nanoseconds now);
 
   const activity& gpu_;
   std::mutex mutex_;
   std::condition_variable queued_;
   std::list<watched_thread> threads_;
   nanoseconds latest_hold_ = 0;
-  bool has_started_        = false;
+  std::array<std::pair<nanoseconds, nanoseconds>, 3> worst_wakes_{}; // In the last while: how late, and when.
+  bool has_started_ = false;
 };
 
 } // namespace stalls

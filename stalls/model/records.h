@@ -31,7 +31,9 @@ enum class call_kind : number
   hold_stream, // A host function, or a wait for a value. CUPTI does not time these.
   legacy_stream, // These two only declare a stream.
   non_blocking_stream,
-  sleep, // No call: a thread that has queued host functions slept, and one of them may have woken it.
+  // No call: a thread that has queued host functions slept, and one of them may have woken it. Its `event` is how late
+  // the host's threads were waking then.
+  sleep,
   // No call: a gap after work, which may hold a wait. It has no duration if the collector has delayed the thread there.
   // Its `event` is how much of such a gap remains after a delay, and its `correlation` tells its place in the program.
   hidden_wait,

@@ -9,12 +9,16 @@ namespace stalls
 namespace
 {
 
-constexpr nanoseconds wake_error = 100'000; // A sleep may seem to end so much too early.
+constexpr nanoseconds longest_lateness = 10'000'000;
+constexpr nanoseconds wake_error       = 100'000; // A sleep may seem to end so much too early.
 
 // When a sleep ends at the latest, if work that ends at `ready` wakes it. An idle CPU gets slower to wake.
+// On a busy host the driver's thread and then the sleeper may each be as late as the collector's thread was.
 nanoseconds latest_wake(const call& sleep, nanoseconds ready)
 {
-  return ready + slow_wake + std::clamp<nanoseconds>(ready - sleep.start, 0, slow_wake);
+  const nanoseconds slept = std::max<nanoseconds>(ready - sleep.start, 0);
+  return ready + slow_wake + std::min(slept, slow_wake)
+       + (slept != 0 ? 2 * std::clamp<nanoseconds>(sleep.event, 0, longest_lateness) : 0);
 }
 
 // The end of the sleep's wait for work that is `ready` then, if it is one. JAX copies on other threads: a sleeper that
@@ -55,29 +59,41 @@ bool has_timed_out(const call& sleep)
 
 } // namespace
 
+std::ptrdiff_t sleep_matcher::interval::sleeps_like(nanoseconds wait) const
+{
+  return std::count_if(sleeps.begin(), sleeps.end(), [&](nanoseconds length) { return 2 * length >= wait; });
+}
+
 void sleep_matcher::evidence::add(const interval& ended)
 {
-  if (ended.gap == nullptr || ended.gap->duration != 0)
+  if (ended.gap == nullptr || ended.gap->duration != 0 || ended.waited != 0)
   {
+    const bool has_slept = ended.sleeps_like(latest_wait) != 0;
     ++intervals;
-    waits += ended.waited != 0 ? 1 : 0;
-    caught_up += std::exchange(was_delayed, false) && ended.waited == 0 && ended.first < latest.waited / 2 ? 1 : 0;
-    latest = ended;
+    sleeping += has_slept ? 1 : 0;
+    caught_up += std::exchange(was_delayed, false) && !has_slept ? 1 : 0;
+    latest      = ended;
+    latest_wait = ended.waited != 0 ? ended.waited : latest_wait;
   }
   else if (latest.waited != 0)
   {
     ++delays;
     was_delayed = true;
-    unchanged += ended.sleeps >= latest.sleeps && std::abs(ended.first - latest.waited) < latest.waited / 10 ? 1 : 0;
-    // The delay has taken the wait's place.
+    // A sleep for input may follow the wait, and be as long.
+    if (ended.sleeps_like(latest_wait) >= latest.sleeps_like(latest_wait) && !ended.sleeps.empty()
+        && std::abs(ended.sleeps[0] - latest_wait) < latest_wait / 10)
+    {
+      ++unchanged;
+    }
     *ended.gap = {call_kind::sleep, ended.gap->thread, ended.gap->start, 0, ended.site, 0, 0, ended.event, ended.site};
   }
 }
 
+// A trial's first delay is too short to make a thread catch up.
 bool sleep_matcher::evidence::refutes_wait() const
 {
-  const int against = unchanged + (5 * waits > 4 * intervals ? caught_up : 0);
-  return against >= 2 && 3 * against >= delays;
+  return (unchanged >= 2 && 4 * unchanged >= 3 * delays)
+      || (caught_up >= 2 && 3 * caught_up >= delays && 5 * sleeping > 4 * intervals);
 }
 
 void sleep_matcher::match_sleep(segment& part, std::size_t at, sleeper& thread)
@@ -85,7 +101,7 @@ void sleep_matcher::match_sleep(segment& part, std::size_t at, sleeper& thread)
   call& sleep       = part.calls[at];
   interval& current = thread.current;
   auto& holds       = thread.holds;
-  current.first     = current.sleeps++ == 0 ? sleep.duration : current.first;
+  current.sleeps.push_back(sleep.duration);
   const call* waker = nullptr;
   auto next         = holds.upper_bound(sleep.end());
   if (next != holds.begin())

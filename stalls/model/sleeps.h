@@ -23,23 +23,25 @@ private:
   // A thread's time from one host function to its next.
   struct interval
   {
-    number site        = 0;
-    number event       = 0;
-    int sleeps         = 0;
-    nanoseconds first  = 0; // The length of its first sleep,
-    nanoseconds waited = 0; // and of the one that ended with the work.
+    number site  = 0;
+    number event = 0;
+    std::vector<nanoseconds> sleeps{};
+    nanoseconds waited = 0; // The length of the one that ended with the work.
     call* gap          = nullptr; // The collector's record of its first gap.
+
+    [[nodiscard]] std::ptrdiff_t sleeps_like(nanoseconds wait) const; // How many have half its length or more.
   };
 
   // A sleep with a time of its own may end with the work by chance. The collector's delays show that.
   struct evidence
   {
-    number intervals = 0;
-    number waits     = 0;
-    int delays       = 0; // Those that followed a wait.
-    int unchanged    = 0; // The sleep came all the same, as one of a fixed length does.
-    int caught_up    = 0; // The next one was left out too, as one for a deadline is.
-    bool was_delayed = false;
+    number intervals        = 0;
+    number sleeping         = 0; // Those with a sleep like the latest wait.
+    int delays              = 0; // Those that took a wait's place.
+    int unchanged           = 0; // The sleep came all the same, as one of a fixed length does.
+    int caught_up           = 0; // The next one was left out too, as one for a deadline is.
+    bool was_delayed        = false;
+    nanoseconds latest_wait = 0;
     interval latest;
 
     void add(const interval& ended);

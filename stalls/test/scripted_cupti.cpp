@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <cstring>
 #include <deque>
 #include <mutex>
@@ -13,13 +14,15 @@
 #include <string>
 #include <string_view>
 #include <thread>
+#include <utility>
+#include <vector>
 
 namespace
 {
 
 // CUPTI 13.5 still names some functions that it refuses to follow.
 constexpr std::string_view retired = "cuMemcpy_v2";
-constexpr std::array<std::string_view, 16> names{"",
+constexpr std::array<std::string_view, 17> names{"",
                                                  retired,
                                                  "cuLaunchKernel",
                                                  "cuLaunchKernelEx_ptsz",
@@ -33,6 +36,7 @@ constexpr std::array<std::string_view, 16> names{"",
                                                  "cuMemAlloc_v2",
                                                  "cuMemFree_v2",
                                                  "cuLaunchHostFunc",
+                                                 "cuGraphLaunch",
                                                  "cuStreamBeginCapture_v2",
                                                  "cuStreamEndCapture"};
 
@@ -58,6 +62,9 @@ struct tracer
   std::uint64_t gpu_end     = 0;
   std::uint32_t correlation = 0;
   std::size_t dropped       = 0;
+  // As in CUPTI 13.0, a flush frees a note of each copy, and the launch of a graph reads the latest all the same.
+  std::vector<void*> copy_notes;
+  const volatile int* latest_note = nullptr;
 };
 
 tracer& state = *new tracer;
@@ -89,6 +96,7 @@ void add_work(std::string_view work, std::uint32_t correlation, std::uint64_t le
     added.copy.copyKind = work == "host" ? CUPTI_ACTIVITY_MEMCPY_KIND_HTOH : CUPTI_ACTIVITY_MEMCPY_KIND_DTOH;
     added.copy.dstKind  = work == "pinned" ? CUPTI_ACTIVITY_MEMORY_KIND_PINNED : CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
     added.copy.bytes    = 8;
+    state.latest_note   = static_cast<int*>(state.copy_notes.emplace_back(std::calloc(64, sizeof(int))));
     queue(added.copy, added, correlation, length);
     return;
   }
@@ -122,6 +130,10 @@ extern "C"
       }
     };
     tell(CUPTI_API_ENTER);
+    if (std::string_view{name} == "cuGraphLaunch" && state.latest_note != nullptr && state.latest_note[32] != 0)
+    {
+      std::abort();
+    }
     if (*work != '\0')
     {
       add_work(work, data.correlationId, std::uint64_t{1000} * microseconds);
@@ -215,6 +227,10 @@ extern "C"
   CUptiResult cuptiActivityFlushAll(std::uint32_t forced)
   {
     const std::lock_guard lock{state.mutex};
+    for (void* const note : std::exchange(state.copy_notes, {}))
+    {
+      std::free(note);
+    }
     const auto is_due = [&] {
       return !state.pending.empty() && (forced != 0 || state.pending[0].first < state.clock());
     };
