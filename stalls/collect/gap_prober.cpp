@@ -118,6 +118,7 @@ void gap_prober::close(open_gap& gap, const call& next, nanoseconds entry)
     call found{call_kind::hidden_wait, next.thread, gap.start, gap.delay == 0 ? length : 0};
     found.correlation = key;
     found.event       = trial.host_time / static_cast<number>(delayed_gaps.size());
+    found.stream      = trial.delayed;
     found.site        = trial.site;
     found.flags       = has_proof(trial) ? is_proven : 0;
     records_.add(found);

@@ -21,10 +21,11 @@ struct work_in_gap
 struct gap_series
 {
   std::vector<work_in_gap> ended; // Those in which work has ended.
-  std::size_t count     = 0;
-  bool proven           = false;
-  bool follows_hold     = false;
-  nanoseconds host_time = 0;
+  std::size_t count          = 0;
+  bool proven                = false;
+  bool follows_hold          = false;
+  nanoseconds host_time      = 0;
+  nanoseconds most_host_time = 0;
 };
 
 // The last of a thread's latest works on each stream to end in the gap. A delayed gap has no length, and takes the
@@ -57,7 +58,7 @@ void shorten_to_waits(const gap_series& series)
   }
   std::sort(rests.begin(), rests.end());
   const nanoseconds reaction = series.follows_hold ? slow_wake : 150'000; // A spinning thread may nap.
-  if (!series.proven || 2 * rests.size() <= series.count || rests[rests.size() / 10] > series.host_time + reaction)
+  if (!series.proven || 2 * rests.size() <= series.count || rests[rests.size() / 10] > series.most_host_time + reaction)
   {
     return;
   }
@@ -95,9 +96,10 @@ void match_hidden_waits(segment& part)
       gap_series& series = places[made.correlation];
       const number site  = std::exchange(made.site, 0);
       series.count += made.duration != 0 ? 1 : 0;
-      series.proven       = (made.flags & is_proven) != 0;
-      series.follows_hold = before == call_kind::hold_stream;
-      series.host_time    = std::clamp<nanoseconds>(made.event, 0, made.end());
+      series.proven         = (made.flags & is_proven) != 0;
+      series.follows_hold   = before == call_kind::hold_stream;
+      series.host_time      = std::clamp<nanoseconds>(made.event, 0, made.end());
+      series.most_host_time = std::clamp<nanoseconds>(made.stream, series.host_time, made.end());
       if (const work* const awaited = last_to_end(made, latest[made.thread]))
       {
         made.context = awaited->context;

@@ -35,7 +35,8 @@ enum class call_kind : number
   // the host's threads were waking then.
   sleep,
   // No call: a gap after work, which may hold a wait. It has no duration if the collector has delayed the thread there.
-  // Its `event` is how much of such a gap remains after a delay, and its `correlation` tells its place in the program.
+  // Its `correlation` tells its place in the program. Its `event` is how much of such a gap remains after a delay on
+  // average, and its `stream` how much at most.
   hidden_wait,
   count
 };
