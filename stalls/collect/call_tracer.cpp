@@ -211,7 +211,7 @@ void call_tracer::detect_sleep(traced_thread& thread, nanoseconds entry)
       const nanoseconds start = std::max(each.start, thread.previous_end);
       if (const nanoseconds length = std::min(each.end, entry) - start; length >= shortest_wait)
       {
-        call sleep{call_kind::sleep, thread.id, start, length};
+        call sleep  = gap_record(call_kind::sleep, thread.id, start, length);
         sleep.event = each.lateness;
         records_.add(sleep);
       }

@@ -115,7 +115,7 @@ void gap_prober::close(open_gap& gap, const call& next, nanoseconds entry)
   // The long gaps are recorded before there is any proof, which may come late.
   if (trial.site != 0 && is_own && (gap.delay != 0 || length >= (trial.delays != 0 ? 1 : 5) * shortest_wait))
   {
-    call found{call_kind::hidden_wait, next.thread, gap.start, gap.delay == 0 ? length : 0};
+    call found        = gap_record(call_kind::hidden_wait, next.thread, gap.start, gap.delay == 0 ? length : 0);
     found.correlation = key;
     found.event       = trial.host_time / static_cast<number>(delayed_gaps.size());
     found.stream      = trial.delayed;

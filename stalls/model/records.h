@@ -88,6 +88,12 @@ struct call
   }
 };
 
+// Of a kind that is no call.
+constexpr call gap_record(call_kind kind, number thread, nanoseconds start, nanoseconds duration)
+{
+  return {kind, thread, start, duration, 0, 0, 0, 0, 0, 0, 0};
+}
+
 enum class work_kind : number
 {
   kernel,

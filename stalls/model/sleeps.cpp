@@ -85,7 +85,10 @@ void sleep_matcher::evidence::add(const interval& ended)
     {
       ++unchanged;
     }
-    *ended.gap = {call_kind::sleep, ended.gap->thread, ended.gap->start, 0, ended.site, 0, 0, ended.event, ended.site};
+    call& sleep = *ended.gap;
+    sleep       = gap_record(call_kind::sleep, sleep.thread, sleep.start, 0);
+    sleep.event = ended.event;
+    sleep.site = sleep.correlation = ended.site;
   }
 }
 

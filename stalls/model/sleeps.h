@@ -16,7 +16,8 @@ class sleep_matcher
 {
 public:
   // Takes the segments in order. A sleep that is a wait gets the site of its host function, and the two get an event
-  // that stands for that function's end. Any other sleep has no site.
+  // that stands for that function's end. Its `correlation` is the site of the thread's latest host function. Any other
+  // sleep has no site.
   void match(segment& part);
 
 private:
