@@ -2,8 +2,8 @@
 
 #include "../../common/find_symbol.h"
 #include "../../common/imports.h"
+#include "clocks.h"
 #include "kept_blocks.h"
-#include "threads.h"
 
 #include <algorithm>
 #include <cerrno>

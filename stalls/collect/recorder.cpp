@@ -1,6 +1,6 @@
 #include "recorder.h"
 
-#include "threads.h"
+#include "../../common/start_thread.h"
 
 #include <algorithm>
 #include <array>
@@ -97,7 +97,7 @@ void recorder::add_line(const std::string& line)
 void recorder::follow(activity& gpu)
 {
   gpu_ = &gpu;
-  start_thread([this] {
+  common::start_thread([this] {
     while (!stopped)
     {
       std::this_thread::sleep_for(std::chrono::milliseconds{100});

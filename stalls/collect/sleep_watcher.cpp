@@ -1,10 +1,12 @@
 #include "sleep_watcher.h"
 
-#include "threads.h"
+#include "../../common/start_thread.h"
+#include "clocks.h"
 
 #include <algorithm>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <utility>
 
 namespace stalls
 {
@@ -34,7 +36,7 @@ void sleep_watcher::watch(watched_thread*& thread)
     }
     if (!std::exchange(has_started_, true))
     {
-      start_thread([this] { sample(); });
+      common::start_thread([this] { sample(); });
     }
     const nanoseconds now = gpu_.now();
     if (now - std::exchange(latest_hold_, now) > 2 * sleep_resolution * shortest_interval)

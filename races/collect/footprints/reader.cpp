@@ -1,8 +1,8 @@
 #include "reader.h"
 
+#include "../../../common/start_thread.h"
 #include "slot_pool.h"
 
-#include <csignal>
 #include <numeric>
 #include <thread>
 #include <utility>
@@ -256,16 +256,10 @@ void footprint_reader::run()
   }
 }
 
-// The program's signals are not for this thread.
 void footprint_reader::start_thread()
 {
-  sigset_t all;
-  sigset_t previous;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &previous);
-  std::thread{[this] { run(); }}.detach();
+  common::start_thread([this] { run(); });
   is_running_ = true;
-  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
 }
 
 void footprint_reader::prepare(CUcontext context)

@@ -1,24 +1,14 @@
-// What the collector's parts need of threads.
+// Starts a collector's own thread.
 
 #pragma once
 
-#include "../model/records.h"
-
 #include <csignal>
-#include <ctime>
 #include <memory>
 #include <thread>
 #include <utility>
 
-namespace stalls
+namespace common
 {
-
-// It is negative if the clock's thread has ended.
-inline nanoseconds read_clock(clockid_t clock)
-{
-  timespec time{};
-  return clock_gettime(clock, &time) == 0 ? (time.tv_sec * 1'000'000'000) + time.tv_nsec : -1;
-}
 
 // The new thread takes none of the program's signals.
 template <class Body>
@@ -33,4 +23,4 @@ void start_thread(Body body)
   std::thread{std::move(body)}.detach();
 }
 
-} // namespace stalls
+} // namespace common
