@@ -23,7 +23,6 @@ struct traced_thread
   call current;
   nanoseconds previous_end;
   nanoseconds time_off_cpu; // As of the latest reading.
-  nanoseconds delay; // By the collector, since its previous call.
   watched_thread* watched; // Once it has queued a host function.
   open_gap gap;
   std::array<number, 16> pending_objects; // The latest events and streams whose queries have failed in this run.
@@ -176,12 +175,9 @@ void call_tracer::enter(traced_thread& thread, const driver_function& function)
   made.kind                   = function.kind;
   made.thread                 = thread.id;
   made.flags                  = open_captures_ > 0 ? during_capture : 0;
-  if (!is_query(made.kind))
-  {
-    detect_sleep(thread, entry);
-  }
   if (!is_query(made.kind)) // A spinning thread may look for errors.
   {
+    detect_sleep(thread, entry);
     gaps_.close(thread.gap, made, entry);
   }
   if (needs_site(made.kind))
@@ -246,13 +242,13 @@ void call_tracer::leave(traced_thread& thread, const driver_function& function, 
   }
   thread.previous_end = made.end();
   latest_thread_      = thread.id;
-  made.own_time += std::exchange(thread.delay, 0);
+  made.own_time += std::exchange(thread.gap.delay, 0);
   records_.add(made);
-  watch_gap(thread, made, data.functionName, function.parameters == signature::kernel ? data.symbolName : nullptr);
+  watch_gap(thread, made, data);
 }
 
 // Prepares to find the waits that come before the thread's next call.
-void call_tracer::watch_gap(traced_thread& thread, const call& made, const char* function, const char* kernel)
+void call_tracer::watch_gap(traced_thread& thread, const call& made, const CUpti_CallbackData& data)
 {
   if (made.duration > shortest_wait && thread_count_ > 1)
   {
@@ -262,14 +258,14 @@ void call_tracer::watch_gap(traced_thread& thread, const call& made, const char*
   {
     return;
   }
-  if (made.kind == call_kind::hold_stream && made.site != 0)
+  const bool is_users_hold = made.kind == call_kind::hold_stream && made.site != 0;
+  if (is_users_hold)
   {
     sleeps_.watch(thread.watched);
   }
-  if (made.kind <= call_kind::copy || made.kind == call_kind::record_event
-      || (made.kind == call_kind::hold_stream && made.site != 0))
+  if (made.kind <= call_kind::copy || made.kind == call_kind::record_event || is_users_hold)
   {
-    thread.delay = gaps_.open(thread.gap, made, function, kernel);
+    gaps_.open(thread.gap, made, data);
   }
 }
 
@@ -314,12 +310,12 @@ bool call_tracer::read_parameters(call& made, const driver_function& function, c
     case signature::stream:
       made.stream = stream_at(0);
       break;
+    case signature::graph:
+      made.flags |= launches_graph;
+      [[fallthrough]];
     case signature::event:
       made.event = parameter<number>(data, 0);
       break;
-    case signature::graph_and_stream:
-      made.flags |= launches_graph;
-      [[fallthrough]];
     case signature::event_and_stream:
       made.event  = parameter<number>(data, 0);
       made.stream = stream_at(1);
@@ -342,7 +338,6 @@ bool call_tracer::read_parameters(call& made, const driver_function& function, c
         made.stream = stream_number(data.context, nullptr, function.has_per_thread_stream);
       }
       break;
-    case signature::kernel:
     case signature::end_capture:
       break;
   }

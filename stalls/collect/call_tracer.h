@@ -28,7 +28,7 @@ private:
   void enter(traced_thread& thread, const driver_function& function);
   void detect_sleep(traced_thread& thread, nanoseconds entry);
   void leave(traced_thread& thread, const driver_function& function, const CUpti_CallbackData& data);
-  void watch_gap(traced_thread& thread, const call& made, const char* function, const char* kernel);
+  void watch_gap(traced_thread& thread, const call& made, const CUpti_CallbackData& data);
   void declare_context(traced_thread& thread, const CUpti_CallbackData& data);
   bool read_parameters(call& made, const driver_function& function, const CUpti_CallbackData& data);
   bool ends_polling(traced_thread& thread, call& made, const CUpti_CallbackData& data);

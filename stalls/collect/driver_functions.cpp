@@ -17,9 +17,9 @@ struct family
 
 // The first that matches counts.
 constexpr std::array families{
-  family{"cuLaunchKernel*", call_kind::launch, signature::kernel},
-  family{"cuLaunchCooperativeKernel", call_kind::launch, signature::kernel},
-  family{"cuGraphLaunch", call_kind::launch, signature::graph_and_stream},
+  family{"cuLaunchKernel*", call_kind::launch},
+  family{"cuLaunchCooperativeKernel", call_kind::launch},
+  family{"cuGraphLaunch", call_kind::launch, signature::graph},
   family{"cuMemset*Async", call_kind::enqueue},
   family{"cuMemset*", call_kind::blocking_copy},
   family{"cuMemcpyDtoDAsync", call_kind::enqueue},

@@ -14,11 +14,10 @@ namespace stalls
 enum class signature
 {
   other,
-  kernel,
   stream,
   event,
+  graph,
   event_and_stream,
-  graph_and_stream,
   stream_and_event,
   new_stream,
   new_green_stream,

@@ -53,10 +53,12 @@ void add_gap(gap_trial& trial, nanoseconds length, bool was_delayed)
 
 } // namespace
 
-nanoseconds gap_prober::open(open_gap& gap, const call& made, const char* function, const char* kernel)
+void gap_prober::open(open_gap& gap, const call& made, const CUpti_CallbackData& data)
 {
-  const bool is_graph = (made.flags & launches_graph) != 0;
-  if (const auto name = is_graph ? made.event : reinterpret_cast<number>(kernel != nullptr ? kernel : function);
+  const bool is_graph      = (made.flags & launches_graph) != 0;
+  const char* const kernel = made.kind == call_kind::launch && !is_graph ? data.symbolName : nullptr;
+  if (const auto name =
+        is_graph ? made.event : reinterpret_cast<number>(kernel != nullptr ? kernel : data.functionName);
       name != gap.function)
   {
     gap.previous_function = std::exchange(gap.function, name);
@@ -86,7 +88,6 @@ nanoseconds gap_prober::open(open_gap& gap, const call& made, const char* functi
     }
     gap.delay = gpu_.now() - gap.start;
   }
-  return gap.delay;
 }
 
 void gap_prober::close(open_gap& gap, const call& next, nanoseconds entry)

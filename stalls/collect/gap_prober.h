@@ -31,7 +31,7 @@ struct open_gap
   number key; // and this is their hash. It is 0 if no gap is open.
   gap_trial* trial; // If it has one yet.
   nanoseconds start;
-  nanoseconds delay;
+  nanoseconds delay; // It stays until the thread's next recorded call counts it as the collector's time.
   bool follows_hold;
 };
 
@@ -44,9 +44,8 @@ public:
       , gpu_(gpu)
   {}
 
-  // After a call that queued work, an event or a host function. `kernel` is null if that was no kernel. Returns how
-  // long it has delayed the thread.
-  nanoseconds open(open_gap& gap, const call& made, const char* function, const char* kernel);
+  // After a call that queued work, an event or a host function. It may delay the thread.
+  void open(open_gap& gap, const call& made, const CUpti_CallbackData& data);
 
   // When the thread enters its next call.
   void close(open_gap& gap, const call& next, nanoseconds entry);
