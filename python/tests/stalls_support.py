@@ -8,6 +8,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "cuda_events", "stalls"]
+SPOILS_FREED_MEMORY = "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0"  # As GLIBC_TUNABLES.
 
 
 def stalls(folder, *arguments, **settings):

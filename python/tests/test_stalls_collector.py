@@ -9,7 +9,7 @@ import textwrap
 import pytest
 import scripted_cupti
 from stalls_machine import HOLD, HOST_COPY, SLEEP
-from stalls_support import COMMAND, by_source, script, stalls, steady
+from stalls_support import COMMAND, SPOILS_FREED_MEMORY, by_source, script, stalls, steady
 
 START = "import os, sys, time\nfrom scripted_cupti import *\ngpu = Cupti().start()\n"
 LOOP = "for step in range(50):\n    gpu.launch()\n    gpu.sync()\n"
@@ -171,9 +171,8 @@ def test_cuptis_note_of_the_latest_copy_outlives_its_flush(variables, tmp_path):
         gpu.library.cuptiActivityFlushAll(0)
         gpu.call("cuGraphLaunch", work="k")()
     """
-    spoils_freed_memory = {"GLIBC_TUNABLES": "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0"}
     program = script(tmp_path, START + textwrap.dedent(source) + LOOP)
-    done = stalls(tmp_path, "--", *program, env=variables | spoils_freed_memory)
+    done = stalls(tmp_path, "--", *program, env=variables | {"GLIBC_TUNABLES": SPOILS_FREED_MEMORY})
     assert done.returncode == 0, done.stderr
 
 

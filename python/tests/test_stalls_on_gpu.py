@@ -7,7 +7,7 @@ import shutil
 import subprocess
 
 import pytest
-from stalls_support import ROOT, by_source, script, stalls, steady
+from stalls_support import ROOT, SPOILS_FREED_MEMORY, by_source, script, stalls, steady
 
 import cuda_events
 
@@ -37,7 +37,7 @@ def subject(tmp_path_factory):
 
 @pytest.mark.parametrize("loop", LOOPS)
 def test_each_wait_is_found_at_its_line(gpu, subject, tmp_path, loop, monkeypatch):
-    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0")  # Spoils freed memory.
+    monkeypatch.setenv("GLIBC_TUNABLES", SPOILS_FREED_MEMORY)
     done = stalls(tmp_path, "--", subject(), loop)
     assert done.returncode == 0, done.stderr
     assert done.stdout == subprocess.check_output([subject(), loop], text=True)
@@ -142,10 +142,14 @@ def test_cupys_waits_are_found(cupy, tmp_path):
     assert by_source(done.report)["total = float(x.sum())"]["kind"] == "pageable_download"
 
 
-def test_jaxs_waits_are_found(gpu, tmp_path, monkeypatch):
+@pytest.fixture
+def jax(gpu, monkeypatch):
     if not importlib.util.find_spec("jax"):
         pytest.skip("it needs JAX")
     monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+
+def test_jaxs_waits_are_found(jax, tmp_path):
     source = """
         import jax, numpy, time
         x, batch = jax.numpy.ones((8192, 8192)), numpy.ones((512, 8192), "f")
@@ -169,10 +173,7 @@ def test_jaxs_waits_are_found(gpu, tmp_path, monkeypatch):
     assert found == dict.fromkeys([*lines, "result = product(x)"], "callback"), done.stderr
 
 
-def test_a_training_step_of_jax_runs_as_a_graph_and_its_tuning_is_not_judged(gpu, tmp_path, monkeypatch):
-    if not importlib.util.find_spec("jax"):
-        pytest.skip("it needs JAX")
-    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+def test_a_training_step_of_jax_runs_as_a_graph_and_its_tuning_is_not_judged(jax, tmp_path):
     source = """
         import functools, jax, numpy
         weights, batch = [jax.numpy.eye(2048)] * 4, numpy.ones((2048, 2048), "f")
