@@ -182,9 +182,9 @@ def test_a_training_step_of_jax_runs_as_a_graph_and_its_tuning_is_not_judged(jax
         for _ in range(100):
             loss = float(step(weights, batch)[0])
     """
-    done = stalls(tmp_path, "--", *script(tmp_path, source))
-    assert done.returncode == 0, done.stderr
-    assert by_source(done.report)["loss = float(step(weights, batch)[0])"]["count"] >= 50, done.stderr
+    done = stalls(tmp_path, "--fail-above=5", "--", *script(tmp_path, source))
+    assert done.returncode == 1, done.stderr
+    assert by_source(done.report)["loss = float(step(weights, batch)[0])"]["count"] >= 80, done.stderr
     assert not any(each["kind"].endswith("_sync") for each in steady(done.report)["stalls"]), done.stderr
 
 
